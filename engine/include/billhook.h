@@ -1,0 +1,318 @@
+/* billhook: train a model on less data.
+ *
+ * Each epoch a pruner decides, from the losses seen so far, which samples to train on, in what
+ * order and with what weights. The decision is a Lua script, called a policy.
+ *
+ *     bh_config config = BH_CONFIG_INIT;
+ *     config.samples = 60000;
+ *     config.epochs = 16;
+ *     config.policy = "infobatch";
+ *     bh_pruner_open(&config, &pruner, &error);
+ *
+ *     bh_plan plan = BH_PLAN_INIT;
+ *     while (bh_pruner_plan(pruner, &plan) == BH_OK)
+ *         for (each step of the plan) {
+ *             bh_pruner_read(pruner, first, count, ids, weights);
+ *             bh_pruner_observe(pruner, &batch, &weighted_mean);
+ *             bh_pruner_advance(pruner, step_samples);
+ *         }
+ *     bh_pruner_close(pruner);
+ *
+ * These rules hold for every call:
+ *
+ * Failure.    A call that fails changes nothing, and the pruner stays usable. The library never
+ *             prints, exits or aborts.
+ * Ownership.  What the host passes in is copied or finished with when the call returns. Results go
+ *             into the host's buffers; no array of the engine is exposed.
+ * Threads.    One thread at a time may use a pruner. Pruners share nothing. No thread that the
+ *             engine starts outlives the call that started it, so a host may fork between calls.
+ * Structs.    A struct starts with its size and only ever grows at the end. Initialise it with its
+ *             BH_*_INIT macro, and the program keeps working with later libraries.
+ * Plans.      The same policy, parameters, seed and losses give the same plans, bit for bit, at any
+ *             thread count, shard count and instruction set, and in every later release.
+ */
+#ifndef BILLHOOK_H
+#define BILLHOOK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define BH_API __attribute__((visibility("default")))
+
+/* A struct of zeros that knows its size, without a missing-initialiser warning in C or C++. */
+#ifdef __cplusplus
+#define BH_SIZED(type)                                                                             \
+    [] {                                                                                           \
+        type value{};                                                                              \
+        value.size = sizeof value;                                                                 \
+        return value;                                                                              \
+    }()
+#else
+#define BH_SIZED(type)                                                                             \
+    { .size = sizeof(type) }
+#endif
+
+/* The library's version, as "major.minor.patch". */
+BH_API const char *bh_version(void);
+
+/* ---- Statuses -------------------------------------------------------------------------------- */
+
+typedef enum bh_status {
+    BH_OK = 0,
+    BH_DONE = 1,            /* not an error: the run has no more plans */
+    BH_ERROR_ARGUMENT = -1, /* a setting, parameter, id or other input is wrong */
+    BH_ERROR_ORDER = -2,    /* the call does not fit where the run stands */
+    BH_ERROR_POLICY = -3,   /* the script failed, or proposed an invalid plan */
+    BH_ERROR_MEMORY = -4,   /* an allocation failed */
+    BH_ERROR_FILE = -5      /* a file could not be read or written */
+} bh_status;
+
+/* Why a call failed. This struct alone never grows, so it needs no size and no initialiser. */
+typedef struct bh_error {
+    bh_status status;
+    char message[1020]; /* names the cause; for a script, with its file and line */
+} bh_error;
+
+/* ---- Opening and closing --------------------------------------------------------------------- */
+
+typedef struct bh_pruner bh_pruner;
+
+#define BH_MAX_SAMPLES INT64_C(4294967295)
+#define BH_MAX_SIGNALS 16
+#define BH_MAX_THREADS 64
+#define BH_NO_BUDGET (-1.0)
+
+/* Runs on the calling thread, inside the call that caused it. It must not use the pruner. */
+typedef void (*bh_warning_fn)(void *user, const char *message);
+
+typedef struct bh_config {
+    size_t size;
+
+    int64_t samples; /* in the dataset, 1 to BH_MAX_SAMPLES; their ids count from 0 */
+    int64_t epochs;  /* the length of the unpruned run, at least 1 */
+    uint64_t seed;
+
+    /* A built-in name, or a path (it holds a slash or ends in ".lua"). With policy_source, only
+     * the name that messages use. */
+    const char *policy;
+    const char *policy_source; /* the script's text, or NULL */
+    const char *params;        /* a JSON object, or NULL for the defaults */
+
+    /* The budget, 0 <= save < 1: the run trains on exactly round((1 - save) x samples x epochs)
+     * samples, in as many epochs as the policy needs. Default: BH_NO_BUDGET, for `epochs` epochs. */
+    double save;
+
+    /* Samples per optimiser step over all shards, a multiple of `shards`. It cuts the budget and
+     * every plan down to whole steps, and fills a shorter plan up to one. Default: 0, for none. */
+    int64_t step_size;
+
+    /* This pruner reads every `shards`th position of a plan, from `shard`. Default: 0 of 1. */
+    int32_t shard;
+    int32_t shards;
+
+    /* At an epoch's end a score becomes score_decay x score + (1 - score_decay) x loss, with
+     * 0 <= score_decay < 1. A missing score takes the loss, or with decay_from_zero counts as 0. */
+    double score_decay;
+    bool decay_from_zero;
+
+    bool normalize_weights; /* scale each plan's weights to mean 1 */
+    bool scalar_only;       /* leave the vector code unused; the results are the same */
+    int32_t threads;        /* for planning and long reads, 1 (default) to BH_MAX_THREADS */
+
+    /* Names of other per-sample values that batches report. A script finds them in ctx.signals. */
+    const char *const *signals;
+    int64_t signal_count;
+
+    bh_warning_fn on_warning; /* or NULL */
+    void *user;               /* passed to callbacks */
+} bh_config;
+
+/* Sets the first `size` bytes of a config to the defaults. For bindings; C has BH_CONFIG_INIT. */
+BH_API void bh_config_init(bh_config *config, size_t size);
+
+static inline bh_config bh_config_defaults(void) {
+    bh_config config;
+    bh_config_init(&config, sizeof config);
+    return config;
+}
+#define BH_CONFIG_INIT bh_config_defaults()
+
+/* Checks the settings, loads the policy and checks its parameters. On failure *pruner is NULL and
+ * *error, unless `error` is NULL, says why. */
+BH_API bh_status bh_pruner_open(const bh_config *config, bh_pruner **pruner, bh_error *error);
+
+/* Frees the pruner. NULL is allowed. */
+BH_API void bh_pruner_close(bh_pruner *pruner);
+
+/* The pruner's latest failure. It belongs to the pruner, and the next failure overwrites it. */
+BH_API const bh_error *bh_pruner_error(const bh_pruner *pruner);
+
+/* ---- Columns --------------------------------------------------------------------------------- */
+
+/* The element type of a host's array, in native byte order. */
+typedef enum bh_dtype {
+    BH_FLOAT32 = 0,
+    BH_FLOAT16 = 1,
+    BH_BFLOAT16 = 2,
+    BH_FLOAT64 = 3,
+    BH_UINT8 = 4,
+    BH_INT32 = 5,
+    BH_INT64 = 6
+} bh_dtype;
+
+/* Copies one value per sample (labels, lengths) into a column that scripts find as
+ * ctx.columns[name] from the next plan on, replacing one of that name. NaN means missing. Values
+ * are kept exactly, so an integer beyond 2^53 is an error. `count` must equal `samples`. */
+BH_API bh_status bh_pruner_attach(bh_pruner *pruner, const char *name, const void *values,
+                                  bh_dtype dtype, int64_t count);
+
+/* Copies out the scores of ids first to first + count - 1, NaN where missing. These are the scores
+ * that the current plan was made from, or after BH_DONE the final ones. */
+BH_API bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, float *scores);
+
+/* ---- Plans ----------------------------------------------------------------------------------- */
+
+/* One epoch's samples: a single sequence for all shards, which holds no id twice. */
+typedef struct bh_plan {
+    size_t size;
+    int64_t epoch;     /* counts plans from 1; under a budget it may pass `epochs` */
+    int64_t count;     /* positions for this shard to read, padding included; equal on all shards */
+    int64_t padding;   /* repeats of the plan's first ids that even out the shards, in total */
+    int64_t kept;      /* samples in the whole plan, without padding */
+    double weight_sum; /* over those samples */
+    uint64_t digest;   /* of their ids, order and weights: equal digests mean equal plans */
+} bh_plan;
+#define BH_PLAN_INIT BH_SIZED(bh_plan)
+
+/* Ends the current epoch, turns its losses into scores, and runs the policy for the next plan,
+ * which it describes in *plan (unless NULL). Returns BH_DONE, then and ever after, once the epochs
+ * or the budget are used up.
+ *
+ * If the cursor is short of the plan's end, the epoch ends there: the rest counts as not trained,
+ * and returns to the budget. If the cursor has not moved at all, that is BH_ERROR_ORDER. After a
+ * failure the current epoch is still open. */
+BH_API bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan);
+
+/* Copies out this shard's positions first to first + count - 1, within plan.count, in training
+ * order. Either buffer may be NULL. It moves nothing, so a loader may read ahead or twice. */
+BH_API bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count, int64_t *ids,
+                                float *weights);
+
+/* Moves the cursor over one optimiser step's samples, counted over all shards. It may pass over
+ * the padding, which is not spent, but no further. Progress and the budget follow the cursor. */
+BH_API bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples);
+
+/* ---- Reporting losses ------------------------------------------------------------------------ */
+
+typedef struct bh_batch {
+    size_t size;
+    int64_t count;
+    const int64_t *ids;
+    const void *losses; /* one per sample, before weighting; see bh_tokens for the exception */
+    bh_dtype dtype;     /* of the losses: one of the four floating-point types */
+
+    /* NULL, or an array for each of config.signals, in that order. NULL entries report nothing. */
+    bh_dtype signal_dtype;
+    const void *const *signals;
+
+    int64_t epoch;  /* the plan that the ids were read from, to have that checked; 0: the current */
+    float *weights; /* NULL, or room for `count` weights, which the call fills in */
+} bh_batch;
+#define BH_BATCH_INIT BH_SIZED(bh_batch)
+
+/* Records the losses of a batch from the current plan, and gives sum(weight x loss) / count in
+ * *weighted_mean (unless NULL; 0 for an empty batch). It neither allocates nor moves the cursor.
+ *
+ * A sample reported twice in an epoch keeps the larger value. A loss that is NaN, infinite or too
+ * large for float32 is counted, and makes the sample's score missing at the epoch's end. */
+BH_API bh_status bh_pruner_observe(bh_pruner *pruner, const bh_batch *batch, double *weighted_mean);
+
+/* Like bh_pruner_observe, for losses that come from no training step, such as a small model's. It
+ * takes any ids until the run is done, also before the first plan, and gives no weights. */
+BH_API bh_status bh_pruner_score(bh_pruner *pruner, const bh_batch *batch);
+
+/* Says that a batch's losses are per token, and which tokens belong to which sample. */
+typedef struct bh_tokens {
+    size_t size;
+    int64_t length;         /* the losses are [count, length]; with offsets, `length` in all */
+    const int64_t *offsets; /* NULL, or count + 1 rising offsets into packed losses */
+    const uint8_t *mask;    /* NULL, or a byte per loss: 0 leaves the token out */
+    bool score_only;        /* treat the batch as bh_pruner_score does, at weight 1 */
+
+    double weighted_sum; /* out: sum(weight x loss) over the unmasked tokens */
+    int64_t unmasked;    /* out: how many those are */
+} bh_tokens;
+#define BH_TOKENS_INIT BH_SIZED(bh_tokens)
+
+/* Like bh_pruner_observe, with each sample's loss taken as the mean over its unmasked tokens. A
+ * sample that has none reports nothing. */
+BH_API bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch,
+                                          bh_tokens *tokens);
+
+/* ---- Where the run stands -------------------------------------------------------------------- */
+
+/* From 0 to 1, for learning-rate schedules. It never falls, and is 1 when the run is done. Under a
+ * budget it is spent / budget, otherwise (epoch - 1 + cursor / kept) / epochs. */
+BH_API double bh_pruner_progress(const bh_pruner *pruner);
+
+typedef struct bh_stats {
+    size_t size;
+    int64_t epoch;       /* the latest plan's; 0 before the first */
+    int64_t cursor;      /* samples of that plan that are done */
+    int64_t spent;       /* samples trained on in the whole run, without padding */
+    int64_t budget;      /* what `spent` will be at the end; 0 without a budget */
+    int64_t total_steps; /* budget / step_size; 0 without either */
+    int64_t non_finite;  /* samples whose loss was not finite, summed over the finished epochs */
+
+    /* The share of samples saved against an unpruned run of as many epochs (at most `epochs`, and
+     * once done, exactly that), taking the current plan as trained. It has two parts: what the
+     * policy left out, and what was lost to cuts, early ends and epochs that never ran. */
+    double saved;
+    double saved_by_selection;
+    double saved_by_stopping;
+
+    /* All that the pruner has allocated, the script's memory included. */
+    int64_t memory_bytes;
+    int64_t peak_memory_bytes;
+    int64_t allocations; /* since it was opened */
+} bh_stats;
+#define BH_STATS_INIT BH_SIZED(bh_stats)
+
+BH_API bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats);
+
+/* ---- Describing policies --------------------------------------------------------------------- */
+
+/* The name of the index-th built-in policy, in alphabetical order; NULL past the last. */
+BH_API const char *bh_policy_builtin(int64_t index);
+
+typedef struct bh_param_info {
+    size_t size;
+    const char *name;
+    const char *type;     /* "number", "integer", "boolean" or "string" */
+    const char *fallback; /* the default as text; NULL if the parameter is off unless set */
+    const char *allowed;  /* such as "0 to 0.99" or "random or first"; NULL if anything goes */
+    const char *help;     /* may be empty */
+} bh_param_info;
+
+typedef struct bh_policy_info {
+    size_t size;
+    const char *help; /* what the policy does; may be empty */
+    int64_t param_count;
+    const bh_param_info *const *params; /* in alphabetical order */
+} bh_policy_info;
+
+/* Loads a policy, named as in bh_config, and describes it. The host frees *info with
+ * bh_policy_info_free. On failure *info is NULL and *error, unless `error` is NULL, says why. */
+BH_API bh_status bh_policy_describe(const char *policy, bh_policy_info **info, bh_error *error);
+BH_API void bh_policy_info_free(bh_policy_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
