@@ -1,0 +1,73 @@
+/* The inner loops, as a table. kernels_scalar.c is the reference, and every other table must give
+ * the same bits. Unless a count is passed, a kernel works on one whole block. */
+#ifndef BH_COLUMN_KERNELS_H
+#define BH_COLUMN_KERNELS_H
+
+#include "column/domain.h"
+
+typedef enum bh_unary { BH_NEGATE, BH_ABS, BH_FLOOR, BH_SQRT, BH_EXP, BH_LOG } bh_unary;
+
+typedef enum bh_binary {
+    BH_ADD,
+    BH_SUBTRACT,
+    BH_MULTIPLY,
+    BH_DIVIDE,
+    BH_MODULO, /* as in Lua: the sign is the divisor's */
+    BH_POWER,
+    BH_AT_LEAST, /* the larger */
+    BH_AT_MOST,  /* the smaller */
+    BH_FILL      /* the left, or where that is missing the right */
+} bh_binary;
+
+typedef enum bh_comparison { BH_LT, BH_LE, BH_GT, BH_GE, BH_EQ, BH_NE } bh_comparison;
+
+/* Value i of a block goes to partial sum i % BH_SUM_LANES, and those are added in order. */
+enum { BH_SUM_LANES = 16 };
+
+typedef struct bh_totals {
+    size_t count;
+    double sum;
+    double min; /* +inf of nothing */
+    double max; /* -inf of nothing */
+} bh_totals;
+
+struct bh_feistel;
+struct bh_locator;
+
+typedef struct bh_kernels {
+    const char *name;
+
+    /* Between a stored array and doubles. Narrowing tells whether it was exact. */
+    void (*widen[4])(const void *stored, double *values);
+    bool (*narrow[4])(const double *values, void *stored);
+
+    void (*broadcast)(double value, double *values);
+    void (*unary)(bh_unary operation, double *values);
+    void (*binary)(bh_binary operation, double *left, const double *right);
+    /* Overwrites the values whose bit is clear with those of `outside`. */
+    void (*blend)(const uint64_t *words, double *values, const double *outside);
+    void (*compare)(bh_comparison comparison, const double *left, const double *right,
+                    uint64_t *words);
+    bh_totals (*total)(const double *values);
+
+    size_t (*count_bits)(const uint64_t *words);
+    /* Keeps the ith member of `words` if values[i] < bound. `values` has room for a block. */
+    void (*keep_below)(uint64_t *words, const uint32_t *values, uint32_t bound);
+
+    /* One pass through the network, in place. The array has room for whole BH_FEISTEL_BATCHes. */
+    void (*encipher)(const struct bh_feistel *network, uint32_t *values, size_t count);
+    void (*decipher)(const struct bh_feistel *network, uint32_t *values, size_t count);
+    /* Replaces each rank by the id of the member that has it. */
+    void (*locate)(const struct bh_locator *locator, uint32_t *ranks, size_t count);
+
+    /* Folds an epoch's reports into `latest`: -inf keeps it, +inf makes it missing, and any other
+     * value replaces it. Sets the bits of those that reported, and returns the count of +inf. */
+    size_t (*merge)(const float *reports, const float *latest, float *merged, uint64_t *reported);
+} bh_kernels;
+
+extern const bh_kernels bh_scalar_kernels;
+
+/* The best table that this processor can run. */
+const bh_kernels *bh_fastest_kernels(void);
+
+#endif

@@ -1,0 +1,33 @@
+/* Columns that are arrays in memory. */
+#ifndef BH_COLUMN_STORED_H
+#define BH_COLUMN_STORED_H
+
+#include "column/column.h"
+
+/* From narrow to wide. The integer types keep their largest value to mean missing. */
+typedef enum bh_storage {
+    BH_STORAGE_U8,
+    BH_STORAGE_U32,
+    BH_STORAGE_F32,
+    BH_STORAGE_F64
+} bh_storage;
+
+typedef struct bh_stored {
+    bh_column column;
+    bh_storage storage;
+    void *values; /* whole blocks */
+} bh_stored;
+
+size_t bh_storage_size(bh_storage storage);
+
+/* An array for the caller to fill before it is shared. Only the part past the end is set. */
+bh_stored *bh_stored_new(const bh_domain *domain, bh_storage storage);
+
+/* The column as an array, or NULL if it is a recipe. */
+const bh_stored *bh_as_stored(const bh_column *column);
+
+/* The same values as an array of the narrowest type that holds them exactly. A column that is an
+ * array already is returned as it is. */
+bh_column *bh_column_store(bh_column *column);
+
+#endif
