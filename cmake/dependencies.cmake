@@ -1,0 +1,97 @@
+# Builds the bundled dependencies at configure time, into a cache that all build folders share.
+# Sets <name>_DIR, the dependency's folder in that cache, for each recipe in scripts/deps/.
+
+set(BILLHOOK_DEPS_SOURCE "$ENV{BILLHOOK_DEPS_SOURCE}" CACHE PATH
+    "Folder with luajit/, lua-cjson/, jemalloc/ and xxhash/ (default: download them)")
+set(BILLHOOK_DEPS_CACHE "$ENV{BILLHOOK_DEPS_CACHE}" CACHE PATH
+    "Folder that keeps the built dependencies (default: billhook/ in the user's cache)")
+
+set(recipes "${PROJECT_SOURCE_DIR}/scripts/deps")
+
+function(find_cache result)
+    if(BILLHOOK_DEPS_CACHE)
+        set(cache "${BILLHOOK_DEPS_CACHE}")
+    elseif(IS_ABSOLUTE "$ENV{XDG_CACHE_HOME}")
+        set(cache "$ENV{XDG_CACHE_HOME}/billhook")
+    elseif(IS_ABSOLUTE "$ENV{HOME}")
+        set(cache "$ENV{HOME}/.cache/billhook")
+    else()
+        set(cache "${PROJECT_BINARY_DIR}/deps")
+    endif()
+    file(REAL_PATH "${cache}" cache)
+    set(${result} "${cache}" PARENT_SCOPE)
+endfunction()
+
+# The key covers the recipe, the user's sources, and the platform, since a cluster's machines
+# often share one home folder. It leaves out the compiler: C archives link with any of them.
+function(cache_key name result)
+    file(SHA256 "${recipes}/${name}.sh" inputs)
+    cmake_host_system_information(RESULT platform QUERY OS_PLATFORM DISTRIB_ID DISTRIB_VERSION_ID)
+    string(APPEND inputs "${platform}")
+
+    if(BILLHOOK_DEPS_SOURCE)
+        set(folder "${BILLHOOK_DEPS_SOURCE}/${name}")
+        if(NOT IS_DIRECTORY "${folder}")
+            message(FATAL_ERROR "BILLHOOK_DEPS_SOURCE is set, but ${folder} is not a folder")
+        endif()
+        file(GLOB_RECURSE sources "${folder}/*.[ch]" "${folder}/*.dasc" "${folder}/*.in")
+        foreach(source IN LISTS sources)
+            file(SHA256 "${source}" hash)
+            string(APPEND inputs "${hash}")
+        endforeach()
+    endif()
+
+    string(SHA256 key "${inputs}")
+    string(SUBSTRING "${key}" 0 12 key)
+    set(${result} "${key}" PARENT_SCOPE)
+endfunction()
+
+# Builds those of the named dependencies whose <name>_DIR does not exist.
+function(build_missing cache)
+    # A concurrent build waits here, and then finds nothing left to do.
+    file(LOCK "${cache}" DIRECTORY GUARD FUNCTION)
+    foreach(name IN LISTS ARGN)
+        if(NOT EXISTS "${${name}_DIR}")
+            list(APPEND jobs "${name}" "${${name}_DIR}")
+        endif()
+    endforeach()
+    if(NOT jobs)
+        return()
+    endif()
+
+    set(log "${PROJECT_BINARY_DIR}/dependencies.log")
+    execute_process(
+        COMMAND "${CMAKE_COMMAND}" -E env "CC=${CMAKE_C_COMPILER}"
+                "BILLHOOK_DEPS_SOURCE=${BILLHOOK_DEPS_SOURCE}" bash "${recipes}/provide.sh" ${jobs}
+        OUTPUT_FILE "${log}" ERROR_FILE "${log}" RESULT_VARIABLE failed)
+    if(failed)
+        execute_process(COMMAND tail -n 20 "${log}")
+        message(FATAL_ERROR "Could not build the dependencies; the whole log is ${log}. "
+                            "Without a network, set BILLHOOK_DEPS_SOURCE (see docs/building.md).")
+    endif()
+endfunction()
+
+function(provide_dependencies)
+    find_cache(cache)
+    if(BILLHOOK_DEPS_SOURCE)
+        file(REAL_PATH "${BILLHOOK_DEPS_SOURCE}" BILLHOOK_DEPS_SOURCE)
+    endif()
+    foreach(name IN LISTS ARGN)
+        cache_key(${name} key)
+        set(${name}_DIR "${cache}/${name}-${key}")
+        set(${name}_DIR "${${name}_DIR}" PARENT_SCOPE)
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${recipes}/${name}.sh")
+        if(NOT EXISTS "${${name}_DIR}")
+            list(APPEND missing ${name})
+        endif()
+    endforeach()
+
+    # A complete cache takes no lock, so it may be read-only.
+    if(missing)
+        list(JOIN missing ", " names)
+        message(STATUS "Building ${names} into ${cache} (once; a minute or two)")
+        build_missing("${cache}" ${missing})
+    endif()
+endfunction()
+
+provide_dependencies(luajit lua-cjson xxhash jemalloc)

@@ -1,0 +1,16 @@
+# shellcheck shell=bash disable=SC2034
+repository=https://github.com/LuaJIT/LuaJIT.git
+commit=1ee778a4e37122d8ca7d5733c590a47dafd6b15c # v2.1 is a rolling release, without tags
+
+build() {
+    local out=$1
+    local features=(
+        -DLUAJIT_ENABLE_CHECKHOOK # compiled loops poll for hooks, so a time limit can stop them
+        -DLUAJIT_ENABLE_GC64      # allows a custom allocator; the default only since 2019
+    )
+    make -C src libluajit.a BUILDMODE=static CC="${CC:-cc}" CCDEBUG= XCFLAGS="${features[*]}" \
+        TARGET_CFLAGS="-fPIC -fvisibility=hidden -ffp-contract=off"
+
+    install -D -m 644 -t "$out/lib" src/libluajit.a
+    install -D -m 644 -t "$out/include" src/{lua,luaconf,lauxlib,lualib,luajit}.h
+}
