@@ -1,0 +1,45 @@
+# billhook_objects: the library's object files.
+
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS engine/*.c)
+file(GLOB_RECURSE bridge_sources CONFIGURE_DEPENDS lua/*.c)
+file(GLOB_RECURSE base_sources engine/base/*.c)
+file(GLOB_RECURSE avx2_sources engine/*_avx2.c)
+file(GLOB cjson_sources "${lua-cjson_DIR}/src/*.c")
+
+function(add_source_options sources)
+    set_property(SOURCE ${${sources}} APPEND PROPERTY COMPILE_OPTIONS ${ARGN})
+endfunction()
+
+# A dependency's headers are visible only to the layer that wraps it.
+add_source_options(base_sources "-isystem${jemalloc_DIR}/include" "-isystem${xxhash_DIR}/include")
+add_source_options(bridge_sources "-isystem${luajit_DIR}/include")
+add_source_options(cjson_sources "-isystem${luajit_DIR}/include" -include lua/json_memory.h -w)
+
+file(GLOB scripts CONFIGURE_DEPENDS policies/*.lua lua/runtime/*.lua)
+set(embedded_source "${PROJECT_BINARY_DIR}/generated/embedded.c")
+# This list changes when a script is removed or renamed, which time stamps would miss.
+file(CONFIGURE OUTPUT generated/scripts.txt CONTENT "${scripts}" @ONLY)
+add_custom_command(
+    OUTPUT "${embedded_source}"
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DOUTPUT=${embedded_source}"
+            -P "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
+    DEPENDS ${scripts} "${PROJECT_BINARY_DIR}/generated/scripts.txt"
+            "${CMAKE_CURRENT_LIST_DIR}/embed.cmake"
+    COMMENT "Embedding the Lua scripts"
+    VERBATIM)
+
+add_library(billhook_objects OBJECT)
+target_include_directories(billhook_objects
+    PUBLIC ${internal_headers} "${PROJECT_BINARY_DIR}/generated")
+target_compile_definitions(billhook_objects PUBLIC BH_VERSION="${PROJECT_VERSION}")
+
+# Only these files may use AVX2; the engine calls them once it has checked the CPU.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+    add_source_options(avx2_sources -mavx2 -mbmi -mbmi2 -mpopcnt)
+    target_compile_definitions(billhook_objects PUBLIC BH_HAVE_AVX2)
+else()
+    list(FILTER engine_sources EXCLUDE REGEX "_avx2\\.c$")
+endif()
+
+target_sources(billhook_objects
+    PRIVATE ${engine_sources} ${bridge_sources} ${cjson_sources} "${embedded_source}")
