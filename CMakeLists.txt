@@ -13,6 +13,7 @@ set(BILLHOOK_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefin
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+include(cmake/install.cmake)
 
 if(EXISTS "${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt")
     add_subdirectory(cli)

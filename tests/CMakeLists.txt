@@ -25,3 +25,8 @@ foreach(suite IN ITEMS unit api)
         set_tests_properties(${test} PROPERTIES LABELS ${suite} TIMEOUT 600)
     endforeach()
 endforeach()
+
+# A sanitized library is not one that a plain host could link.
+if(NOT BILLHOOK_SANITIZE)
+    add_subdirectory(install)
+endif()
