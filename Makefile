@@ -1,0 +1,85 @@
+# A thin front for CMake. Each target first installs what it lacks. See docs/building.md.
+
+BUILD ?= build
+PREFIX ?= /usr/local
+POLICY ?= infobatch
+JOBS ?= $(shell nproc)
+
+# The policy reaches the demo through the environment, so that no character in it needs quoting.
+override POLICY := $(value POLICY)
+export POLICY
+
+MAKEFLAGS += --no-print-directory
+MAKEOVERRIDES :=
+
+# $(call configure,FOLDER,OPTIONS) and $(call compile,FOLDER)
+configure = cmake -S . -B "$(1)" $(2) $(CMAKE_FLAGS)
+compile = cmake --build "$(1)" --parallel $(JOBS)
+
+EVERYTHING := -DBILLHOOK_TESTS=ON -DBILLHOOK_EXAMPLES=ON -DBILLHOOK_BENCH=ON
+SANITIZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_SANITIZE=address,undefined
+CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+VENV := .venv/installed
+
+.PHONY: all test test-release test-sanitized test-python lint format demo bench install clean
+.NOTPARALLEL:
+
+all:
+	@scripts/require.sh build
+	$(call configure,$(BUILD))
+	$(call compile,$(BUILD))
+
+test: test-release test-sanitized test-python
+
+test-release:
+	@scripts/require.sh build test examples
+	$(call configure,$(BUILD),$(EVERYTHING))
+	$(call compile,$(BUILD))
+	$(CTEST) "$(BUILD)"
+
+test-sanitized:
+	@scripts/require.sh build test
+	$(call configure,$(BUILD)/sanitized,$(SANITIZED))
+	$(call compile,$(BUILD)/sanitized)
+	$(CTEST) "$(BUILD)/sanitized"
+
+test-python: all $(VENV)
+	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
+
+lint: $(VENV)
+	@scripts/require.sh build test examples lint
+	$(call configure,$(BUILD)/lint,$(EVERYTHING))
+	scripts/style.sh check "$(BUILD)/lint"
+
+format: $(VENV)
+	@scripts/require.sh lint
+	scripts/style.sh format
+
+demo:
+	@scripts/require.sh build examples
+	$(call configure,$(BUILD),-DBILLHOOK_EXAMPLES=ON)
+	$(call compile,$(BUILD)) --target fashion_mnist
+	"$(BUILD)/examples/fashion_mnist" --policy "$$POLICY" $(ARGS)
+
+bench: $(VENV)
+	@scripts/require.sh build
+	$(call configure,$(BUILD),-DBILLHOOK_BENCH=ON)
+	$(call compile,$(BUILD))
+	.venv/bin/python bench/run.py --build "$(BUILD)" $(ARGS)
+
+install: all
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+# Only ever a folder that CMake made, so that a mistyped BUILD costs nothing.
+clean:
+	@for folder in "$(BUILD)/sanitized" "$(BUILD)/lint" "$(BUILD)"; do \
+	    if [ -f "$$folder/CMakeCache.txt" ] && [ ! -f "$$folder/CMakeLists.txt" ]; then \
+	        rm -rf "$$folder"; \
+	    fi; \
+	done
+
+$(VENV): requirements-dev.txt
+	@scripts/require.sh python
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@

@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Usage: require.sh GROUP...
+#
+# Installs what the named groups lack with apt, or else lists it. It looks for the tools and
+# headers themselves, so a copy from anywhere else counts too.
+set -euo pipefail
+
+missing=()
+
+# Usage: need DEBIAN_PACKAGE CHECK...
+need() {
+    "${@:2}" >/dev/null 2>&1 || missing+=("$1")
+}
+
+has_header() {
+    "${CC:-cc}" -E -include "$1" -x c /dev/null
+}
+
+need_build() {
+    need gcc command -v "${CC:-cc}"
+    need libc6-dev has_header stdio.h
+    need make command -v make
+    need cmake command -v cmake
+    if [[ -n ${BILLHOOK_DEPS_SOURCE:-} ]]; then
+        return
+    elif command -v apt-get >/dev/null; then
+        need dpkg-dev command -v dpkg-source
+    else
+        need git command -v git
+        need autoconf command -v autoconf
+    fi
+}
+
+need_test() {
+    need g++ command -v "${CXX:-c++}"
+    need pkg-config command -v pkg-config
+    need libcmocka-dev pkg-config --exists cmocka
+}
+
+need_examples() {
+    need pkg-config command -v pkg-config
+    need libopenblas-dev pkg-config --exists openblas
+    need zlib1g-dev has_header zlib.h
+    # Elsewhere there is no such package, and the user tells the demo where the data is.
+    if command -v apt-get >/dev/null; then
+        need dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
+    fi
+}
+
+need_lint() {
+    need clang-format command -v clang-format
+    need clang-tidy command -v clang-tidy
+    need lua-check command -v luacheck
+}
+
+need_python() {
+    need python3-venv python3 -c "import ensurepip, venv"
+}
+
+for group in "$@"; do
+    "need_$group"
+done
+((${#missing[@]})) || exit 0
+mapfile -t missing < <(printf '%s\n' "${missing[@]}" | sort -u)
+
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null; then
+    echo "Please install these (the names are Debian's), then run make again:" >&2
+    printf '    %s\n' "${missing[@]}" >&2
+    exit 1
+fi
+
+echo "Installing ${missing[*]}"
+# An unrelated repository may be broken. The install decides whether that matters.
+"${as_root[@]}" apt-get update -qq || true
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq --no-install-recommends "${missing[@]}"
