@@ -8,6 +8,8 @@ build() {
         -DLUAJIT_ENABLE_CHECKHOOK # compiled loops poll for hooks, so a time limit can stop them
         -DLUAJIT_ENABLE_GC64      # allows a custom allocator; the default only since 2019
     )
+    # Newer versions export their API whatever the compiler's default.
+    sed -i 's/__attribute__((visibility("default")))//' src/luaconf.h
     make -C src libluajit.a BUILDMODE=static CC="${CC:-cc}" CCDEBUG= XCFLAGS="${features[*]}" \
         TARGET_CFLAGS="-fPIC -fvisibility=hidden -ffp-contract=off"
 
