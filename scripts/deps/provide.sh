@@ -12,8 +12,8 @@ trap 'rm -rf "$work"' EXIT
 # shellcheck source=scripts/deps/fetch.sh
 source "$here/fetch.sh"
 
-# The cache is shared between builds, so one build's flags must not reach it.
-unset CFLAGS CPPFLAGS LDFLAGS MFLAGS MAKELEVEL
+# The cache is shared between builds, so one build's settings must not reach it.
+unset CFLAGS CPPFLAGS LDFLAGS PREFIX MFLAGS MAKELEVEL
 MAKEFLAGS=-j$(nproc)
 export MAKEFLAGS
 
