@@ -1,0 +1,298 @@
+/* Radix selection. Each pass counts the next digit of the ordinals that share a prefix with one of
+ * the values sought, which lengthens all those prefixes by a digit. */
+#include "column/select.h"
+
+#include "column/formula.h"
+#include "column/ordinal.h"
+
+enum {
+    LEVELS_AT_ONCE = 16,
+    MAX_TARGETS = 2 * LEVELS_AT_ONCE,
+    /* A float32 fills the top 35 bits of a double, which takes two wide digits or three narrow.
+     * The last digit of all is shorter: 13 bits or 6. */
+    WIDE_DIGIT = 16,
+    NARROW_DIGIT = 11,
+    FIRST_DIGIT_EXTRA = 3,
+    WIDE_DIGITS_FROM = 1 << 19 /* samples a thread; with fewer, the tables cost more than a pass */
+};
+
+/* A value that is sought. */
+typedef struct target {
+    uint64_t prefix; /* the top bits of its ordinal */
+    size_t rank;     /* among the values with that prefix */
+    bool found;
+    double value;
+} target;
+
+typedef struct selection {
+    const bh_column *column;
+    bh_domain domain;
+    int digit_bits;
+    int first_shift;        /* leaves an ordinal's first digit */
+    uint32_t *first_counts; /* a table for each worker, summed into the first */
+    size_t present;
+} selection;
+
+/* The values that share a prefix. */
+typedef struct bucket {
+    uint64_t bits_in_any;
+    uint64_t bits_in_all;
+} bucket;
+
+typedef struct pass {
+    const bh_column *column;
+    int first_shift;
+    int prefix_shift;
+    int digit_shift;
+    size_t digits;
+    size_t buckets;
+    uint64_t prefixes[MAX_TARGETS];
+    const uint8_t *wanted; /* by first digit: 1 if any prefix starts with it */
+    bucket *seen;          /* MAX_TARGETS for each worker */
+    uint32_t *counts;      /* by worker, bucket and digit */
+} pass;
+
+static void sum_tables(uint32_t *tables, size_t size, int count) {
+    for (size_t table = 1; table < (size_t)count; table++)
+        for (size_t i = 0; i < size; i++)
+            tables[i] += tables[table * size + i];
+}
+
+static size_t first_digit_count(const selection *search) {
+    return (size_t)1 << (64 - search->first_shift);
+}
+
+static void count_first_digits(void *job, bh_slice slice) {
+    const selection *search = job;
+    const int shift = search->first_shift;
+    uint32_t *counts = search->first_counts + (size_t)slice.worker * first_digit_count(search);
+    for (size_t block = slice.first_block; block < slice.end_block; block++) {
+        uint64_t ordinals[BH_BLOCK];
+        bh_read_ordinals(search->column, block, ordinals);
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            counts[ordinals[i] >> shift]++;
+    }
+}
+
+/* Makes the first pass, which serves any ranks. The caller frees `first_counts`. */
+static bool begin(selection *search, const bh_column *column) {
+    const bh_domain domain = bh_tallying_domain(column->domain);
+    const size_t workers = (size_t)domain.threads;
+    const int bits = domain.length / workers >= WIDE_DIGITS_FROM ? WIDE_DIGIT : NARROW_DIGIT;
+    const int shift = 64 - bits - FIRST_DIGIT_EXTRA;
+    *search = (selection){column, domain, bits, shift, NULL, 0};
+
+    const size_t digits = first_digit_count(search);
+    uint32_t *counts = bh_alloc_zeroed(domain.heap, workers * digits * sizeof *counts);
+    if (!counts)
+        return false;
+    search->first_counts = counts;
+    bh_for_slices(&domain, count_first_digits, search);
+    sum_tables(counts, digits, domain.threads);
+
+    const size_t lowest = bh_ordinal(-INFINITY) >> shift;
+    const size_t highest = bh_ordinal(INFINITY) >> shift;
+    memset(counts, 0, lowest * sizeof *counts); /* missing values */
+    size_t present = 0;
+    for (size_t digit = lowest; digit <= highest; digit++)
+        present += counts[digit];
+    search->present = present;
+    return true;
+}
+
+/* The digit under which `*rank` falls. Leaves the rank among the values with that digit. */
+static size_t digit_of_rank(const uint32_t *counts, size_t *rank) {
+    enum {
+        STRIDE = 64
+    }; /* divides the size of every table */
+    size_t digit = 0;
+    size_t rest = *rank;
+    for (;; digit += STRIDE) {
+        uint32_t sum = 0;
+        for (size_t i = 0; i < STRIDE; i++)
+            sum += counts[digit + i];
+        if (rest < sum)
+            break;
+        rest -= sum;
+    }
+    for (; rest >= counts[digit]; digit++)
+        rest -= counts[digit];
+    *rank = rest;
+    return digit;
+}
+
+/* `buckets` if the prefix is not among them. */
+static size_t bucket_of(const pass *step, uint64_t prefix) {
+    size_t index = 0;
+    while (index < step->buckets && step->prefixes[index] != prefix)
+        index++;
+    return index;
+}
+
+static void count_next_digits(void *job, bh_slice slice) {
+    const pass step = *(const pass *)job;
+    bucket *seen = step.seen + (size_t)slice.worker * MAX_TARGETS;
+    uint32_t *counts = step.counts + (size_t)slice.worker * step.buckets * step.digits;
+    for (size_t block = slice.first_block; block < slice.end_block; block++) {
+        uint64_t ordinals[BH_BLOCK];
+        bh_read_ordinals(step.column, block, ordinals);
+        size_t candidates = 0;
+        for (size_t i = 0; i < BH_BLOCK; i++) {
+            const uint64_t ordinal = ordinals[i];
+            ordinals[candidates] = ordinal;
+            candidates += step.wanted[ordinal >> step.first_shift];
+        }
+        for (size_t i = 0; i < candidates; i++) {
+            const uint64_t ordinal = ordinals[i];
+            const size_t index = bucket_of(&step, ordinal >> step.prefix_shift);
+            if (index == step.buckets)
+                continue;
+            seen[index].bits_in_any |= ordinal;
+            seen[index].bits_in_all &= ordinal;
+            counts[index * step.digits + (ordinal >> step.digit_shift & (step.digits - 1))]++;
+        }
+    }
+}
+
+/* A target is found once the bits after its prefix are the same throughout its bucket. That ends
+ * the search early on ties, and on values with short mantissas. */
+static void lengthen_prefix(const pass *step, int workers, target *sought) {
+    const size_t index = bucket_of(step, sought->prefix);
+    const size_t digit = digit_of_rank(step->counts + index * step->digits, &sought->rank);
+    sought->prefix = sought->prefix * step->digits + digit;
+
+    uint64_t in_any = 0;
+    uint64_t in_all = UINT64_MAX;
+    for (size_t worker = 0; worker < (size_t)workers; worker++) {
+        in_any |= step->seen[worker * MAX_TARGETS + index].bits_in_any;
+        in_all &= step->seen[worker * MAX_TARGETS + index].bits_in_all;
+    }
+    const uint64_t rest = (UINT64_C(1) << step->digit_shift) - 1;
+    sought->found = (in_any & rest) == (in_all & rest);
+    sought->value = bh_ordinal_value(sought->prefix << step->digit_shift | (in_all & rest));
+}
+
+/* One pass for the targets that are not yet found, whose prefixes end at `shift`. */
+static bool narrow(const selection *search, int shift, target *targets, size_t count) {
+    pass step = {
+        .column = search->column,
+        .first_shift = search->first_shift,
+        .prefix_shift = shift,
+        .digit_shift = shift > search->digit_bits ? shift - search->digit_bits : 0,
+    };
+    step.digits = (size_t)1 << (shift - step.digit_shift);
+    for (size_t i = 0; i < count; i++)
+        if (!targets[i].found && bucket_of(&step, targets[i].prefix) == step.buckets)
+            step.prefixes[step.buckets++] = targets[i].prefix;
+    if (step.buckets == 0)
+        return true;
+
+    bh_heap *heap = search->domain.heap;
+    const size_t workers = (size_t)search->domain.threads;
+    const size_t table = step.buckets * step.digits;
+    uint8_t *wanted = bh_alloc_zeroed(heap, first_digit_count(search));
+    step.wanted = wanted;
+    step.seen = bh_alloc(heap, workers * MAX_TARGETS * sizeof *step.seen);
+    step.counts = bh_alloc_zeroed(heap, workers * table * sizeof *step.counts);
+    const bool allocated = wanted && step.seen && step.counts;
+    if (allocated) {
+        for (size_t i = 0; i < step.buckets; i++)
+            wanted[step.prefixes[i] >> (step.first_shift - shift)] = 1;
+        for (size_t i = 0; i < workers * MAX_TARGETS; i++)
+            step.seen[i] = (bucket){.bits_in_all = UINT64_MAX};
+        bh_for_slices(&search->domain, count_next_digits, &step);
+        sum_tables(step.counts, table, search->domain.threads);
+        for (size_t i = 0; i < count; i++)
+            if (!targets[i].found)
+                lengthen_prefix(&step, search->domain.threads, &targets[i]);
+    }
+    bh_free(wanted);
+    bh_free(step.seen);
+    bh_free(step.counts);
+    return allocated;
+}
+
+/* Finds the value at each target's rank, which is below `present`. */
+static bool find(const selection *search, target *targets, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        targets[i].prefix = digit_of_rank(search->first_counts, &targets[i].rank);
+    for (int shift = search->first_shift; shift > 0; shift -= search->digit_bits)
+        if (!narrow(search, shift, targets, count))
+            return false;
+    return true;
+}
+
+/* NumPy's formula, except that an infinity outweighs a finite neighbour instead of giving NaN. */
+static double interpolate(double low, double high, double fraction) {
+    if (fraction == 0 || low == high)
+        return low;
+    const double span = high - low;
+    if (isinf(span))
+        return low * (1 - fraction) + high * fraction;
+    return fraction < 0.5 ? low + span * fraction : high - span * (1 - fraction);
+}
+
+static bool find_quantiles(const selection *search, const double *levels, size_t count,
+                           double *quantiles) {
+    const double last = (double)(search->present - 1);
+    target targets[MAX_TARGETS];
+    for (size_t i = 0; i < count; i++) {
+        targets[2 * i] = (target){.rank = (size_t)floor(levels[i] * last)};
+        targets[2 * i + 1] = (target){.rank = (size_t)ceil(levels[i] * last)};
+    }
+    if (!find(search, targets, 2 * count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const double place = levels[i] * last;
+        quantiles[i] =
+            interpolate(targets[2 * i].value, targets[2 * i + 1].value, place - floor(place));
+    }
+    return true;
+}
+
+bool bh_column_quantiles(const bh_column *column, const double *levels, size_t count,
+                         double *quantiles) {
+    selection search;
+    if (!begin(&search, column))
+        return false;
+    bool done = true;
+    if (search.present == 0) {
+        for (size_t i = 0; i < count; i++)
+            quantiles[i] = NAN;
+    } else {
+        for (size_t first = 0; done && first < count; first += LEVELS_AT_ONCE) {
+            const size_t batch = count - first < LEVELS_AT_ONCE ? count - first : LEVELS_AT_ONCE;
+            done = find_quantiles(&search, levels + first, batch, quantiles + first);
+        }
+    }
+    bh_free(search.first_counts);
+    return done;
+}
+
+/* Everything above the threshold, and as many of its ties as make `count`. */
+static bh_mask *top_from(const bh_column *column, double threshold, size_t count, bh_key key) {
+    bh_mask *above = bh_column_compare_to(BH_GT, column, threshold);
+    bh_mask *ties = above ? bh_column_compare_to(BH_EQ, column, threshold) : NULL;
+    bh_mask *drawn = ties ? bh_mask_sample(ties, count - above->count, key) : NULL;
+    bh_mask *top = drawn ? bh_mask_either(above, drawn) : NULL;
+    bh_mask_release(above);
+    bh_mask_release(ties);
+    bh_mask_release(drawn);
+    return top;
+}
+
+bh_mask *bh_column_top(const bh_column *column, size_t count, bh_key key) {
+    if (count == 0)
+        return bh_mask_none(column->domain);
+    selection search;
+    if (!begin(&search, column))
+        return NULL;
+    if (count >= search.present) {
+        bh_free(search.first_counts);
+        return bh_column_present(column);
+    }
+    target lowest = {.rank = search.present - count};
+    const bool found = find(&search, &lowest, 1);
+    bh_free(search.first_counts);
+    return found ? top_from(column, lowest.value, count, key) : NULL;
+}
