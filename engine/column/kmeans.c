@@ -1,0 +1,281 @@
+/* The values are gathered into groups of neighbours, and the groups are clustered exactly, twice:
+ *
+ *   gathered   each group is one point, at its mean. This is the clustering that is returned.
+ *   scattered  each group is two points, at its ends, weighted so as to keep its mean.
+ *
+ * Let `spread` be the scattered points' sum of squares about their groups' means, and W the values'
+ * own, which is unknown but no larger. The result costs gathered + W. For any centres, a value's
+ * cost is its square plus a concave function of it, and scattering can only lower the sum of a
+ * concave function. So no clustering costs less than scattered - spread + W. The groups get finer
+ * until these two are close enough, which takes some 70 groups a cluster.
+ *
+ * Every constant here has a say in the result, and must never change. */
+#include "column/kmeans.h"
+
+#include <float.h>
+
+#include "column/formula.h"
+#include "column/histogram.h"
+#include "column/partition.h"
+
+#define ALLOWED_EXCESS 0.00099 /* the promised 0.1%, less room for rounding */
+#define GROUP_SHARE 5e-6       /* a group's spread, as a share of an average cluster's cost */
+#define TIGHTENING 8           /* a spread this much smaller halves a group's width */
+#define LOOKAHEAD 4096 /* a pass also splits bins this far below the limit, to save passes */
+#define FAR 0x1p100    /* in units; no cluster spans such a gap, so more makes no odds */
+
+/* Neighbouring values. Lengths are in the search's unit. */
+typedef struct group {
+    double gap; /* from the group before */
+    double width;
+    double count;
+    double above; /* the sum of the values' distances from the lowest */
+    double below; /* and from the highest */
+    size_t first_bin;
+} group;
+
+typedef struct search {
+    const bh_column *column;
+    size_t clusters;
+    bh_histogram histogram;
+    double unit;  /* a length near the clusters' own, so that squares stay within range */
+    double limit; /* on the spread of a group of several bins */
+} search;
+
+/* What one choice of groups gives. */
+typedef struct attempt {
+    double gathered;
+    double scattered;
+    double spread;
+    double spread_over_limit; /* in single bins, which only another pass can narrow */
+    bool complete;            /* there were enough groups to fill the clusters */
+    size_t first_bins[BH_MAX_CLUSTERS];
+} attempt;
+
+static double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+static double smaller(double a, double b) {
+    return a < b ? a : b;
+}
+
+/* The widest bin, or the widest gap that is left when the clusters have been parted at the wider
+ * ones. It is 0 just when each distinct value has a bin, and can have a cluster, to itself. */
+static double choose_unit(const bh_histogram *histogram, size_t clusters) {
+    double gaps[BH_MAX_CLUSTERS] = {0}; /* the widest, falling */
+    double width = 0;
+    for (size_t i = histogram->count; i-- > 0;) {
+        const bh_bin *bin = &histogram->bins[i];
+        width = larger(width, bin->max - bin->min);
+        const double gap = i > 0 ? bin->min - bin[-1].max : 0;
+        size_t at = clusters - 1;
+        if (gap <= gaps[at])
+            continue;
+        for (; at > 0 && gaps[at - 1] < gap; at--)
+            gaps[at] = gaps[at - 1];
+        gaps[at] = gap;
+    }
+    return smaller(larger(width, gaps[clusters - 1]), DBL_MAX);
+}
+
+static double distance(double low, double high, double unit) {
+    return smaller(isinf(high - low) ? high / unit - low / unit : (high - low) / unit, FAR);
+}
+
+static group group_of_bin(const search *state, size_t index) {
+    const bh_bin *bin = &state->histogram.bins[index];
+    const double width = (bin->max - bin->min) / state->unit;
+    return (group){
+        .gap = index > 0 ? distance(bin[-1].max, bin->min, state->unit) : 0,
+        .width = width,
+        .count = bin->count,
+        .above = bin->count * width * bin->lean,
+        .below = bin->count * width * (1 - bin->lean),
+        .first_bin = index,
+    };
+}
+
+static group join(group left, group right) {
+    left.above += right.above + right.count * (left.width + right.gap);
+    left.below += right.below + left.count * (right.gap + right.width);
+    left.width += right.gap + right.width;
+    left.count += right.count;
+    return left;
+}
+
+static double spread_of(group values) {
+    return values.above * values.below / values.count;
+}
+
+/* Joins bins from left to right for as long as the limit allows, and returns the group count. */
+static size_t form_groups(const search *state, group *groups) {
+    size_t count = 0;
+    group open = group_of_bin(state, 0);
+    for (size_t i = 1; i < state->histogram.count; i++) {
+        const group next = group_of_bin(state, i);
+        const group joined = join(open, next);
+        if (spread_of(joined) <= state->limit) {
+            open = joined;
+        } else {
+            groups[count++] = open;
+            open = next;
+        }
+    }
+    groups[count++] = open;
+    return count;
+}
+
+static void gather(const group *groups, size_t count, bh_point *points) {
+    double overhang = 0; /* from the last mean to the end of its group */
+    for (size_t i = 0; i < count; i++) {
+        const group *from = &groups[i];
+        points[i] = (bh_point){overhang + from->gap + from->above / from->count, from->count};
+        overhang = from->below / from->count;
+    }
+}
+
+static size_t scatter(const group *groups, size_t count, bh_point *points) {
+    size_t used = 0;
+    for (const group *from = groups; from < groups + count; from++) {
+        if (spread_of(*from) > 0) {
+            points[used++] = (bh_point){from->gap, from->below / from->width};
+            points[used++] = (bh_point){from->width, from->above / from->width};
+        } else {
+            points[used++] = (bh_point){from->gap, from->count};
+        }
+    }
+    return used;
+}
+
+static bool cluster_groups(const search *state, const group *groups, size_t count,
+                           attempt *result) {
+    bh_heap *heap = state->column->domain->heap;
+    bh_point *points = bh_alloc(heap, 2 * count * sizeof *points);
+    if (!points)
+        return false;
+    size_t starts[BH_MAX_CLUSTERS];
+    gather(groups, count, points);
+    const bool done =
+        bh_partition(heap, points, count, state->clusters, &result->gathered, starts) &&
+        bh_partition(heap, points, scatter(groups, count, points), state->clusters,
+                     &result->scattered, NULL);
+    for (size_t i = 0; done && i < state->clusters; i++)
+        result->first_bins[i] = groups[starts[i]].first_bin;
+    bh_free(points);
+    return done;
+}
+
+static bool try_limit(const search *state, attempt *result) {
+    group *groups = bh_alloc(state->column->domain->heap, state->histogram.count * sizeof *groups);
+    if (!groups)
+        return false;
+    const size_t count = form_groups(state, groups);
+    *result = (attempt){.complete = count >= state->clusters};
+    for (size_t i = 0; i < count; i++) {
+        const double spread = spread_of(groups[i]);
+        result->spread += spread;
+        result->spread_over_limit += spread > state->limit ? spread : 0;
+    }
+    const bool done = !result->complete || cluster_groups(state, groups, count, result);
+    bh_free(groups);
+    return done;
+}
+
+static bool is_close_enough(const attempt *result) {
+    const double least = result->scattered - result->spread;
+    return result->complete && result->gathered - least <= ALLOWED_EXCESS * least;
+}
+
+/* Makes the groups finer until they are close enough (*solved), or until the bins are too coarse
+ * for that to help. Then it marks the bins to split. */
+static bool search_bins(search *state, attempt *result, bool *solved) {
+    state->limit = INFINITY;
+    do {
+        if (!try_limit(state, result))
+            return false;
+        *solved = is_close_enough(result);
+        if (*solved)
+            return true;
+        const double cluster_cost = (result->gathered + result->spread) / (double)state->clusters;
+        state->limit = smaller(state->limit / TIGHTENING, GROUP_SHARE * cluster_cost);
+    } while (result->spread_over_limit <= result->spread / 2);
+
+    for (size_t i = 0; i < state->histogram.count; i++)
+        state->histogram.bins[i].split =
+            spread_of(group_of_bin(state, i)) > state->limit / LOOKAHEAD;
+    return true;
+}
+
+/* Refines the histogram until it can be clustered, and writes the lowest value of each cluster. */
+static bool find_lowest(search *state, double *lowest, size_t *found) {
+    bh_histogram *histogram = &state->histogram;
+    for (;;) {
+        state->unit = choose_unit(histogram, state->clusters);
+        if (state->unit == 0) {
+            *found = histogram->count;
+            for (size_t i = 0; i < *found; i++)
+                lowest[i] = histogram->bins[i].min;
+            return true;
+        }
+        attempt result;
+        bool solved = false;
+        if (histogram->count < state->clusters) {
+            for (size_t i = 0; i < histogram->count; i++)
+                histogram->bins[i].split = histogram->bins[i].min < histogram->bins[i].max;
+        } else if (!search_bins(state, &result, &solved)) {
+            return false;
+        }
+        if (solved) {
+            *found = state->clusters;
+            for (size_t i = 0; i < *found; i++)
+                lowest[i] = histogram->bins[result.first_bins[i]].min;
+            return true;
+        }
+        if (!bh_histogram_refine(histogram, state->column))
+            return false;
+    }
+}
+
+typedef struct labels {
+    bh_column column;
+    bh_column *source;
+    size_t clusters;
+    double lowest[BH_MAX_CLUSTERS];
+} labels;
+
+static void read_labels(const bh_column *column, size_t block, double *values) {
+    const labels *self = (const labels *)column;
+    bh_column_read(self->source, block, values);
+    uint32_t cluster[BH_BLOCK] = {0};
+    for (uint32_t left = (uint32_t)self->clusters; left > 1; left -= left / 2) {
+        const uint32_t half = left / 2;
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            cluster[i] += half * (self->lowest[cluster[i] + half] <= values[i]);
+    }
+    for (size_t i = 0; i < BH_BLOCK; i++)
+        values[i] = values[i] * 0 + (int32_t)cluster[i]; /* NaN unless the value is finite */
+}
+
+static void drop_labels(bh_column *column) {
+    bh_column_release(((labels *)column)->source);
+}
+
+static const bh_column_kind labels_kind = {read_labels, drop_labels};
+
+bh_column *bh_column_kmeans(bh_column *column, size_t clusters, size_t *found) {
+    labels *self = bh_column_new(column->domain, &labels_kind, sizeof *self);
+    if (!self)
+        return NULL;
+    self->source = bh_column_operand(&self->column, column);
+    search state = {.column = self->source, .clusters = clusters};
+    const bool done = self->source && bh_histogram_build(&state.histogram, self->source) &&
+                      find_lowest(&state, self->lowest, &self->clusters);
+    bh_free(state.histogram.bins);
+    if (!done) {
+        bh_column_release(&self->column);
+        return NULL;
+    }
+    *found = self->clusters;
+    return &self->column;
+}
