@@ -26,9 +26,9 @@ static float from_float16(uint16_t bits) {
     return bits & 0x8000U ? -magnitude : magnitude;
 }
 
-#define WIDEN(type, convert)                                                                       \
-    for (size_t i = 0; i < count; i++)                                                             \
-        out[i] = (double)convert(((const type *)values)[first + i]);                               \
+#define WIDEN(type, convert)                                         \
+    for (size_t i = 0; i < count; i++)                               \
+        out[i] = (double)convert(((const type *)values)[first + i]); \
     break
 
 void bh_dtype_widen(bh_dtype dtype, const void *values, size_t first, size_t count, double *out) {

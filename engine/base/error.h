@@ -5,11 +5,11 @@
 #include "billhook.h"
 
 /* Returns from the calling function unless `call` gives BH_OK. */
-#define BH_TRY(call)                                                                               \
-    do {                                                                                           \
-        const bh_status tried_ = (call);                                                           \
-        if (tried_ != BH_OK)                                                                       \
-            return tried_;                                                                         \
+#define BH_TRY(call)                     \
+    do {                                 \
+        const bh_status tried_ = (call); \
+        if (tried_ != BH_OK)             \
+            return tried_;               \
     } while (0)
 
 /* Records a failure in `error`, which may be NULL, and evaluates to its status. A macro, so that

@@ -4,7 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGES_FROM = 4 << 20 };
+enum {
+    CACHE_LINE = 64,
+    HUGE_PAGES_FROM = 4 << 20
+};
 
 /* Sanitizers only see the system's allocator. */
 #ifdef BH_SYSTEM_MALLOC

@@ -4,7 +4,9 @@
 #include "column/kernels.h"
 
 /* Starting a thread costs about as much as one pass over this many blocks. */
-enum { MIN_SLICE_BLOCKS = 64 };
+enum {
+    MIN_SLICE_BLOCKS = 64
+};
 
 bh_domain bh_domain_make(bh_heap *heap, size_t length, int threads, bool scalar_only) {
     return (bh_domain){

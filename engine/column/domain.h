@@ -16,6 +16,9 @@ enum {
     BH_MAX_SLICES = 256 /* so that a result per slice fits on the stack */
 };
 
+/* Room for a block's values, aligned so that no vector straddles two cache lines. */
+#define BH_BLOCK_BUFFER(name) _Alignas(64) double name[BH_BLOCK]
+
 typedef struct bh_domain {
     bh_heap *heap;
     const struct bh_kernels *kernels;

@@ -5,7 +5,14 @@
 
 #include "column/domain.h"
 
-typedef enum bh_unary { BH_NEGATE, BH_ABS, BH_FLOOR, BH_SQRT, BH_EXP, BH_LOG } bh_unary;
+typedef enum bh_unary {
+    BH_NEGATE,
+    BH_ABS,
+    BH_FLOOR,
+    BH_SQRT,
+    BH_EXP,
+    BH_LOG
+} bh_unary;
 
 typedef enum bh_binary {
     BH_ADD,
@@ -19,10 +26,19 @@ typedef enum bh_binary {
     BH_FILL      /* the left, or where that is missing the right */
 } bh_binary;
 
-typedef enum bh_comparison { BH_LT, BH_LE, BH_GT, BH_GE, BH_EQ, BH_NE } bh_comparison;
+typedef enum bh_comparison {
+    BH_LT,
+    BH_LE,
+    BH_GT,
+    BH_GE,
+    BH_EQ,
+    BH_NE
+} bh_comparison;
 
 /* Value i of a block goes to partial sum i % BH_SUM_LANES, and those are added in order. */
-enum { BH_SUM_LANES = 16 };
+enum {
+    BH_SUM_LANES = 16
+};
 
 typedef struct bh_totals {
     size_t count;
@@ -31,13 +47,20 @@ typedef struct bh_totals {
     double max; /* -inf of nothing */
 } bh_totals;
 
+/* Finds a mask's member by its rank: jump to the nearest landmark, then count bits from there. */
+typedef struct bh_locator {
+    const uint64_t *words;
+    uint32_t *landmarks; /* the id of every (1 << shift)th member */
+    unsigned shift;
+} bh_locator;
+
 struct bh_feistel;
-struct bh_locator;
 
 typedef struct bh_kernels {
     const char *name;
 
-    /* Between a stored array and doubles. Narrowing tells whether it was exact. */
+    /* Between a stored array and doubles, by bh_storage. Narrowing tells whether it was exact. It
+     * writes only the plain NaN, since LuaJIT would take another bit pattern for a pointer. */
     void (*widen[4])(const void *stored, double *values);
     bool (*narrow[4])(const double *values, void *stored);
 
@@ -51,14 +74,18 @@ typedef struct bh_kernels {
     bh_totals (*total)(const double *values);
 
     size_t (*count_bits)(const uint64_t *words);
+    /* Writes the offsets of the set bits, rising, into room for a block. Returns their count. */
+    size_t (*list_bits)(const uint64_t *words, uint16_t *offsets);
     /* Keeps the ith member of `words` if values[i] < bound. `values` has room for a block. */
     void (*keep_below)(uint64_t *words, const uint32_t *values, uint32_t bound);
 
     /* One pass through the network, in place. The array has room for whole BH_FEISTEL_BATCHes. */
     void (*encipher)(const struct bh_feistel *network, uint32_t *values, size_t count);
     void (*decipher)(const struct bh_feistel *network, uint32_t *values, size_t count);
+    /* Fills in the landmarks among a block's members, given how many members come before it. */
+    void (*survey)(const bh_locator *locator, size_t block, size_t before);
     /* Replaces each rank by the id of the member that has it. */
-    void (*locate)(const struct bh_locator *locator, uint32_t *ranks, size_t count);
+    void (*locate)(const bh_locator *locator, uint32_t *ranks, size_t count);
 
     /* Folds an epoch's reports into `latest`: -inf keeps it, +inf makes it missing, and any other
      * value replaces it. Sets the bits of those that reported, and returns the count of +inf. */
@@ -66,6 +93,7 @@ typedef struct bh_kernels {
 } bh_kernels;
 
 extern const bh_kernels bh_scalar_kernels;
+extern const bh_kernels bh_avx2_kernels; /* on x86-64 only */
 
 /* The best table that this processor can run. */
 const bh_kernels *bh_fastest_kernels(void);

@@ -4,7 +4,9 @@
 
 #include "column/column.h"
 
-enum { BH_MAX_CLUSTERS = 256 };
+enum {
+    BH_MAX_CLUSTERS = 256
+};
 
 /* Each value's cluster, numbered from 0 by rising value; missing where the value is missing or
  * infinite. Deterministic, and within 0.1% of the least sum of squares. *found is the number of

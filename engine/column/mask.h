@@ -56,4 +56,6 @@ bh_mask *bh_mask_sample(bh_mask *mask, size_t count, bh_key key);
 /* Writes the offsets of a block's members, rising, and returns how many there are. */
 size_t bh_mask_offsets(const bh_mask *mask, size_t block, uint16_t offsets[BH_BLOCK]);
 
+uint64_t bh_mask_hash(uint64_t seed, const bh_mask *mask);
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef BH_COLUMN_STORED_H
 #define BH_COLUMN_STORED_H
 
+#include "base/dtype.h"
 #include "column/column.h"
 
 /* From narrow to wide. The integer types keep their largest value to mean missing. */
@@ -19,6 +20,7 @@ typedef struct bh_stored {
 } bh_stored;
 
 size_t bh_storage_size(bh_storage storage);
+void *bh_stored_block(const bh_stored *stored, size_t block);
 
 /* An array for the caller to fill before it is shared. Only the part past the end is set. */
 bh_stored *bh_stored_new(const bh_domain *domain, bh_storage storage);
@@ -26,8 +28,16 @@ bh_stored *bh_stored_new(const bh_domain *domain, bh_storage storage);
 /* The column as an array, or NULL if it is a recipe. */
 const bh_stored *bh_as_stored(const bh_column *column);
 
-/* The same values as an array of the narrowest type that holds them exactly. A column that is an
- * array already is returned as it is. */
+/* The same values in a new array, of the narrowest type that holds them exactly. */
+bh_stored *bh_column_copy(const bh_column *column);
+
+/* Likewise, but a column that is an array already is returned as it is. */
 bh_column *bh_column_store(bh_column *column);
+
+/* The values rounded to float32. */
+bh_stored *bh_column_round(const bh_column *column);
+
+/* An exact copy of a host's array, which has a value for each sample. */
+bh_stored *bh_column_import(const bh_domain *domain, const void *values, bh_dtype dtype);
 
 #endif

@@ -46,14 +46,14 @@ extern "C" {
 
 /* A struct of zeros that knows its size, without a missing-initialiser warning in C or C++. */
 #ifdef __cplusplus
-#define BH_SIZED(type)                                                                             \
-    [] {                                                                                           \
-        type value{};                                                                              \
-        value.size = sizeof value;                                                                 \
-        return value;                                                                              \
+#define BH_SIZED(type)             \
+    [] {                           \
+        type value{};              \
+        value.size = sizeof value; \
+        return value;              \
     }()
 #else
-#define BH_SIZED(type)                                                                             \
+#define BH_SIZED(type) \
     { .size = sizeof(type) }
 #endif
 
@@ -104,7 +104,8 @@ typedef struct bh_config {
     const char *params;        /* a JSON object, or NULL for the defaults */
 
     /* The budget, 0 <= save < 1: the run trains on exactly round((1 - save) x samples x epochs)
-     * samples, in as many epochs as the policy needs. Default: BH_NO_BUDGET, for `epochs` epochs. */
+     * samples, in as many epochs as the policy needs. Default: BH_NO_BUDGET, for `epochs` epochs.
+     */
     double save;
 
     /* Samples per optimiser step over all shards, a multiple of `shards`. It cuts the budget and

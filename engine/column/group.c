@@ -1,0 +1,175 @@
+/* These loops run on one thread, in id order: that fixes the order of each group's sum and draws
+ * without a table per slice, which many small groups could not afford. */
+#include "column/group.h"
+
+#include <string.h>
+
+#include "column/kernels.h"
+#include "column/summary.h"
+
+bool bh_groups_view(bh_stored *numbers, bh_groups *groups) {
+    if (numbers->storage != BH_STORAGE_U8 && numbers->storage != BH_STORAGE_U32)
+        return false;
+    const bh_summary summary = bh_column_summarize(&numbers->column);
+    *groups = (bh_groups){numbers, summary.count ? (size_t)summary.max + 1 : 0};
+    return groups->count <= BH_ALWAYS_ALLOWED_GROUPS ||
+           groups->count <= numbers->column.domain->length;
+}
+
+/* A block's indices into a table of groups. Samples with no group share one more slot at the end,
+ * which spares every loop below a branch that it could not predict. */
+static void read_slots(bh_groups groups, size_t block, uint32_t *restrict slots) {
+    const uint32_t spare = (uint32_t)groups.count;
+    if (groups.numbers->storage == BH_STORAGE_U8) {
+        const uint8_t *numbers = bh_stored_block(groups.numbers, block);
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            slots[i] = numbers[i] == UINT8_MAX ? spare : numbers[i];
+    } else {
+        const uint32_t *numbers = bh_stored_block(groups.numbers, block);
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            slots[i] = numbers[i] == UINT32_MAX ? spare : numbers[i];
+    }
+}
+
+static void *new_table(bh_groups groups, size_t entry_size) {
+    return bh_alloc_zeroed(groups.numbers->column.domain->heap, (groups.count + 1) * entry_size);
+}
+
+/* ---- Statistics ------------------------------------------------------------------------------ */
+
+/* Values are summed as offsets from the group's first, so that equal values sum to exactly 0. */
+typedef struct group_total {
+    double origin;
+    double offsets;
+    uint32_t count;
+} group_total;
+
+static void total_groups(const bh_column *column, bh_groups groups, group_total *totals) {
+    const bh_kernels *kernels = column->domain->kernels;
+    BH_BLOCK_BUFFER(values);
+    uint32_t slots[BH_BLOCK];
+    uint64_t present[BH_BLOCK_WORDS];
+    uint16_t offsets[BH_BLOCK];
+    for (size_t block = 0; block < column->domain->blocks; block++) {
+        bh_column_read(column, block, values);
+        read_slots(groups, block, slots);
+        kernels->compare(BH_EQ, values, values, present);
+        const size_t count = kernels->list_bits(present, offsets);
+        for (size_t i = 0; i < count; i++) {
+            const double value = values[offsets[i]];
+            group_total *total = &totals[slots[offsets[i]]];
+            if (total->count++ == 0)
+                total->origin = isinf(value) ? 0 : value;
+            total->offsets += value - total->origin;
+        }
+    }
+}
+
+static double finish(group_total total, bh_group_statistic statistic) {
+    switch (statistic) {
+    case BH_GROUP_COUNT:
+        return total.count;
+    case BH_GROUP_SUM:
+        return total.origin * total.count + total.offsets;
+    case BH_GROUP_MEAN:
+        return total.origin + total.offsets / total.count;
+    }
+    return NAN;
+}
+
+typedef struct lookup {
+    bh_column column;
+    bh_groups groups;
+    double *table;
+} lookup;
+
+static void read_lookup(const bh_column *column, size_t block, double *values) {
+    const lookup *self = (const lookup *)column;
+    uint32_t slots[BH_BLOCK];
+    read_slots(self->groups, block, slots);
+    for (size_t i = 0; i < BH_BLOCK; i++)
+        values[i] = self->table[slots[i]];
+}
+
+static void drop_lookup(bh_column *column) {
+    lookup *self = (lookup *)column;
+    bh_column_release(&self->groups.numbers->column);
+    bh_free(self->table);
+}
+
+bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
+                              bh_group_statistic statistic) {
+    static const bh_column_kind kind = {read_lookup, drop_lookup};
+    lookup *self = bh_column_new(column->domain, &kind, sizeof *self);
+    if (!self)
+        return NULL;
+    bh_column_retain(&groups.numbers->column);
+    self->groups = groups;
+    self->table = new_table(groups, sizeof(double));
+    group_total *totals = self->table ? new_table(groups, sizeof *totals) : NULL;
+    if (!totals) {
+        bh_column_release(&self->column);
+        return NULL;
+    }
+    total_groups(column, groups, totals);
+    for (size_t group = 0; group < groups.count; group++)
+        self->table[group] = finish(totals[group], statistic);
+    self->table[groups.count] = NAN;
+    bh_free(totals);
+    return &self->column;
+}
+
+/* ---- Sampling -------------------------------------------------------------------------------- */
+
+typedef struct quota {
+    uint32_t left;   /* members still to come */
+    uint32_t wanted; /* of those */
+} quota;
+
+static void count_members(const bh_mask *mask, bh_groups groups, quota *quotas) {
+    uint32_t slots[BH_BLOCK];
+    uint16_t offsets[BH_BLOCK];
+    for (size_t block = 0; block < mask->domain->blocks; block++) {
+        read_slots(groups, block, slots);
+        const size_t count = bh_mask_offsets(mask, block, offsets);
+        for (size_t i = 0; i < count; i++)
+            quotas[slots[offsets[i]]].left++;
+    }
+}
+
+/* Selection sampling (Knuth's Algorithm S), for all groups at once: each member in turn is drawn
+ * with chance wanted / left, which ends on the exact count and favours no subset. */
+static void draw_members(const bh_mask *mask, bh_groups groups, quota *quotas, bh_key key,
+                         bh_mask *drawn) {
+    uint32_t slots[BH_BLOCK];
+    uint16_t offsets[BH_BLOCK];
+    uint32_t passed_over[BH_BLOCK] = {0};
+    for (size_t block = 0; block < mask->domain->blocks; block++) {
+        read_slots(groups, block, slots);
+        const size_t count = bh_mask_offsets(mask, block, offsets);
+        for (size_t i = 0; i < count; i++) {
+            quota *group = &quotas[slots[offsets[i]]];
+            const uint64_t ticket = bh_random_below(key, mask->before[block] + i, group->left--);
+            passed_over[i] = ticket >= group->wanted;
+            group->wanted -= !passed_over[i];
+        }
+        uint64_t *words = bh_mask_block(drawn, block);
+        memcpy(words, bh_mask_block(mask, block), BH_BLOCK_WORDS * sizeof(uint64_t));
+        mask->domain->kernels->keep_below(words, passed_over, 1);
+    }
+    bh_mask_seal(drawn);
+}
+
+bh_mask *bh_mask_sample_by_group(const bh_mask *mask, bh_groups groups, double fraction,
+                                 bh_key key) {
+    quota *quotas = new_table(groups, sizeof *quotas);
+    bh_mask *drawn = quotas ? bh_mask_none(mask->domain) : NULL;
+    if (drawn) {
+        count_members(mask, groups, quotas);
+        for (size_t group = 0; group < groups.count; group++)
+            quotas[group].wanted = (uint32_t)bh_share(fraction, quotas[group].left);
+        draw_members(mask, groups, quotas, key, drawn);
+    }
+    bh_free(quotas);
+    return drawn;
+}

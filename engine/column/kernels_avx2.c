@@ -1,0 +1,408 @@
+/* The kernels with AVX2 and BMI2. kernels_scalar.c says what each one computes. */
+#include <immintrin.h>
+#include <string.h>
+
+#include "column/kernels.h"
+#include "column/permutation.h"
+
+/* Runs a statement for each four doubles of a block, which start at i. */
+#define EACH(statement)                                                \
+    _Pragma("GCC unroll 4") for (size_t i = 0; i < BH_BLOCK; i += 4) { \
+        statement;                                                     \
+    }
+
+#define load _mm256_loadu_pd
+#define store _mm256_storeu_pd
+#define splat _mm256_set1_pd
+
+static inline __m256d is_nan(__m256d x) {
+    return _mm256_cmp_pd(x, x, _CMP_UNORD_Q);
+}
+
+static inline __m256i load_ints(const void *from) {
+    return _mm256_loadu_si256(from);
+}
+
+/* ---- Storage --------------------------------------------------------------------------------- */
+
+/* Adding 2^52 to a whole number below 2^52 leaves that number in the low bits, and the reverse. */
+#define WHOLE_BIAS 0x1p52
+
+static inline __m256d from_whole(__m256i whole, uint32_t missing) {
+    const __m256d biased = _mm256_or_pd(_mm256_castsi256_pd(whole), splat(WHOLE_BIAS));
+    const __m256i absent = _mm256_cmpeq_epi64(whole, _mm256_set1_epi64x(missing));
+    return _mm256_blendv_pd(_mm256_sub_pd(biased, splat(WHOLE_BIAS)), splat(NAN),
+                            _mm256_castsi256_pd(absent));
+}
+
+static void widen_u8(const void *stored, double *values) {
+    const uint8_t *from = stored;
+    EACH(store(values + i, from_whole(_mm256_cvtepu8_epi64(_mm_loadu_si32(from + i)), UINT8_MAX)))
+}
+
+static void widen_u32(const void *stored, double *values) {
+    const __m128i *from = stored;
+    EACH(store(values + i,
+               from_whole(_mm256_cvtepu32_epi64(_mm_loadu_si128(from + i / 4)), UINT32_MAX)))
+}
+
+static void widen_f32(const void *stored, double *values) {
+    const float *from = stored;
+    EACH(store(values + i, _mm256_cvtps_pd(_mm_loadu_ps(from + i))))
+}
+
+static void widen_f64(const void *stored, double *values) {
+    memcpy(values, stored, BH_BLOCK * sizeof(double));
+}
+
+/* Marks the lanes of `inexact` where x is neither NaN nor a whole number below `missing`. */
+static inline __m128i to_whole(__m256d x, uint32_t missing, __m256d *inexact) {
+    const __m256d in_range = _mm256_min_pd(_mm256_max_pd(x, splat(0)), splat(missing - 1));
+    const __m256d biased = _mm256_add_pd(in_range, splat(WHOLE_BIAS));
+    const __m256d rounded = _mm256_sub_pd(biased, splat(WHOLE_BIAS));
+    *inexact = _mm256_or_pd(*inexact, _mm256_cmp_pd(rounded, x, _CMP_NEQ_OQ));
+    const __m256i wide = _mm256_castpd_si256(_mm256_or_pd(biased, is_nan(x)));
+    const __m256i low_halves = _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0);
+    return _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(wide, low_halves));
+}
+
+static bool narrow_u8(const double *values, void *stored) {
+    uint8_t *to = stored;
+    const __m128i low_bytes = _mm_cvtsi32_si128(0x0c080400);
+    __m256d inexact = splat(0);
+    EACH(_mm_storeu_si32(
+        to + i, _mm_shuffle_epi8(to_whole(load(values + i), UINT8_MAX, &inexact), low_bytes)))
+    return _mm256_movemask_pd(inexact) == 0;
+}
+
+static bool narrow_u32(const double *values, void *stored) {
+    __m128i *to = stored;
+    __m256d inexact = splat(0);
+    EACH(_mm_storeu_si128(to + i / 4, to_whole(load(values + i), UINT32_MAX, &inexact)))
+    return _mm256_movemask_pd(inexact) == 0;
+}
+
+static inline __m256d plain_nan(__m256d x) {
+    return _mm256_blendv_pd(x, splat(NAN), is_nan(x));
+}
+
+static bool narrow_f32(const double *values, void *stored) {
+    float *to = stored;
+    __m256d inexact = splat(0);
+    for (size_t i = 0; i < BH_BLOCK; i += 4) {
+        const __m256d x = plain_nan(load(values + i));
+        const __m128 narrow = _mm256_cvtpd_ps(x);
+        _mm_storeu_ps(to + i, narrow);
+        inexact = _mm256_or_pd(inexact, _mm256_cmp_pd(_mm256_cvtps_pd(narrow), x, _CMP_NEQ_OQ));
+    }
+    return _mm256_movemask_pd(inexact) == 0;
+}
+
+static bool narrow_f64(const double *values, void *stored) {
+    double *to = stored;
+    EACH(store(to + i, plain_nan(load(values + i))))
+    return true;
+}
+
+/* ---- Arithmetic ------------------------------------------------------------------------------ */
+
+static void broadcast(double value, double *values) {
+    EACH(store(values + i, splat(value)))
+}
+
+static void unary(bh_unary operation, double *values) {
+#define APPLY(expression)                                                   \
+    EACH(const __m256d x = load(values + i); store(values + i, expression)) \
+    break
+
+    switch (operation) {
+    case BH_NEGATE:
+        APPLY(_mm256_xor_pd(splat(-0.0), x));
+    case BH_ABS:
+        APPLY(_mm256_andnot_pd(splat(-0.0), x));
+    case BH_FLOOR:
+        APPLY(_mm256_floor_pd(x));
+    case BH_SQRT:
+        APPLY(_mm256_sqrt_pd(x));
+    default:
+        bh_scalar_kernels.unary(operation, values);
+    }
+#undef APPLY
+}
+
+static void binary(bh_binary operation, double *left, const double *right) {
+#define APPLY(expression)                                                     \
+    EACH(const __m256d x = load(left + i); const __m256d y = load(right + i); \
+         store(left + i, expression))                                         \
+    break
+
+    switch (operation) {
+    case BH_ADD:
+        APPLY(_mm256_add_pd(x, y));
+    case BH_SUBTRACT:
+        APPLY(_mm256_sub_pd(x, y));
+    case BH_MULTIPLY:
+        APPLY(_mm256_mul_pd(x, y));
+    case BH_DIVIDE:
+        APPLY(_mm256_div_pd(x, y));
+    case BH_MODULO:
+        APPLY(_mm256_sub_pd(x, _mm256_mul_pd(_mm256_floor_pd(_mm256_div_pd(x, y)), y)));
+    case BH_AT_LEAST:
+        APPLY(_mm256_blendv_pd(_mm256_max_pd(y, x), y, is_nan(y)));
+    case BH_AT_MOST:
+        APPLY(_mm256_blendv_pd(_mm256_min_pd(y, x), y, is_nan(y)));
+    case BH_FILL:
+        APPLY(_mm256_blendv_pd(x, y, is_nan(x)));
+    default:
+        bh_scalar_kernels.binary(operation, left, right);
+    }
+#undef APPLY
+}
+
+static void blend(const uint64_t *words, double *values, const double *outside) {
+    for (size_t word = 0; word < BH_BLOCK_WORDS; word++) {
+        const __m256i bits = _mm256_set1_epi64x((long long)words[word]);
+        __m256i to_sign = _mm256_setr_epi64x(63, 62, 61, 60);
+        for (size_t i = word * 64; i < word * 64 + 64; i += 4) {
+            const __m256d inside = _mm256_castsi256_pd(_mm256_sllv_epi64(bits, to_sign));
+            store(values + i, _mm256_blendv_pd(load(outside + i), load(values + i), inside));
+            to_sign = _mm256_sub_epi64(to_sign, _mm256_set1_epi64x(4));
+        }
+    }
+}
+
+static void compare(bh_comparison comparison, const double *left, const double *right,
+                    uint64_t *words) {
+    uint8_t *bytes = (uint8_t *)words;
+#define FOUR(i, predicate) \
+    _mm256_movemask_pd(_mm256_cmp_pd(load(left + (i)), load(right + (i)), predicate))
+#define APPLY(predicate)                                                            \
+    for (size_t i = 0; i < BH_BLOCK; i += 8)                                        \
+        bytes[i / 8] = (uint8_t)(FOUR(i, predicate) | FOUR(i + 4, predicate) << 4); \
+    break
+
+    switch (comparison) {
+    case BH_LT:
+        APPLY(_CMP_LT_OQ);
+    case BH_LE:
+        APPLY(_CMP_LE_OQ);
+    case BH_GT:
+        APPLY(_CMP_GT_OQ);
+    case BH_GE:
+        APPLY(_CMP_GE_OQ);
+    case BH_EQ:
+        APPLY(_CMP_EQ_OQ);
+    case BH_NE:
+        APPLY(_CMP_NEQ_OQ);
+    }
+#undef APPLY
+#undef FOUR
+}
+
+static bh_totals total(const double *values) {
+    enum {
+        VECTORS = BH_SUM_LANES / 4
+    };
+    __m256d sums[VECTORS] = {0};
+    __m256d lows[2] = {splat(INFINITY), splat(INFINITY)};
+    __m256d highs[2] = {splat(-INFINITY), splat(-INFINITY)};
+    __m256i minus_missing = _mm256_setzero_si256();
+    for (size_t i = 0; i < BH_BLOCK; i += BH_SUM_LANES)
+        for (size_t v = 0; v < VECTORS; v++) {
+            const __m256d x = load(values + i + 4 * v);
+            const __m256d missing = is_nan(x);
+            minus_missing = _mm256_add_epi64(minus_missing, _mm256_castpd_si256(missing));
+            sums[v] = _mm256_add_pd(sums[v], _mm256_andnot_pd(missing, x));
+            lows[v % 2] = _mm256_min_pd(x, lows[v % 2]); /* the second operand if x is NaN */
+            highs[v % 2] = _mm256_max_pd(x, highs[v % 2]);
+        }
+
+    const __m256d low = _mm256_min_pd(lows[0], lows[1]);
+    const __m256d high = _mm256_max_pd(highs[0], highs[1]);
+    bh_totals totals = {.count = BH_BLOCK, .min = INFINITY, .max = -INFINITY};
+    for (size_t lane = 0; lane < 4; lane++) {
+        totals.count -= (size_t)-minus_missing[lane];
+        totals.min = low[lane] < totals.min ? low[lane] : totals.min;
+        totals.max = high[lane] > totals.max ? high[lane] : totals.max;
+    }
+    for (size_t lane = 0; lane < BH_SUM_LANES; lane++)
+        totals.sum += sums[lane / 4][lane % 4];
+    return totals;
+}
+
+/* ---- Bits ------------------------------------------------------------------------------------ */
+
+static inline size_t ones(uint64_t bits) {
+    return (size_t)_mm_popcnt_u64(bits);
+}
+
+/* The offset of the nth set bit, counting from 0. */
+static inline size_t nth_one(uint64_t bits, size_t n) {
+    return (size_t)_tzcnt_u64(_pdep_u64(UINT64_C(1) << n, bits));
+}
+
+/* The bits from `offset` on. At least 57 are real, and the rest are 0. */
+static inline uint64_t window(const void *bits, size_t offset) {
+    uint64_t word;
+    memcpy(&word, (const uint8_t *)bits + offset / 8, sizeof word);
+    return word >> (offset % 8);
+}
+
+static size_t count_bits(const uint64_t *words) {
+    size_t count = 0;
+    for (size_t word = 0; word < BH_BLOCK_WORDS; word++)
+        count += ones(words[word]);
+    return count;
+}
+
+static size_t list_bits(const uint64_t *words, uint16_t *offsets) {
+    const uint8_t *bytes = (const uint8_t *)words;
+    size_t count = 0;
+    for (size_t i = 0; i < BH_BLOCK; i += 8) {
+        const uint64_t spread = _pdep_u64(bytes[i / 8], UINT64_C(0x0101010101010101)) * 0xff;
+        const uint64_t packed = _pext_u64(UINT64_C(0x0706050403020100), spread);
+        const __m128i within = _mm_cvtepu8_epi16(_mm_cvtsi64_si128((long long)packed));
+        _mm_storeu_si128((void *)(offsets + count),
+                         _mm_add_epi16(within, _mm_set1_epi16((short)i)));
+        count += ones(bytes[i / 8]);
+    }
+    return count;
+}
+
+static void keep_below(uint64_t *words, const uint32_t *values, uint32_t bound) {
+    const size_t count = count_bits(words);
+    const __m256i limit = _mm256_set1_epi32((int)bound);
+    uint8_t below[BH_BLOCK / 8 + 8] = {0};
+    for (size_t i = 0; i < count; i += 8) {
+        const __m256i x = load_ints(values + i);
+        const __m256i reached = _mm256_cmpeq_epi32(_mm256_max_epu32(x, limit), x);
+        below[i / 8] = (uint8_t)~_mm256_movemask_ps(_mm256_castsi256_ps(reached));
+    }
+    size_t used = 0;
+    for (size_t word = 0; word < BH_BLOCK_WORDS; word++) {
+        /* In halves, because a window is short of 64 bits. */
+        const uint64_t low = words[word] & UINT32_MAX;
+        const uint64_t high = words[word] ^ low;
+        words[word] =
+            _pdep_u64(window(below, used), low) | _pdep_u64(window(below, used + ones(low)), high);
+        used += ones(low) + ones(high);
+    }
+}
+
+static void survey(const bh_locator *locator, size_t block, size_t before) {
+    uint16_t offsets[BH_BLOCK];
+    const size_t count = list_bits(locator->words + block * BH_BLOCK_WORDS, offsets);
+    const size_t spacing = (size_t)1 << locator->shift;
+    uint32_t *next = locator->landmarks + (before + spacing - 1) / spacing;
+    for (size_t i = -before % spacing; i < count; i += spacing)
+        *next++ = (uint32_t)(block * BH_BLOCK + offsets[i]);
+}
+
+static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
+    /* Each loop waits on one array only, so that many cache misses overlap. */
+    const bh_locator map = *locator;
+    uint32_t starts[BH_BLOCK];
+    for (size_t i = 0; i < count; i++)
+        starts[i] = map.landmarks[ranks[i] >> map.shift];
+    for (size_t i = 0; i < count; i++) {
+        size_t start = starts[i];
+        size_t skip = _bzhi_u32(ranks[i], map.shift);
+        uint64_t bits = window(map.words, start);
+        while (__builtin_expect(ones(bits) <= skip, 0)) {
+            skip -= ones(bits);
+            start = start / 8 * 8 + 64;
+            bits = window(map.words, start);
+        }
+        ranks[i] = (uint32_t)(start + nth_one(bits, skip));
+    }
+}
+
+/* ---- The Feistel network --------------------------------------------------------------------- */
+
+typedef uint32_t lanes __attribute__((vector_size(32), aligned(4), may_alias));
+
+/* A round is one long chain of multiplications, so several vectors go through it side by side. */
+enum {
+    ABREAST = BH_FEISTEL_BATCH / 8
+};
+
+static inline lanes scramble(lanes half, uint32_t key) {
+    const lanes bits = (half ^ key) * BH_FEISTEL_MIX_1;
+    return (bits ^ bits >> 15) * BH_FEISTEL_MIX_2;
+}
+
+static inline lanes wrap_row(lanes row, uint32_t rows) {
+    return (lanes)_mm256_min_epu32((__m256i)row, (__m256i)(row - rows));
+}
+
+static inline void run_network(const bh_feistel *network, uint32_t *values, size_t count,
+                               bool forward) {
+    const bh_feistel net = *network;
+    for (lanes *batch = (lanes *)values; (uint32_t *)batch < values + count; batch += ABREAST) {
+        lanes row[ABREAST];
+        lanes column[ABREAST];
+        for (size_t v = 0; v < ABREAST; v++) {
+            row[v] = batch[v] >> net.column_bits;
+            column[v] = batch[v] ^ row[v] << net.column_bits;
+        }
+        for (uint32_t done = 0; done < net.rounds; done += 2) {
+            const uint32_t *keys = net.keys + (forward ? done : net.rounds - 2 - done);
+#pragma GCC unroll 8
+            for (size_t v = 0; v < ABREAST; v++) {
+                if (!forward)
+                    column[v] ^= scramble(row[v], keys[1]) >> (32 - net.column_bits);
+                const lanes shift = (scramble(column[v], keys[0]) >> 16) * net.rows >> 16;
+                row[v] = wrap_row(row[v] + (forward ? shift : (lanes)(net.rows - shift)), net.rows);
+                if (forward)
+                    column[v] ^= scramble(row[v], keys[1]) >> (32 - net.column_bits);
+            }
+        }
+        for (size_t v = 0; v < ABREAST; v++)
+            batch[v] = row[v] << net.column_bits | column[v];
+    }
+}
+
+static void encipher(const bh_feistel *network, uint32_t *values, size_t count) {
+    run_network(network, values, count, true);
+}
+
+static void decipher(const bh_feistel *network, uint32_t *values, size_t count) {
+    run_network(network, values, count, false);
+}
+
+/* ---- Scores ---------------------------------------------------------------------------------- */
+
+static size_t merge(const float *reports, const float *latest, float *merged, uint64_t *reported) {
+    uint8_t *bytes = (uint8_t *)reported;
+    size_t non_finite = 0;
+    for (size_t i = 0; i < BH_BLOCK; i += 8) {
+        const __m256 report = _mm256_loadu_ps(reports + i);
+        const __m256 silent = _mm256_cmp_ps(report, _mm256_set1_ps(-INFINITY), _CMP_EQ_OQ);
+        const __m256 broken = _mm256_cmp_ps(report, _mm256_set1_ps(INFINITY), _CMP_EQ_OQ);
+        const __m256 value = _mm256_blendv_ps(report, _mm256_set1_ps(NAN), broken);
+        _mm256_storeu_ps(merged + i, _mm256_blendv_ps(value, _mm256_loadu_ps(latest + i), silent));
+        bytes[i / 8] = (uint8_t)~_mm256_movemask_ps(silent);
+        non_finite += ones((uint64_t)_mm256_movemask_ps(broken));
+    }
+    return non_finite;
+}
+
+const bh_kernels bh_avx2_kernels = {
+    .name = "avx2",
+    .widen = {widen_u8, widen_u32, widen_f32, widen_f64},
+    .narrow = {narrow_u8, narrow_u32, narrow_f32, narrow_f64},
+    .broadcast = broadcast,
+    .unary = unary,
+    .binary = binary,
+    .blend = blend,
+    .compare = compare,
+    .total = total,
+    .count_bits = count_bits,
+    .list_bits = list_bits,
+    .keep_below = keep_below,
+    .encipher = encipher,
+    .decipher = decipher,
+    .survey = survey,
+    .locate = locate,
+    .merge = merge,
+};

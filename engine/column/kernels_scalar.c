@@ -1,0 +1,299 @@
+/* The reference kernels: the plainest statement of each loop. */
+#include <string.h>
+
+#include "column/elementary.h"
+#include "column/kernels.h"
+#include "column/permutation.h"
+
+#define EACH(statement)                     \
+    for (size_t i = 0; i < BH_BLOCK; i++) { \
+        statement;                          \
+    }
+
+static bool bit_at(const uint64_t *words, size_t i) {
+    return words[i / 64] >> (i % 64) & 1;
+}
+
+static void set_bit(uint64_t *words, size_t i, bool value) {
+    const uint64_t others = i % 64 ? words[i / 64] : 0;
+    words[i / 64] = others | (uint64_t)value << (i % 64);
+}
+
+/* ---- Storage --------------------------------------------------------------------------------- */
+
+static void widen_u8(const void *stored, double *values) {
+    const uint8_t *from = stored;
+    EACH(values[i] = from[i] == UINT8_MAX ? (double)NAN : from[i])
+}
+
+static void widen_u32(const void *stored, double *values) {
+    const uint32_t *from = stored;
+    EACH(values[i] = from[i] == UINT32_MAX ? (double)NAN : from[i])
+}
+
+static void widen_f32(const void *stored, double *values) {
+    const float *from = stored;
+    EACH(values[i] = from[i])
+}
+
+static void widen_f64(const void *stored, double *values) {
+    memcpy(values, stored, BH_BLOCK * sizeof(double));
+}
+
+static uint32_t to_whole(double value, uint32_t missing, bool *exact) {
+    const uint32_t whole = value >= 0 && value < missing ? (uint32_t)value : missing;
+    *exact &= whole == missing ? isnan(value) != 0 : whole == value;
+    return whole;
+}
+
+static bool narrow_u8(const double *values, void *stored) {
+    uint8_t *to = stored;
+    bool exact = true;
+    EACH(to[i] = (uint8_t)to_whole(values[i], UINT8_MAX, &exact))
+    return exact;
+}
+
+static bool narrow_u32(const double *values, void *stored) {
+    uint32_t *to = stored;
+    bool exact = true;
+    EACH(to[i] = to_whole(values[i], UINT32_MAX, &exact))
+    return exact;
+}
+
+static bool narrow_f32(const double *values, void *stored) {
+    float *to = stored;
+    bool exact = true;
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        to[i] = isnan(values[i]) ? NAN : (float)values[i];
+        exact &= isnan(values[i]) || to[i] == values[i];
+    }
+    return exact;
+}
+
+static bool narrow_f64(const double *values, void *stored) {
+    double *to = stored;
+    EACH(to[i] = isnan(values[i]) ? (double)NAN : values[i])
+    return true;
+}
+
+/* ---- Arithmetic ------------------------------------------------------------------------------ */
+
+static void broadcast(double value, double *values) {
+    EACH(values[i] = value)
+}
+
+static double apply_unary(bh_unary operation, double x) {
+    switch (operation) {
+    case BH_NEGATE:
+        return -x;
+    case BH_ABS:
+        return fabs(x);
+    case BH_FLOOR:
+        return floor(x);
+    case BH_SQRT:
+        return sqrt(x);
+    case BH_EXP:
+        return bh_exp(x);
+    case BH_LOG:
+        return bh_log(x);
+    }
+    return NAN;
+}
+
+static void unary(bh_unary operation, double *values) {
+    EACH(values[i] = apply_unary(operation, values[i]))
+}
+
+static double apply_binary(bh_binary operation, double x, double y) {
+    switch (operation) {
+    case BH_ADD:
+        return x + y;
+    case BH_SUBTRACT:
+        return x - y;
+    case BH_MULTIPLY:
+        return x * y;
+    case BH_DIVIDE:
+        return x / y;
+    case BH_MODULO:
+        return x - floor(x / y) * y;
+    case BH_POWER:
+        return bh_pow(x, y);
+    case BH_AT_LEAST:
+        return y > x || isnan(y) ? y : x;
+    case BH_AT_MOST:
+        return y < x || isnan(y) ? y : x;
+    case BH_FILL:
+        return isnan(x) ? y : x;
+    }
+    return NAN;
+}
+
+static void binary(bh_binary operation, double *left, const double *right) {
+    EACH(left[i] = apply_binary(operation, left[i], right[i]))
+}
+
+static void blend(const uint64_t *words, double *values, const double *outside) {
+    EACH(values[i] = bit_at(words, i) ? values[i] : outside[i])
+}
+
+static bool holds(bh_comparison comparison, double x, double y) {
+    switch (comparison) {
+    case BH_LT:
+        return x < y;
+    case BH_LE:
+        return x <= y;
+    case BH_GT:
+        return x > y;
+    case BH_GE:
+        return x >= y;
+    case BH_EQ:
+        return x == y;
+    case BH_NE:
+        return islessgreater(x, y);
+    }
+    return false;
+}
+
+static void compare(bh_comparison comparison, const double *left, const double *right,
+                    uint64_t *words) {
+    EACH(set_bit(words, i, holds(comparison, left[i], right[i])))
+}
+
+static bh_totals total(const double *values) {
+    bh_totals totals = {.min = INFINITY, .max = -INFINITY};
+    double lanes[BH_SUM_LANES] = {0};
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        if (isnan(values[i]))
+            continue;
+        totals.count++;
+        lanes[i % BH_SUM_LANES] += values[i];
+        totals.min = values[i] < totals.min ? values[i] : totals.min;
+        totals.max = values[i] > totals.max ? values[i] : totals.max;
+    }
+    for (size_t lane = 0; lane < BH_SUM_LANES; lane++)
+        totals.sum += lanes[lane];
+    return totals;
+}
+
+/* ---- Bits ------------------------------------------------------------------------------------ */
+
+static size_t count_bits(const uint64_t *words) {
+    size_t count = 0;
+    for (size_t word = 0; word < BH_BLOCK_WORDS; word++)
+        count += (size_t)__builtin_popcountll(words[word]);
+    return count;
+}
+
+static size_t list_bits(const uint64_t *words, uint16_t *offsets) {
+    size_t count = 0;
+    for (size_t word = 0; word < BH_BLOCK_WORDS; word++)
+        for (uint64_t rest = words[word]; rest; rest &= rest - 1)
+            offsets[count++] = (uint16_t)(word * 64 + (size_t)__builtin_ctzll(rest));
+    return count;
+}
+
+static void keep_below(uint64_t *words, const uint32_t *values, uint32_t bound) {
+    uint16_t offsets[BH_BLOCK];
+    const size_t count = list_bits(words, offsets);
+    for (size_t i = 0; i < count; i++)
+        words[offsets[i] / 64] ^= (uint64_t)(values[i] >= bound) << (offsets[i] % 64);
+}
+
+static void survey(const bh_locator *locator, size_t block, size_t before) {
+    uint16_t offsets[BH_BLOCK];
+    const size_t count = list_bits(locator->words + block * BH_BLOCK_WORDS, offsets);
+    const size_t spacing = (size_t)1 << locator->shift;
+    for (size_t i = -before % spacing; i < count; i += spacing)
+        locator->landmarks[(before + i) / spacing] = (uint32_t)(block * BH_BLOCK + offsets[i]);
+}
+
+static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t landmark = locator->landmarks[ranks[i] >> locator->shift];
+        size_t word = landmark / 64;
+        uint64_t rest = locator->words[word] & UINT64_MAX << (landmark % 64);
+        for (uint32_t skip = ranks[i] % (1U << locator->shift); skip > 0; skip--)
+            for (rest &= rest - 1; !rest;)
+                rest = locator->words[++word];
+        ranks[i] = (uint32_t)(word * 64 + (size_t)__builtin_ctzll(rest));
+    }
+}
+
+/* ---- The Feistel network --------------------------------------------------------------------- */
+
+/* Only the top 16 bits of the result are well mixed, and only they are used. */
+static uint32_t scramble(uint32_t half, uint32_t key) {
+    const uint32_t bits = (half ^ key) * BH_FEISTEL_MIX_1;
+    return (bits ^ bits >> 15) * BH_FEISTEL_MIX_2;
+}
+
+static uint32_t row_shift(const bh_feistel *network, uint32_t round, uint32_t column) {
+    return (scramble(column, network->keys[round]) >> 16) * network->rows >> 16;
+}
+
+static uint32_t column_flip(const bh_feistel *network, uint32_t round, uint32_t row) {
+    return scramble(row, network->keys[round]) >> (32 - network->column_bits);
+}
+
+static uint32_t wrap_row(const bh_feistel *network, uint32_t row) {
+    return row < network->rows ? row : row - network->rows;
+}
+
+static void encipher(const bh_feistel *network, uint32_t *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = values[i] >> network->column_bits;
+        uint32_t column = values[i] ^ row << network->column_bits;
+        for (uint32_t round = 0; round < network->rounds; round += 2) {
+            row = wrap_row(network, row + row_shift(network, round, column));
+            column ^= column_flip(network, round + 1, row);
+        }
+        values[i] = row << network->column_bits | column;
+    }
+}
+
+static void decipher(const bh_feistel *network, uint32_t *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t row = values[i] >> network->column_bits;
+        uint32_t column = values[i] ^ row << network->column_bits;
+        for (uint32_t round = network->rounds; round > 0; round -= 2) {
+            column ^= column_flip(network, round - 1, row);
+            row = wrap_row(network, row + network->rows - row_shift(network, round - 2, column));
+        }
+        values[i] = row << network->column_bits | column;
+    }
+}
+
+/* ---- Scores ---------------------------------------------------------------------------------- */
+
+static size_t merge(const float *reports, const float *latest, float *merged, uint64_t *reported) {
+    size_t non_finite = 0;
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        const bool silent = reports[i] == -INFINITY;
+        const bool broken = reports[i] == INFINITY;
+        const float value = broken ? NAN : reports[i];
+        merged[i] = silent ? latest[i] : value;
+        set_bit(reported, i, !silent);
+        non_finite += broken;
+    }
+    return non_finite;
+}
+
+const bh_kernels bh_scalar_kernels = {
+    .name = "scalar",
+    .widen = {widen_u8, widen_u32, widen_f32, widen_f64},
+    .narrow = {narrow_u8, narrow_u32, narrow_f32, narrow_f64},
+    .broadcast = broadcast,
+    .unary = unary,
+    .binary = binary,
+    .blend = blend,
+    .compare = compare,
+    .total = total,
+    .count_bits = count_bits,
+    .list_bits = list_bits,
+    .keep_below = keep_below,
+    .encipher = encipher,
+    .decipher = decipher,
+    .survey = survey,
+    .locate = locate,
+    .merge = merge,
+};

@@ -1,0 +1,81 @@
+#include "column/permutation.h"
+
+/* Two values that share a row or column stay related for a few rounds, with a chance that falls
+ * with the width of the grid. Six rounds put that beyond measuring for wide grids. Narrow ones are
+ * quick anyway, and get twice as many. */
+enum {
+    WIDE_GRID_ROUNDS = 6,
+    WIDE_GRID_BITS = 21
+};
+
+static void shuffle_outright(bh_permutation *permutation, bh_key key) {
+    for (size_t i = 0; i < permutation->length; i++) {
+        const size_t other = bh_random_below(key, i, i + 1);
+        permutation->forward[i] = (uint16_t)i;
+        permutation->forward[i] = permutation->forward[other];
+        permutation->forward[other] = (uint16_t)i;
+    }
+    for (size_t i = 0; i < permutation->length; i++)
+        permutation->backward[permutation->forward[i]] = (uint16_t)i;
+}
+
+static bh_feistel design_network(size_t length, bh_key key) {
+    const uint32_t bits = 64 - (uint32_t)__builtin_clzll(length - 1);
+    bh_feistel network = {
+        .column_bits = (bits + 1) / 2,
+        .rounds = bits >= WIDE_GRID_BITS ? WIDE_GRID_ROUNDS : BH_FEISTEL_MAX_ROUNDS,
+    };
+    network.rows = (uint32_t)((length - 1) >> network.column_bits) + 1;
+    for (uint32_t round = 0; round < network.rounds; round++)
+        network.keys[round] = (uint32_t)bh_random_bits(key, round);
+    return network;
+}
+
+void bh_permutation_init(bh_permutation *permutation, const bh_kernels *kernels, size_t length,
+                         bh_key key) {
+    permutation->kernels = kernels;
+    permutation->length = length;
+    if (length <= BH_SHUFFLE_LIMIT)
+        shuffle_outright(permutation, key);
+    else
+        permutation->network = design_network(length, key);
+}
+
+static void map_range(const bh_permutation *permutation, bool forward, size_t first, size_t stride,
+                      size_t count, uint32_t *values) {
+    if (permutation->length <= BH_SHUFFLE_LIMIT) {
+        const uint16_t *table = forward ? permutation->forward : permutation->backward;
+        for (size_t i = 0; i < count; i++)
+            values[i] = table[first + i * stride];
+        return;
+    }
+
+    const size_t batches = (count + BH_FEISTEL_BATCH - 1) / BH_FEISTEL_BATCH;
+    uint32_t next = (uint32_t)first;
+    for (size_t i = 0; i < batches * BH_FEISTEL_BATCH; i++, next += (uint32_t)stride)
+        values[i] = next;
+    const bh_kernels *fast = permutation->kernels;
+    (forward ? fast->encipher : fast->decipher)(&permutation->network, values, count);
+
+    /* The grid's last row may overhang. A value that lands there goes round again. */
+    const uint32_t length = (uint32_t)permutation->length;
+    const bh_kernels *plain = &bh_scalar_kernels;
+    for (size_t start = 0; start < count; start += BH_FEISTEL_BATCH) {
+        uint32_t overhangs = 0;
+        for (size_t i = start; i < start + BH_FEISTEL_BATCH; i++)
+            overhangs |= values[i] >= length;
+        for (size_t i = start; overhangs && i < start + BH_FEISTEL_BATCH && i < count; i++)
+            while (values[i] >= length)
+                (forward ? plain->encipher : plain->decipher)(&permutation->network, values + i, 1);
+    }
+}
+
+void bh_permute(const bh_permutation *permutation, size_t first, size_t stride, size_t count,
+                uint32_t images[BH_BLOCK]) {
+    map_range(permutation, true, first, stride, count, images);
+}
+
+void bh_unpermute(const bh_permutation *permutation, size_t first, size_t count,
+                  uint32_t origins[BH_BLOCK]) {
+    map_range(permutation, false, first, 1, count, origins);
+}
