@@ -25,11 +25,11 @@ typedef struct cell {
     uint64_t max;
 } cell;
 
-/* A range of ordinals, cut into equal cells. */
+/* A range of ordinals, cut into cells at the multiples of 2^shift. */
 typedef struct grid {
     uint64_t min;
     uint64_t max;
-    uint32_t first_cell;
+    uint64_t origin; /* the cell that ordinal 0 would have, modulo 2^64 */
     int shift;
 } grid;
 
@@ -42,12 +42,13 @@ typedef struct pass {
 } pass;
 
 static size_t cell_index(const grid *range, uint64_t ordinal) {
-    return range->first_cell + ((ordinal - range->min) >> range->shift);
+    return range->origin + (ordinal >> range->shift);
 }
 
 static void add_grid(pass *step, uint64_t min, uint64_t max, int bits) {
     grid *added = &step->grids[step->grid_count++];
-    *added = (grid){min, max, (uint32_t)step->cell_count, bh_digit_shift(max - min, bits)};
+    const int shift = bh_digit_shift(max - min, bits);
+    *added = (grid){min, max, step->cell_count - (min >> shift), shift};
     step->cell_count = cell_index(added, max) + 1;
 }
 
@@ -66,6 +67,7 @@ static void tally_all(void *job, bh_slice slice) {
     for (size_t block = slice.first_block; block < slice.end_block; block++) {
         uint64_t ordinals[BH_BLOCK];
         bh_read_ordinals(step.column, block, ordinals);
+#pragma GCC unroll 4
         for (size_t i = 0; i < BH_BLOCK; i++) {
             const uint64_t ordinal = ordinals[i];
             add_value(&cells[cell_index(&step.grids[ordinal >> MANTISSA_BITS], ordinal)], ordinal);
@@ -186,7 +188,7 @@ static bool replace_split_bins(bh_histogram *histogram, const pass *step) {
     const grid *range = step->grids;
     for (size_t i = 0; i < histogram->count; i++) {
         if (histogram->bins[i].split) {
-            append_occupied(&finer, step->cells + range->first_cell,
+            append_occupied(&finer, step->cells + cell_index(range, range->min),
                             step->cells + cell_index(range, range->max) + 1);
             range++;
         } else {

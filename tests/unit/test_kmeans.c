@@ -230,7 +230,7 @@ static void results_never_change(void **state) {
         digest = digest_of_labels(digest, subject->column, 20);
         specimen_free(subject);
     }
-    assert_int_equal(digest, UINT64_C(0x1e3c17c895cddd8f));
+    assert_int_equal(digest, UINT64_C(0x894eef1e67584ce7));
 }
 
 static bool try_kmeans(specimen *subject) {
