@@ -71,6 +71,8 @@ typedef struct bh_kernels {
     void (*blend)(const uint64_t *words, double *values, const double *outside);
     void (*compare)(bh_comparison comparison, const double *left, const double *right,
                     uint64_t *words);
+    /* Replaces each value by how many of the rising `bounds` it reaches; NaN if not finite. */
+    void (*classify)(const double *bounds, size_t count, double *values);
     bh_totals (*total)(const double *values);
 
     size_t (*count_bits)(const uint64_t *words);

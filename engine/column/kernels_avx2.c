@@ -199,6 +199,31 @@ static void compare(bh_comparison comparison, const double *left, const double *
 #undef FOUR
 }
 
+static void classify(const double *bounds, size_t count, double *values) {
+    enum {
+        VECTORS = 4,
+        SEARCH_FROM = 128 /* bounds; trying 63 in turn takes half as long as a binary search */
+    };
+    if (count >= SEARCH_FROM) {
+        bh_scalar_kernels.classify(bounds, count, values);
+        return;
+    }
+    for (double *at = values; at < values + BH_BLOCK; at += 4 * (size_t)VECTORS) {
+        __m256i reached[VECTORS] = {0};
+        for (size_t bound = 0; bound < count; bound++)
+            for (size_t v = 0; v < VECTORS; v++) {
+                const __m256d x = load(at + 4 * v);
+                reached[v] -= (__m256i)_mm256_cmp_pd(x, splat(bounds[bound]), _CMP_GE_OQ);
+            }
+        for (size_t v = 0; v < VECTORS; v++) {
+            const __m256d not_finite = is_nan(_mm256_mul_pd(load(at + 4 * v), splat(0)));
+            const __m256d biased = _mm256_or_pd((__m256d)reached[v], splat(WHOLE_BIAS));
+            const __m256d whole = _mm256_sub_pd(biased, splat(WHOLE_BIAS));
+            store(at + 4 * v, _mm256_blendv_pd(whole, splat(NAN), not_finite));
+        }
+    }
+}
+
 static bh_totals total(const double *values) {
     enum {
         VECTORS = BH_SUM_LANES / 4
@@ -396,6 +421,7 @@ const bh_kernels bh_avx2_kernels = {
     .binary = binary,
     .blend = blend,
     .compare = compare,
+    .classify = classify,
     .total = total,
     .count_bits = count_bits,
     .list_bits = list_bits,

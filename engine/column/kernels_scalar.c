@@ -159,6 +159,16 @@ static void compare(bh_comparison comparison, const double *left, const double *
     EACH(set_bit(words, i, holds(comparison, left[i], right[i])))
 }
 
+/* A binary search, which the whole block takes step by step. */
+static void classify(const double *bounds, size_t count, double *values) {
+    size_t reached[BH_BLOCK] = {0};
+    for (size_t choices = count + 1; choices > 1; choices -= choices / 2) {
+        const size_t half = choices / 2;
+        EACH(reached[i] += half * (values[i] >= bounds[reached[i] + half - 1]))
+    }
+    EACH(values[i] = isfinite(values[i]) ? (double)reached[i] : (double)NAN)
+}
+
 static bh_totals total(const double *values) {
     bh_totals totals = {.min = INFINITY, .max = -INFINITY};
     double lanes[BH_SUM_LANES] = {0};
@@ -287,6 +297,7 @@ const bh_kernels bh_scalar_kernels = {
     .binary = binary,
     .blend = blend,
     .compare = compare,
+    .classify = classify,
     .total = total,
     .count_bits = count_bits,
     .list_bits = list_bits,

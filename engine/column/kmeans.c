@@ -247,14 +247,8 @@ typedef struct labels {
 static void read_labels(const bh_column *column, size_t block, double *values) {
     const labels *self = (const labels *)column;
     bh_column_read(self->source, block, values);
-    uint32_t cluster[BH_BLOCK] = {0};
-    for (uint32_t left = (uint32_t)self->clusters; left > 1; left -= left / 2) {
-        const uint32_t half = left / 2;
-        for (size_t i = 0; i < BH_BLOCK; i++)
-            cluster[i] += half * (self->lowest[cluster[i] + half] <= values[i]);
-    }
-    for (size_t i = 0; i < BH_BLOCK; i++)
-        values[i] = values[i] * 0 + (int32_t)cluster[i]; /* NaN unless the value is finite */
+    const size_t bounds = self->clusters > 0 ? self->clusters - 1 : 0;
+    column->domain->kernels->classify(self->lowest + 1, bounds, values);
 }
 
 static void drop_labels(bh_column *column) {

@@ -28,7 +28,7 @@ static inline double bh_ordinal_value(uint64_t ordinal) {
 
 static inline void bh_read_ordinals(const bh_column *column, size_t block,
                                     uint64_t ordinals[BH_BLOCK]) {
-    _Alignas(64) double values[BH_BLOCK];
+    BH_BLOCK_BUFFER(values);
     bh_column_read(column, block, values);
 #pragma GCC unroll 8
     for (size_t i = 0; i < BH_BLOCK; i++)

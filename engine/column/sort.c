@@ -148,7 +148,7 @@ static void gather_members(void *job, bh_slice slice) {
         const size_t count = bh_mask_offsets(from->members, block, offsets);
         if (count == 0)
             continue;
-        _Alignas(64) double values[BH_BLOCK];
+        BH_BLOCK_BUFFER(values);
         bh_column_read(from->column, block, values);
         const size_t first = from->members->before[block];
         for (size_t i = 0; i < count; i++) {

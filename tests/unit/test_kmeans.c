@@ -220,6 +220,20 @@ static void threads_kernels_and_storage_do_not_show(void **state) {
     }
 }
 
+static void both_kernel_tables_label_alike(void **state) {
+    (void)state;
+    for (specimen_shape shape = 0; shape < SHAPE_COUNT; shape++) {
+        specimen *subject = specimen_new(shape, 1500, 1);
+        for (size_t clusters = 1; clusters < 100; clusters = 3 * clusters - 1) {
+            specimen_run_on(subject, 1, true);
+            const uint64_t digest = digest_of_labels(0, subject->column, clusters);
+            specimen_run_on(subject, 1, false);
+            assert_int_equal(digest_of_labels(0, subject->column, clusters), digest);
+        }
+        specimen_free(subject);
+    }
+}
+
 /* Plans rest on which of the nearly optimal clusterings is found. */
 static void results_never_change(void **state) {
     (void)state;
@@ -255,6 +269,7 @@ int main(void) {
         cmocka_unit_test(random_mixtures_are_nearly_optimal),
         cmocka_unit_test(close_values_are_told_apart),
         cmocka_unit_test(threads_kernels_and_storage_do_not_show),
+        cmocka_unit_test(both_kernel_tables_label_alike),
         cmocka_unit_test(results_never_change),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),
     };
