@@ -17,7 +17,7 @@ enum {
 };
 
 /* Room for a block's values, aligned so that no vector straddles two cache lines. */
-#define BH_BLOCK_BUFFER(name) _Alignas(64) double name[BH_BLOCK]
+#define BH_BLOCK_BUFFER(name) _Alignas(64) double(name)[BH_BLOCK]
 
 typedef struct bh_domain {
     bh_heap *heap;
