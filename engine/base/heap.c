@@ -71,6 +71,16 @@ void *bh_alloc_zeroed(bh_heap *heap, size_t size) {
     return block ? memset(block, 0, size) : NULL;
 }
 
+void *bh_heap_owner_new(size_t size) {
+    bh_heap first = {0};
+    bh_heap *own = bh_alloc_zeroed(&first, size);
+    if (own) {
+        *own = first;
+        ((header *)own - 1)->heap = own;
+    }
+    return own;
+}
+
 void bh_free(void *block) {
     if (!block)
         return;
@@ -86,6 +96,10 @@ char *bh_copy_text(bh_heap *heap, const char *text, size_t size) {
     memcpy(copy, text, size);
     copy[size] = '\0';
     return copy;
+}
+
+char *bh_copy_string(bh_heap *heap, const char *text) {
+    return bh_copy_text(heap, text, strlen(text));
 }
 
 void *bh_resize(bh_heap *heap, void *block, size_t old_size, size_t new_size) {

@@ -131,6 +131,11 @@ typedef struct bh_config {
 
     bh_warning_fn on_warning; /* or NULL */
     void *user;               /* passed to callbacks */
+
+    /* What one run of the script may take; the columns that it makes count as memory. The
+     * default, 0, means 10 s + 2 us a sample, and 256 MiB + 256 bytes a sample. */
+    double time_limit;    /* seconds; may be infinite */
+    int64_t memory_limit; /* bytes */
 } bh_config;
 
 /* Sets the first `size` bytes of a config to the defaults. For bindings; C has BH_CONFIG_INIT. */

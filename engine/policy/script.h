@@ -1,0 +1,36 @@
+/* A script is a policy's text with its parameters: all that is needed to run it. */
+#ifndef BH_POLICY_SCRIPT_H
+#define BH_POLICY_SCRIPT_H
+
+#include "base/heap.h"
+#include "billhook.h"
+
+enum {
+    BH_MAX_SCRIPT_BYTES = 1 << 20,
+    BH_MAX_PARAMS_BYTES = 1 << 16
+};
+
+/* Scripts that are compiled into the library come in tables that end with a NULL name. */
+typedef struct bh_embedded_file {
+    const char *name; /* without folder or extension */
+    const char *text; /* with a NUL after it */
+    size_t size;
+} bh_embedded_file;
+
+typedef struct bh_script {
+    char *name; /* as the host gave it */
+    char *path; /* absolute, so that it survives a chdir; NULL unless the text is from a file */
+    char *text;
+    size_t size;
+    char *params;   /* a JSON object, as the host gave it */
+    char *resolved; /* with the defaults filled in, once a runner has checked the script */
+} bh_script;
+
+/* Finds the text as bh_config describes for policy, policy_source and params. */
+bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_file *builtins,
+                         const char *policy, const char *source, const char *params,
+                         bh_error *error);
+
+void bh_script_close(bh_script *script);
+
+#endif

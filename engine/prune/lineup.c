@@ -1,0 +1,80 @@
+#include "prune/lineup.h"
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "column/sort.h"
+
+static bh_sequence *arrange(const bh_draft *draft, bh_key key) {
+    if (!draft->order)
+        return bh_sequence_shuffled(draft->members, key);
+    uint32_t *sorted = bh_column_sort(draft->order, draft->members, key);
+    return sorted ? bh_sequence_listed(draft->members, sorted) : NULL;
+}
+
+bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_key, bool normalize,
+                         const char *script, bh_error *error) {
+    *lineup = (bh_lineup){0};
+    BH_TRY(bh_weights_settle(&lineup->weights, draft, normalize, script, error));
+    lineup->sequence = arrange(draft, order_key);
+    if (!lineup->sequence) {
+        bh_lineup_clear(lineup);
+        return BH_FAIL_MEMORY(error, "planning");
+    }
+    lineup->digest = bh_lineup_digest(lineup);
+    return BH_OK;
+}
+
+/* It covers what determines the order and not the order itself, which no shard works out whole. */
+uint64_t bh_lineup_digest(const bh_lineup *lineup) {
+    return bh_weights_hash(bh_sequence_hash(0, lineup->sequence), &lineup->weights);
+}
+
+void bh_lineup_clear(bh_lineup *lineup) {
+    bh_sequence_release(lineup->sequence);
+    bh_weights_clear(&lineup->weights);
+    *lineup = (bh_lineup){0};
+}
+
+enum {
+    POSITIONS_PER_TASK = 32 * BH_BLOCK
+};
+
+typedef struct reading {
+    const bh_lineup *lineup;
+    size_t first;
+    size_t stride;
+    size_t count;
+    int64_t *ids;
+    float *weights;
+} reading;
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static void read_task(void *job, size_t task, int worker) {
+    (void)worker;
+    const reading read = *(const reading *)job;
+    const bh_weights weights = read.lineup->weights;
+    const size_t kept = read.lineup->sequence->members->count;
+    const size_t end = smaller(read.count, (task + 1) * POSITIONS_PER_TASK);
+    uint32_t ids[BH_BLOCK];
+    for (size_t done = task * POSITIONS_PER_TASK; done < end;) {
+        const size_t position = (read.first + done * read.stride) % kept;
+        const size_t before_wrap = (kept - position + read.stride - 1) / read.stride;
+        const size_t count = smaller(smaller(end - done, BH_BLOCK), before_wrap);
+        bh_sequence_read(read.lineup->sequence, position, read.stride, count, ids);
+        for (size_t i = 0; read.ids && i < count; i++)
+            read.ids[done + i] = ids[i];
+        for (size_t i = 0; read.weights && i < count; i++)
+            read.weights[done + i] = bh_weight_of(&weights, ids[i]);
+        done += count;
+    }
+}
+
+void bh_lineup_read(const bh_lineup *lineup, size_t first, size_t stride, size_t count,
+                    int64_t *ids, float *weights) {
+    bh_parallel(lineup->sequence->members->domain->threads,
+                (count + POSITIONS_PER_TASK - 1) / POSITIONS_PER_TASK, read_task,
+                &(reading){lineup, first, stride, count, ids, weights});
+}

@@ -1,0 +1,26 @@
+/* A lineup is a sealed plan: which samples, in what order and with what weights. */
+#ifndef BH_PRUNE_LINEUP_H
+#define BH_PRUNE_LINEUP_H
+
+#include "column/sequence.h"
+#include "prune/weights.h"
+
+/* All zeros is no plan. */
+typedef struct bh_lineup {
+    bh_sequence *sequence;
+    bh_weights weights;
+    uint64_t digest;
+} bh_lineup;
+
+/* Fixes the order and weights of a draft that has members. `script` is named if it is invalid. */
+bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_key, bool normalize,
+                         const char *script, bh_error *error);
+
+uint64_t bh_lineup_digest(const bh_lineup *lineup);
+void bh_lineup_clear(bh_lineup *lineup);
+
+/* Copies out positions first, first + stride, ... Past the end, they start over as padding. */
+void bh_lineup_read(const bh_lineup *lineup, size_t first, size_t stride, size_t count,
+                    int64_t *ids, float *weights);
+
+#endif

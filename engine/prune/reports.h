@@ -1,0 +1,35 @@
+/* What the host has reported in the current epoch: a dense array for the losses and one for each
+ * signal. Reports merge by maximum, which ignores their order and may be repeated, so one
+ * all-reduce can join the ranks' arrays. */
+#ifndef BH_PRUNE_REPORTS_H
+#define BH_PRUNE_REPORTS_H
+
+#include "billhook.h"
+#include "column/domain.h"
+
+/* Channel 0 holds the losses, and channel 1 + i the ith signal. */
+enum {
+    BH_LOSS_CHANNEL = 0,
+    BH_MAX_CHANNELS = 1 + BH_MAX_SIGNALS
+};
+
+typedef struct bh_reports {
+    const bh_domain *domain;
+    size_t channels;
+    float *fresh[BH_MAX_CHANNELS]; /* whole blocks; -inf for no report, +inf for a non-finite one */
+} bh_reports;
+
+/* Returns false when memory runs out. The reports must be closed either way. */
+bool bh_reports_open(bh_reports *reports, const bh_domain *domain, size_t channels);
+void bh_reports_close(bh_reports *reports);
+
+/* Forgets all reports, for a new epoch. */
+void bh_reports_reset(bh_reports *reports);
+
+static inline void bh_report(float *fresh, size_t id, double value) {
+    const float rounded = (float)value + 0.0F; /* adding 0 turns -0 into +0 */
+    const float report = fabsf(rounded) < INFINITY ? rounded : INFINITY;
+    fresh[id] = report > fresh[id] ? report : fresh[id];
+}
+
+#endif

@@ -1,0 +1,113 @@
+#include "prune/schedule.h"
+
+#include <inttypes.h>
+
+#include "base/error.h"
+#include "column/domain.h"
+
+static int64_t smaller(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static int64_t whole_steps(const bh_schedule *schedule, int64_t samples) {
+    return schedule->step_size ? samples - samples % schedule->step_size : samples;
+}
+
+static bh_status check_lengths(const bh_config *config, bh_error *error) {
+    if (config->samples < 1 || config->samples > BH_MAX_SAMPLES)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "samples must be from 1 to %" PRId64 ", not %" PRId64, BH_MAX_SAMPLES,
+                       config->samples);
+    if (config->epochs < 1 || config->epochs > INT32_MAX)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "epochs must be from 1 to %d, not %" PRId64,
+                       INT32_MAX, config->epochs);
+    if (config->step_size < 0 || config->step_size > config->samples)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "step_size must be from 0 to the %" PRId64 " samples, not %" PRId64,
+                       config->samples, config->step_size);
+    if (config->save != BH_NO_BUDGET && !(config->save >= 0 && config->save < 1))
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "save is a share: it must be at least 0 and below 1, not %g", config->save);
+    return BH_OK;
+}
+
+bh_status bh_schedule_init(bh_schedule *schedule, const bh_config *config, bh_error *error) {
+    BH_TRY(check_lengths(config, error));
+    *schedule = (bh_schedule){
+        .samples = config->samples,
+        .epochs = config->epochs,
+        .save = config->save,
+        .step_size = config->step_size,
+    };
+    if (config->save == BH_NO_BUDGET)
+        return BH_OK;
+    const double budget = (1 - config->save) * (double)config->samples * (double)config->epochs;
+    schedule->budget = whole_steps(schedule, llrint(budget));
+    if (schedule->budget == 0)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "save = %g leaves a budget of %g samples, which is less than one step",
+                       config->save, budget);
+    return BH_OK;
+}
+
+int64_t bh_schedule_trained(const bh_schedule *schedule) {
+    return smaller(schedule->cursor, schedule->kept);
+}
+
+int64_t bh_schedule_spent(const bh_schedule *schedule) {
+    return schedule->spent_earlier + bh_schedule_trained(schedule);
+}
+
+double bh_schedule_progress(const bh_schedule *schedule) {
+    if (schedule->done || schedule->epoch == 0)
+        return schedule->done;
+    if (schedule->budget)
+        return (double)bh_schedule_spent(schedule) / (double)schedule->budget;
+    const double within =
+        schedule->kept ? (double)bh_schedule_trained(schedule) / (double)schedule->kept : 0;
+    return ((double)(schedule->epoch - 1) + within) / (double)schedule->epochs;
+}
+
+bh_schedule bh_schedule_next(const bh_schedule *schedule) {
+    bh_schedule next = *schedule;
+    next.done = schedule->budget ? bh_schedule_spent(schedule) >= schedule->budget
+                                 : schedule->epoch >= schedule->epochs;
+    if (!next.done) {
+        next.epoch++;
+        next.spent_earlier = bh_schedule_spent(schedule);
+        next.kept = next.cursor = 0;
+    }
+    return next;
+}
+
+int64_t bh_schedule_fit(const bh_schedule *schedule, int64_t selected) {
+    const int64_t steps = whole_steps(schedule, selected);
+    return schedule->budget ? smaller(steps, schedule->budget - schedule->spent_earlier) : steps;
+}
+
+bool bh_schedule_past(const bh_schedule *schedule, double delta) {
+    if (schedule->budget)
+        return bh_schedule_progress(schedule) >= delta;
+    return (double)schedule->epoch > bh_share(delta, (double)schedule->epochs);
+}
+
+void bh_schedule_describe(const bh_schedule *schedule, bh_stats *stats) {
+    stats->epoch = schedule->epoch;
+    stats->cursor = bh_schedule_trained(schedule);
+    stats->spent = bh_schedule_spent(schedule);
+    stats->budget = schedule->budget;
+    stats->total_steps = schedule->step_size ? schedule->budget / schedule->step_size : 0;
+    if (schedule->epoch == 0)
+        return;
+
+    const int64_t epochs =
+        schedule->done ? schedule->epochs : smaller(schedule->epoch, schedule->epochs);
+    const int64_t unpruned = schedule->samples * epochs;
+    const int64_t saved =
+        unpruned - (schedule->done ? stats->spent : schedule->spent_earlier + schedule->kept);
+    /* Under a budget, extra epochs spend some of what the policy left out. */
+    const int64_t by_selection = smaller(saved, schedule->left_out);
+    stats->saved = (double)saved / (double)unpruned;
+    stats->saved_by_selection = (double)by_selection / (double)unpruned;
+    stats->saved_by_stopping = (double)(saved - by_selection) / (double)unpruned;
+}

@@ -1,0 +1,45 @@
+/* The cursor and the budget: how far a run is, and how long it goes on. Plain arithmetic, which is
+ * why every rank agrees on it without a message. */
+#ifndef BH_PRUNE_SCHEDULE_H
+#define BH_PRUNE_SCHEDULE_H
+
+#include "billhook.h"
+
+typedef struct bh_schedule {
+    int64_t samples;
+    int64_t epochs;
+    double save;
+    int64_t budget;    /* 0 for none */
+    int64_t step_size; /* 0 for none */
+
+    int64_t epoch;
+    int64_t kept;   /* the length of the current plan */
+    int64_t cursor; /* passes `kept` when the host advances over padding */
+    int64_t spent_earlier;
+    int64_t left_out; /* samples that the policy did not select, summed over all plans */
+    bool done;
+} bh_schedule;
+
+/* Checks the config's samples, epochs, save and step_size, and starts before the first plan. */
+bh_status bh_schedule_init(bh_schedule *schedule, const bh_config *config, bh_error *error);
+
+/* Samples of the current plan, and of the whole run, that have been trained on. */
+int64_t bh_schedule_trained(const bh_schedule *schedule);
+int64_t bh_schedule_spent(const bh_schedule *schedule);
+
+double bh_schedule_progress(const bh_schedule *schedule);
+
+/* The schedule once the current epoch has ended at the cursor: done, or in the next epoch with a
+ * plan still to come. */
+bh_schedule bh_schedule_next(const bh_schedule *schedule);
+
+/* How many of a plan's `selected` samples fit into whole steps and what is left of the budget. */
+int64_t bh_schedule_fit(const bh_schedule *schedule, int64_t selected);
+
+/* Whether the first `delta` of the run is over. */
+bool bh_schedule_past(const bh_schedule *schedule, double delta);
+
+/* Fills in the fields of `stats` up to saved_by_stopping, apart from non_finite. */
+void bh_schedule_describe(const bh_schedule *schedule, bh_stats *stats);
+
+#endif

@@ -1,0 +1,24 @@
+/* A host's config, checked and copied. The run's length is apart, in schedule.h. */
+#ifndef BH_PRUNE_SETTINGS_H
+#define BH_PRUNE_SETTINGS_H
+
+#include "policy/run.h"
+#include "prune/attached.h"
+#include "prune/history.h"
+
+typedef struct bh_settings {
+    uint64_t seed;
+    int64_t shard;
+    int64_t shards;
+    bh_decay decay;
+    bool normalize_weights;
+    bh_limits limits;
+    size_t signal_count;
+    char signals[BH_MAX_SIGNALS][BH_MAX_NAME + 1];
+    bh_warning_fn on_warning;
+    void *user;
+} bh_settings;
+
+bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_error *error);
+
+#endif

@@ -1,0 +1,109 @@
+#include "prune/weights.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "column/formula.h"
+#include "column/summary.h"
+
+void bh_weights_clear(bh_weights *weights) {
+    bh_column_release((bh_column *)weights->each);
+    bh_mask_release(weights->boosted);
+    *weights = (bh_weights){0};
+}
+
+uint64_t bh_weights_hash(uint64_t seed, const bh_weights *weights) {
+    if (weights->each)
+        return bh_hash(seed, weights->each->values,
+                       weights->each->column.domain->length * sizeof(float));
+    seed = bh_hash(seed, weights->levels, sizeof weights->levels);
+    return weights->boosted ? bh_mask_hash(seed, weights->boosted) : seed;
+}
+
+/* These need no check: a thinning that left any survivor has a boost between 1 and the count. */
+static bool settle_levels(bh_weights *weights, const bh_draft *draft, bool normalize) {
+    double boosted = 0;
+    if (draft->boosted) {
+        weights->boosted = bh_mask_both(draft->boosted, draft->members);
+        if (!weights->boosted)
+            return false;
+        boosted = (double)weights->boosted->count;
+    }
+    const double plain = (double)draft->members->count - boosted;
+    const double boost = draft->boosted ? draft->boost : 1;
+    const double mean = normalize ? (plain + boosted * boost) / (plain + boosted) : 1;
+    weights->levels[0] = (float)(1 / mean);
+    weights->levels[1] = (float)(boost / mean);
+    weights->sum = plain * weights->levels[0] + boosted * weights->levels[1];
+    return true;
+}
+
+static bool all_usable(bh_summary summary, const bh_mask *members) {
+    return summary.count == members->count && summary.min > 0 && summary.max < INFINITY;
+}
+
+static bh_status name_unusable(const bh_column *weights, const bh_mask *members, const char *script,
+                               bh_error *error) {
+    BH_BLOCK_BUFFER(values);
+    for (size_t id = 0; id < members->domain->length; id++) {
+        if (id % BH_BLOCK == 0)
+            bh_column_read(weights, id / BH_BLOCK, values);
+        const double weight = values[id % BH_BLOCK];
+        if (!bh_mask_has(members, id) || ((float)weight > 0 && (float)weight < INFINITY))
+            continue;
+        if (isnan(weight))
+            return BH_FAIL(error, BH_ERROR_POLICY,
+                           "%s: weights must be finite and positive, but that of sample %zu is "
+                           "missing (NaN); fill() gives missing values a number",
+                           script, id);
+        return BH_FAIL(error, BH_ERROR_POLICY,
+                       "%s: weights must be finite and positive as float32, but that of sample %zu "
+                       "is %g",
+                       script, id, weight);
+    }
+    return BH_FAIL(error, BH_ERROR_POLICY, "%s: weights must be finite and positive", script);
+}
+
+/* Weights that are unusable are left alone: dividing by a negative mean could make them pass. */
+static bh_column *scaled_to_mean_one(bh_column *weights, const bh_mask *members) {
+    const bh_summary summary = bh_column_summarize(weights);
+    if (!all_usable(summary, members))
+        return bh_column_retain(weights);
+    bh_column *mean = bh_column_constant(weights->domain, summary.mean);
+    bh_column *scaled = mean ? bh_column_binary(BH_DIVIDE, weights, mean) : NULL;
+    bh_column_release(mean);
+    return scaled;
+}
+
+static bh_column *member_weights(const bh_draft *draft, bool normalize) {
+    bh_column *everyone = bh_draft_weights(draft);
+    bh_column *own = everyone ? bh_column_where(draft->members, everyone, NULL) : NULL;
+    bh_column_release(everyone);
+    if (!own || !normalize)
+        return own;
+    bh_column *scaled = scaled_to_mean_one(own, draft->members);
+    bh_column_release(own);
+    return scaled;
+}
+
+bh_status bh_weights_settle(bh_weights *weights, const bh_draft *draft, bool normalize,
+                            const char *script, bh_error *error) {
+    *weights = (bh_weights){0};
+    if (!draft->weights)
+        return settle_levels(weights, draft, normalize) ? BH_OK : BH_FAIL_MEMORY(error, "planning");
+
+    bh_column *exact = member_weights(draft, normalize);
+    weights->each = exact ? bh_column_round(exact) : NULL;
+    bh_status status = BH_OK;
+    if (weights->each) {
+        const bh_summary summary = bh_column_summarize(&weights->each->column);
+        weights->sum = summary.sum;
+        if (!all_usable(summary, draft->members))
+            status = name_unusable(exact, draft->members, script, error);
+    } else {
+        status = BH_FAIL_MEMORY(error, "planning");
+    }
+    bh_column_release(exact);
+    if (status != BH_OK)
+        bh_weights_clear(weights);
+    return status;
+}
