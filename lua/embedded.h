@@ -2,15 +2,9 @@
 #ifndef BH_LUA_EMBEDDED_H
 #define BH_LUA_EMBEDDED_H
 
-#include <stddef.h>
+#include "policy/script.h"
 
-typedef struct {
-    const char *name; /* without folder or extension */
-    const char *text; /* NUL-terminated */
-    size_t size;      /* of the text, without its NUL */
-} bh_embedded_file;
-
-/* Each table is sorted by name, and ends with an entry whose name is NULL. */
+/* Each table is sorted by name. */
 extern const bh_embedded_file bh_embedded_policies[]; /* from policies/ */
 extern const bh_embedded_file bh_embedded_runtime[];  /* from lua/runtime/ */
 

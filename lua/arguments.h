@@ -1,0 +1,19 @@
+/* Checking a script's arguments, with messages in the script's own terms. */
+#ifndef BH_LUA_ARGUMENTS_H
+#define BH_LUA_ARGUMENTS_H
+
+#include "lua/sandbox.h"
+
+/* Sets each of `methods` in the table on top, as a closure that knows its own name. */
+void bh_set_methods(lua_State *L, const luaL_Reg *methods);
+
+/* These work inside such a closure. */
+_Noreturn void bh_raise_argument(lua_State *L, int index, const char *expected);
+_Noreturn void bh_raise_receiver(lua_State *L, const char *type);
+
+double bh_check_fraction(lua_State *L, int index);
+
+/* A whole number from 0. Any that is more than the samples gives their number. */
+size_t bh_check_count(lua_State *L, int index);
+
+#endif

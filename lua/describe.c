@@ -1,0 +1,96 @@
+/* bh_policy_builtin and bh_policy_describe. */
+#include "base/error.h"
+#include "lua/embedded.h"
+#include "lua/runtime.h"
+
+const char *bh_policy_builtin(int64_t index) {
+    const bh_embedded_file *builtin = bh_embedded_policies;
+    for (; builtin->name && index != 0; index--)
+        builtin++;
+    return builtin->name;
+}
+
+typedef struct description {
+    bh_heap heap;
+    bh_policy_info info;
+    bh_param_info *params;
+    const bh_param_info **pointers;
+} description;
+
+static const char *copy_field(lua_State *L, const char *name) {
+    lua_getfield(L, -1, name);
+    const char *text = lua_tostring(L, -1);
+    if (text)
+        text = bh_need(L, bh_copy_string(bh_sandbox_of(L)->run->domain->heap, text));
+    lua_pop(L, 1);
+    return text;
+}
+
+static int describe_body(lua_State *L) {
+    description *result = bh_sandbox_of(L)->job;
+    bh_runtime_load(L);
+    lua_getfield(L, -1, "describe");
+    lua_insert(L, -2);
+    lua_call(L, 1, 1);
+
+    const size_t count = lua_objlen(L, -1);
+    result->params = bh_need(L, bh_alloc_zeroed(&result->heap, count * sizeof(bh_param_info)));
+    result->pointers = bh_need(L, bh_alloc(&result->heap, count * sizeof(bh_param_info *)));
+    result->info = (bh_policy_info){sizeof result->info, NULL, (int64_t)count, result->pointers};
+    result->info.help = copy_field(L, "help");
+    for (size_t i = 0; i < count; i++) {
+        bh_param_info *param = &result->params[i];
+        result->pointers[i] = param;
+        lua_rawgeti(L, -1, (int)i + 1);
+        param->size = sizeof *param;
+        param->name = copy_field(L, "name");
+        param->type = copy_field(L, "type");
+        param->fallback = copy_field(L, "fallback");
+        param->allowed = copy_field(L, "allowed");
+        param->help = copy_field(L, "help");
+        lua_pop(L, 1);
+    }
+    return 0;
+}
+
+static bh_status describe(description *result, const char *policy, bh_error *error) {
+    bh_script script;
+    BH_TRY(bh_script_open(&script, &result->heap, bh_embedded_policies, policy, NULL, NULL, error));
+    const bh_domain domain = bh_domain_make(&result->heap, 1, 1, true);
+    const bh_run run = {.script = &script, .domain = &domain, .limits = bh_default_limits(1)};
+    const bh_status status = bh_sandbox_run(&run, describe_body, result, error);
+    bh_script_close(&script);
+    return status;
+}
+
+bh_status bh_policy_describe(const char *policy, bh_policy_info **info, bh_error *error) {
+    if (!info)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the place for the description is NULL");
+    *info = NULL;
+    description *result = bh_heap_owner_new(sizeof *result);
+    if (!result)
+        return BH_FAIL_MEMORY(error, "describing the policy");
+    const bh_status status = describe(result, policy, error);
+    if (status == BH_OK)
+        *info = &result->info;
+    else
+        bh_policy_info_free(&result->info);
+    return status;
+}
+
+void bh_policy_info_free(bh_policy_info *info) {
+    if (!info)
+        return;
+    description *whole = (description *)((char *)info - offsetof(description, info));
+    for (int64_t i = 0; i < info->param_count; i++) {
+        const bh_param_info *param = &whole->params[i];
+        const char *texts[] = {param->name, param->type, param->fallback, param->allowed,
+                               param->help};
+        for (size_t text = 0; text < sizeof texts / sizeof *texts; text++)
+            bh_free((void *)texts[text]);
+    }
+    bh_free((void *)info->help);
+    bh_free((void *)whole->pointers);
+    bh_free(whole->params);
+    bh_free(whole);
+}

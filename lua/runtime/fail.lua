@@ -1,0 +1,34 @@
+-- Raising errors at a script. The sandbox adds its file and line.
+local native = require("native")
+local order = require("order")
+
+local fail = {}
+
+function fail.raise(format, ...)
+  error(string.format(format, ...), 0)
+end
+
+-- "nil", "0.5", "'text'", "a mask": never an address, which would differ between ranks.
+function fail.describe(value)
+  local kind = type(value)
+  if kind == "string" then return "'" .. string.sub(value, 1, 60) .. "'" end
+  if kind == "userdata" then return "a " .. (getmetatable(value) or "null") end
+  if kind == "table" or kind == "function" then return "a " .. kind end
+  return tostring(value)
+end
+
+-- ": did you mean 'x'?" for the nearest key of any of the tables, or nil.
+function fail.suggest(name, ...)
+  local names = {}
+  for _, known in ipairs({ ... }) do
+    for _, key in ipairs(order.keys(known)) do names[#names + 1] = key end
+  end
+  local nearest = type(name) == "string" and native.nearest(name, names)
+  return nearest and string.format(": did you mean '%s'?", nearest) or nil
+end
+
+function fail.unknown(what, name, ...)
+  fail.raise("%s %s%s", what, fail.describe(name), fail.suggest(name, ...) or "")
+end
+
+return fail

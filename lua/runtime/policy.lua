@@ -1,0 +1,95 @@
+-- Loading a script, and calling its functions.
+local environment = require("environment")
+local fail = require("fail")
+local native = require("native")
+local params = require("params")
+
+local Policy = {}
+Policy.__index = Policy
+
+local function compile(text, chunk)
+  local start = string.sub(text, 1, 2)
+  if start == "\255\254" or start == "\254\255" then
+    fail.raise("the file is UTF-16: save it as UTF-8")
+  end
+  if string.sub(start, 1, 1) == "\27" then fail.raise("bytecode is refused: give the source") end
+  local body, problem = load(text, chunk, "t", environment.globals)
+  return body or error(problem, 0)
+end
+
+function Policy.load(text, chunk)
+  local script = compile(text, chunk)()
+  environment.loading = false
+  native.blame_line(0)
+  if type(script) ~= "table" then
+    fail.raise("the script returned %s: end it with 'return policy'", fail.describe(script))
+  end
+  if type(script.plan) ~= "function" then
+    fail.raise("the policy needs a 'function policy.plan(ctx, p)'")
+  end
+  if script.migrate ~= nil and type(script.migrate) ~= "function" then
+    fail.raise("policy.migrate must be a function, not %s", fail.describe(script.migrate))
+  end
+  local specs = script.params or {}
+  params.check(specs)
+  return setmetatable({ script = script, specs = specs }, Policy)
+end
+
+function Policy:configure(json) self.values = params.resolve(self.specs, json) end
+
+function Policy:params_json() return params.to_json(self.values) end
+
+function Policy:describe()
+  local description = params.describe(self.specs)
+  description.help = type(self.script.help) == "string" and self.script.help or ""
+  return description
+end
+
+local function blame(hook) native.blame_line(debug.getinfo(hook, "S").linedefined) end
+
+-- Returns a function that warns if `hook` has changed a number or flag of the script's top level:
+-- its author expects that to last, and it will not.
+local function watch_locals(hook)
+  local before = {}
+  for i = 1, debug.getinfo(hook, "u").nups do before[i] = select(2, debug.getupvalue(hook, i)) end
+  return function()
+    for i = 1, debug.getinfo(hook, "u").nups do
+      local name, now = debug.getupvalue(hook, i)
+      if not rawequal(now, before[i]) and now == now then
+        native.warn(string.format("plan() changed '%s', but the script starts afresh for every "
+          .. "plan: keep it in ctx.state", name))
+      end
+    end
+  end
+end
+
+local function check_plan(plan)
+  local kind = type(plan) == "userdata" and getmetatable(plan)
+  if kind == "mask" then fail.raise("plan() returned a mask: return ctx:keep(mask)") end
+  if kind ~= "plan" then
+    fail.raise("plan() returned %s: it must return a plan, such as ctx:all()",
+      plan == nil and "no plan" or fail.describe(plan))
+  end
+  if plan:count() == 0 then
+    fail.raise("plan() returned an empty plan: plan:at_least(1) adds a random sample")
+  end
+end
+
+-- Returns the plan, the state to keep, and what was logged.
+function Policy:plan(ctx, migrating)
+  local script = self.script
+  if migrating and script.migrate then
+    blame(script.migrate)
+    ctx.state = script.migrate(ctx.state, ctx) or ctx.state
+  end
+  local hook = script.plan
+  local warn_of_changes = watch_locals(hook)
+  blame(hook)
+  local plan = hook(ctx, self.values)
+  blame(hook)
+  check_plan(plan)
+  if ctx.epoch <= 2 or migrating then warn_of_changes() end
+  return plan, rawget(ctx, "state"), require("context").log_json()
+end
+
+return Policy
