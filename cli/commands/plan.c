@@ -1,0 +1,82 @@
+#include <inttypes.h>
+
+#include "commands/commands.h"
+#include "io/losses.h"
+#include "io/plan_csv.h"
+#include "message.h"
+#include "run.h"
+
+/* Sets *row, which counts from 0 where --row counts from 1. */
+static bool choose_row(const options *opts, const losses *table, int64_t *row) {
+    const bool chosen = opts->given & FLAG(ROW);
+    *row = chosen ? opts->row - 1 : 0;
+    if (!chosen && table->rows > 1)
+        return FAIL("%s has %" PRId64 " rows of length %" PRId64 "; pick one with --row, from 1",
+                    opts->losses, table->rows, table->samples);
+    return *row < table->rows || FAIL("there is no row %" PRId64 ": %s has only %" PRId64,
+                                      opts->row, opts->losses, table->rows);
+}
+
+static bool score_all(const run *self, const losses *table, int64_t row) {
+    int64_t ids[PIECE_SIZE];
+    double values[PIECE_SIZE];
+    bh_batch batch = BH_BATCH_INIT;
+    batch.ids = ids;
+    batch.losses = values;
+    batch.dtype = BH_FLOAT64;
+
+    for (int64_t id = 0; id < table->samples;) {
+        for (batch.count = 0; batch.count < PIECE_SIZE && id < table->samples; batch.count++)
+            ids[batch.count] = id++;
+        table->gather(table, row, ids, batch.count, values);
+        if (!run_check(self, bh_pruner_score(self->pruner, &batch)))
+            return false;
+    }
+    return true;
+}
+
+/* As in a real run, the first plan is made without scores, unless it is the one to print. */
+static bool plan_epoch(run *self, int64_t wanted, const losses *table, int64_t row) {
+    if (wanted == 1 && !score_all(self, table, row))
+        return false;
+    for (int64_t epoch = 1;; epoch++) {
+        if (!run_plan(self))
+            return false;
+        if (self->done)
+            return FAIL("there is no epoch %" PRId64 ": the run ends after epoch %" PRId64
+                        "; see --epoch and --epochs",
+                        wanted, epoch - 1);
+        if (epoch == wanted)
+            return true;
+        if (!score_all(self, table, row) || !run_finish_epoch(self))
+            return false;
+    }
+}
+
+static bool print_plan(const options *opts, output *out) {
+    losses *table = losses_open(opts->losses);
+    if (!table)
+        return false;
+    run self = {0};
+    int64_t row;
+    const bool printed = choose_row(opts, table, &row) && run_open(&self, opts, table->samples) &&
+                         plan_epoch(&self, opts->epoch, table, row) && plan_csv_write(&self, out);
+    run_close(&self);
+    table->close(table);
+    return printed;
+}
+
+const command plan_command = {
+    .name = "plan",
+    .synopsis = "POLICY --losses FILE",
+    .summary = "print the plan that a policy makes from given scores",
+    .details = "Takes FILE as every sample's score, in id order, and prints the plan of epoch 2\n"
+               "of 100 as CSV, id,weight, in training order. POLICY is a built-in name or the\n"
+               "path of a .lua file.",
+    .operand = "a policy: a built-in name or the path of a .lua file",
+    .min_operands = 1,
+    .max_operands = 1,
+    .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(ROW) | FLAG(EPOCH) | FLAG(EPOCHS),
+    .required = FLAG(LOSSES),
+    .run = print_plan,
+};

@@ -1,0 +1,140 @@
+#include <inttypes.h>
+#include <limits.h>
+#include <time.h>
+
+#include "commands/commands.h"
+#include "io/losses.h"
+#include "io/plan_csv.h"
+#include "message.h"
+#include "run.h"
+
+typedef struct replay {
+    const options *opts;
+    losses *table;
+    run own;
+    /* With several shards, this stands in for the others: it knows which samples they report. */
+    run whole;
+} replay;
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static bool dump_plan(const run *own, const char *folder) {
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/epoch-%" PRId64 ".csv", folder, own->plan.epoch);
+    output file;
+    return output_open(&file, path) && output_close(&file, plan_csv_write(own, &file));
+}
+
+static bool print_epoch(output *out, const bh_plan *plan, double seconds) {
+    fprintf(out->stream,
+            "{\"epoch\": %" PRId64 ", \"kept\": %" PRId64 ", \"weight_sum\": %.17g, "
+            "\"digest\": \"%016" PRIx64 "\", \"plan_seconds\": %.9f}\n",
+            plan->epoch, plan->kept, plan->weight_sum, plan->digest, seconds);
+    return output_flush(out);
+}
+
+static bool observe(const run *target, const bh_batch *batch) {
+    return run_check(target, bh_pruner_observe(target->pruner, batch, NULL));
+}
+
+static bool report_piece(void *context, const piece *part) {
+    const replay *self = context;
+    const int64_t epoch = self->own.plan.epoch;
+    const int64_t row = (epoch < self->table->rows ? epoch : self->table->rows) - 1;
+    double values[PIECE_SIZE];
+    self->table->gather(self->table, row, part->ids, part->count, values);
+
+    bh_batch batch = BH_BATCH_INIT;
+    batch.count = part->count;
+    batch.ids = part->ids;
+    batch.losses = values;
+    batch.dtype = BH_FLOAT64;
+    return observe(&self->own, &batch) && (!self->whole.pruner || observe(&self->whole, &batch));
+}
+
+/* Every planned sample reports its loss, whichever shard it falls to. */
+static bool train_epoch(replay *self) {
+    if (!self->whole.pruner)
+        return run_read(&self->own, report_piece, self) && run_finish_epoch(&self->own);
+
+    if (!run_plan(&self->whole))
+        return false;
+    if (self->whole.done || self->whole.plan.digest != self->own.plan.digest)
+        return FAIL("the shards made different plans for epoch %" PRId64
+                    ": the policy is not deterministic",
+                    self->own.plan.epoch);
+    return run_read(&self->whole, report_piece, self) && run_finish_epoch(&self->whole) &&
+           run_finish_epoch(&self->own);
+}
+
+static bool replay_epochs(replay *self, output *out) {
+    for (;;) {
+        const double start = seconds_now();
+        if (!run_plan(&self->own))
+            return false;
+        if (self->own.done)
+            return true;
+        /* Read once for the clock alone: the order is part of the cost of planning. */
+        if (!run_read(&self->own, NULL, NULL))
+            return false;
+        const double seconds = seconds_now() - start;
+
+        if (self->opts->dump && !dump_plan(&self->own, self->opts->dump))
+            return false;
+        if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self))
+            return false;
+    }
+}
+
+static bool summarise(const replay *self) {
+    bh_stats stats = BH_STATS_INIT;
+    if (!run_check(&self->own, bh_pruner_stats(self->own.pruner, &stats)))
+        return false;
+    if (stats.non_finite > 0)
+        say("warning: %" PRId64 " of the reported losses %s not finite", stats.non_finite,
+            stats.non_finite == 1 ? "was" : "were");
+    say("trained on %" PRId64 " of %.0f samples in %" PRId64 " epoch%s: %.1f%% saved "
+        "(%.1f%% by selection, %.1f%% by stopping early)",
+        stats.spent, (double)self->table->samples * (double)self->opts->config.epochs, stats.epoch,
+        stats.epoch == 1 ? "" : "s", 100 * stats.saved, 100 * stats.saved_by_selection,
+        100 * stats.saved_by_stopping);
+    return true;
+}
+
+static bool start(replay *self) {
+    const options *opts = self->opts;
+    const int64_t samples = self->table->samples;
+    return run_open(&self->own, opts, samples) &&
+           (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, samples)) &&
+           (!opts->dump || output_make_folder(opts->dump));
+}
+
+static bool replay_losses(const options *opts, output *out) {
+    replay self = {.opts = opts, .table = losses_open(opts->losses)};
+    if (!self.table)
+        return false;
+    const bool replayed = start(&self) && replay_epochs(&self, out) && summarise(&self);
+    run_close(&self.whole);
+    run_close(&self.own);
+    self.table->close(self.table);
+    return replayed;
+}
+
+const command replay_command = {
+    .name = "replay",
+    .synopsis = "POLICY --losses FILE --epochs E",
+    .summary = "run a policy on recorded losses",
+    .details = "Runs POLICY on recorded losses: in epoch k the planned samples report row k of\n"
+               "FILE, and the last row repeats. Prints a line of JSON for each epoch. POLICY is a\n"
+               "built-in name or the path of a .lua file.",
+    .operand = "a policy: a built-in name or the path of a .lua file",
+    .min_operands = 1,
+    .max_operands = 1,
+    .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(EPOCHS) | FLAG(DUMP),
+    .required = FLAG(LOSSES) | FLAG(EPOCHS),
+    .run = replay_losses,
+};

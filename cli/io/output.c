@@ -1,0 +1,144 @@
+#include "io/output.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "message.h"
+
+/* The outputs that have a draft on disk, for the signal handler. */
+static output *_Atomic drafts;
+
+static bool cannot_write(const char *name) {
+    return FAIL("cannot write %s: %s", name, strerror(errno));
+}
+
+static void drop_drafts_and_die(int number) {
+    for (const output *out = drafts; out; out = out->next_draft)
+        unlink(out->draft);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void track_draft(output *out) {
+    out->next_draft = drafts;
+    drafts = out;
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        if (signal(endings[i], drop_drafts_and_die) == SIG_IGN)
+            signal(endings[i], SIG_IGN); /* as under nohup */
+}
+
+static void forget_draft(output *out) {
+    if (drafts == out)
+        drafts = out->next_draft;
+    for (output *other = drafts; other; other = other->next_draft)
+        if (other->next_draft == out)
+            other->next_draft = out->next_draft;
+    free(out->draft);
+    free(out->target);
+}
+
+static mode_t mode_of_new_files(void) {
+    const mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+/* Takes over `target`, which is NULL if making it failed. */
+static bool open_draft(output *out, char *target, mode_t mode) {
+    static const char suffix[] = ".part-XXXXXX";
+    const size_t size = target ? strlen(target) + sizeof suffix : 0;
+    out->target = target;
+    out->draft = target ? malloc(size) : NULL;
+    int descriptor = -1;
+    if (out->draft) {
+        snprintf(out->draft, size, "%s%s", target, suffix);
+        descriptor = mkstemp(out->draft);
+    }
+    if (descriptor >= 0) {
+        track_draft(out);
+        fchmod(descriptor, mode); /* some file systems have no modes */
+        out->stream = fdopen(descriptor, "w");
+        if (out->stream)
+            return true;
+    }
+    cannot_write(out->name);
+    if (descriptor >= 0) {
+        close(descriptor);
+        unlink(out->draft);
+    }
+    forget_draft(out);
+    return false;
+}
+
+static bool is_standard_output(const struct stat *file) {
+    struct stat standard;
+    return fstat(STDOUT_FILENO, &standard) == 0 && standard.st_dev == file->st_dev &&
+           standard.st_ino == file->st_ino;
+}
+
+output output_standard(void) {
+    return (output){.stream = stdout, .name = "standard output"};
+}
+
+bool output_open(output *out, const char *path) {
+    struct stat file;
+    const bool exists = stat(path, &file) == 0;
+    if (strcmp(path, "-") == 0 || (exists && is_standard_output(&file))) {
+        *out = output_standard();
+        return true;
+    }
+
+    *out = (output){.name = path};
+    if (!exists)
+        return open_draft(out, strdup(path), mode_of_new_files());
+    if (!S_ISREG(file.st_mode)) {
+        out->stream = fopen(path, "w");
+        return out->stream || cannot_write(path);
+    }
+    if (access(path, W_OK) != 0)
+        return cannot_write(path);
+    return open_draft(out, realpath(path, NULL), file.st_mode & 0777); /* a link stays a link */
+}
+
+bool output_flush(output *out) {
+    return (fflush(out->stream) == 0 && !ferror(out->stream)) || cannot_write(out->name);
+}
+
+bool output_close(output *out, bool complete) {
+    bool good = complete && output_flush(out);
+    if (fclose(out->stream) != 0 && good)
+        good = cannot_write(out->name);
+    if (!out->draft)
+        return good;
+
+    if (good && rename(out->draft, out->target) != 0)
+        good = cannot_write(out->name);
+    if (!good)
+        unlink(out->draft);
+    forget_draft(out);
+    return good;
+}
+
+bool output_make_folder(const char *path) {
+    char *above = strdup(path);
+    if (!above)
+        return FAIL("out of memory");
+    for (char *slash = strchr(above, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(above, 0777); /* a failure that matters shows in the last step */
+        *slash = '/';
+    }
+    free(above);
+
+    if (mkdir(path, 0777) == 0)
+        return true;
+    const int cause = errno;
+    struct stat existing;
+    return (stat(path, &existing) == 0 && S_ISDIR(existing.st_mode)) ||
+           FAIL("cannot make the folder %s: %s", path, strerror(cause));
+}

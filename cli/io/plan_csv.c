@@ -1,0 +1,25 @@
+#include "io/plan_csv.h"
+
+#include "io/decimal.h"
+
+static bool write_piece(void *context, const piece *part) {
+    output *out = context;
+    char text[1 << 16];
+    const char *const full = text + sizeof text - 2 * (size_t)(DECIMAL_MAX + 1);
+    for (int64_t i = 0; i < part->count;) {
+        char *end = text;
+        for (; i < part->count && end <= full; i++) {
+            end = decimal_integer(end, (uint64_t)part->ids[i]);
+            *end++ = ',';
+            end = decimal_float(end, part->weights[i]);
+            *end++ = '\n';
+        }
+        fwrite(text, 1, (size_t)(end - text), out->stream);
+    }
+    return output_flush(out);
+}
+
+bool plan_csv_write(const run *source, output *out) {
+    fputs("id,weight\n", out->stream);
+    return run_read(source, write_piece, out);
+}

@@ -1,0 +1,48 @@
+/* A pruner as the commands drive it. Every call that returns false has said why. */
+#ifndef CLI_RUN_H
+#define CLI_RUN_H
+
+#include "billhook.h"
+#include "usage/options.h"
+
+typedef struct run {
+    bh_pruner *pruner;
+    bh_plan plan; /* the latest */
+    bool done;
+} run;
+
+/* Plans are read, and losses reported, this many at a time, so memory does not grow with them. */
+enum {
+    PIECE_SIZE = 8192
+};
+
+typedef struct piece {
+    int64_t count;
+    int64_t ids[PIECE_SIZE];
+    float weights[PIECE_SIZE];
+} piece;
+
+typedef bool (*piece_fn)(void *context, const piece *part);
+
+/* Opens the policy that the first operand names, with the engine's warnings on standard error. */
+bool run_open(run *self, const options *opts, int64_t samples);
+
+/* The same run as one shard, which therefore reads whole plans, and without the warnings. */
+bool run_open_unsharded(run *self, const options *opts, int64_t samples);
+
+/* Also for a run that is all zeros, or failed to open. */
+void run_close(run *self);
+
+/* Whether a call on the run's pruner succeeded. */
+bool run_check(const run *self, bh_status status);
+
+/* Makes the next plan, or sets `done`. */
+bool run_plan(run *self);
+
+/* Reads this shard's part of the plan in order, and hands each piece to `visit` unless NULL. */
+bool run_read(const run *self, piece_fn visit, void *context);
+
+/* Counts the whole plan as trained. */
+bool run_finish_epoch(const run *self);
+
+#endif

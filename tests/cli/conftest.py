@@ -1,0 +1,8 @@
+import pytest
+
+pytest.register_assert_rewrite("driver", "rules")
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
