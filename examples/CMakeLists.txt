@@ -1,0 +1,17 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+find_package(ZLIB REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS fashion_mnist/*.c)
+add_executable(fashion_mnist ${sources})
+target_link_libraries(fashion_mnist PRIVATE billhook::billhook PkgConfig::openblas ZLIB::ZLIB m)
+
+if(BILLHOOK_TESTS)
+    enable_testing()
+    foreach(case IN ITEMS trains user_policy refuses)
+        add_test(NAME example_${case}
+                 COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tests/check_fashion_mnist.sh"
+                         $<TARGET_FILE:fashion_mnist> ${case})
+        set_tests_properties(example_${case} PROPERTIES LABELS example TIMEOUT 600)
+    endforeach()
+endif()

@@ -1,0 +1,208 @@
+#include "mlp.h"
+
+#include <cblas.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "clock.h"
+
+enum {
+    HIDDEN = 256
+};
+
+static const float pixel_mean = 0.286F;
+static const float pixel_deviation = 0.353F;
+static const float momentum = 0.9F;
+static const float weight_decay = 5e-4F;
+
+/* A layer's parameters are its inputs x outputs weights, followed by its biases. */
+typedef struct layer {
+    int inputs;
+    int outputs;
+    float *parameters;
+    float *gradient;
+    float *velocity;
+} layer;
+
+struct mlp {
+    layer first;
+    layer second;
+    double busy_seconds;
+
+    /* What the last forward pass leaves for the update. */
+    int count;
+    float input[BATCH_SIZE][PIXELS];
+    float hidden[BATCH_SIZE][HIDDEN];
+    float hidden_gradient[BATCH_SIZE][HIDDEN];
+    float logit_gradient[BATCH_SIZE][CLASSES];
+};
+
+/* SplitMix64 (Steele, Lea and Flood, 2014), scaled to [-1, 1). */
+static float draw(uint64_t *state) {
+    uint64_t bits = *state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return (float)((bits ^ bits >> 31) >> 40) * 0x1p-23F - 1;
+}
+
+static size_t weight_count(const layer *self) {
+    return (size_t)self->inputs * (size_t)self->outputs;
+}
+
+static size_t parameter_count(const layer *self) {
+    return weight_count(self) + (size_t)self->outputs;
+}
+
+static bool layer_init(layer *self, int inputs, int outputs, uint64_t *random) {
+    *self = (layer){.inputs = inputs, .outputs = outputs};
+    const size_t count = parameter_count(self);
+    self->parameters = calloc(3 * count, sizeof(float));
+    if (!self->parameters)
+        return false;
+    self->gradient = self->parameters + count;
+    self->velocity = self->gradient + count;
+    for (size_t i = 0; i < count; i++)
+        self->parameters[i] = draw(random) / sqrtf((float)inputs);
+    return true;
+}
+
+static void layer_forward(const layer *self, const float *input, int count, float *output) {
+    const size_t width = (size_t)self->outputs;
+    for (size_t row = 0; row < (size_t)count; row++)
+        memcpy(output + row * width, self->parameters + weight_count(self), width * sizeof(float));
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, count, self->outputs, self->inputs, 1,
+                input, self->inputs, self->parameters, self->outputs, 1, output, self->outputs);
+}
+
+static void layer_backward(const layer *self, const float *output_gradient, int count,
+                           float *input_gradient) {
+    cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, self->inputs, self->outputs, 1,
+                output_gradient, self->outputs, self->parameters, self->outputs, 0, input_gradient,
+                self->inputs);
+}
+
+static void layer_update(layer *self, const float *input, const float *output_gradient, int count,
+                         float learning_rate) {
+    cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, self->inputs, self->outputs, count, 1,
+                input, self->inputs, output_gradient, self->outputs, 0, self->gradient,
+                self->outputs);
+    const size_t width = (size_t)self->outputs;
+    float *bias_gradient = self->gradient + weight_count(self);
+    memset(bias_gradient, 0, width * sizeof(float));
+    for (size_t row = 0; row < (size_t)count; row++)
+        cblas_saxpy(self->outputs, 1, output_gradient + row * width, 1, bias_gradient, 1);
+
+    const int all = (int)parameter_count(self);
+    cblas_saxpy(all, weight_decay, self->parameters, 1, self->gradient, 1);
+    cblas_saxpby(all, 1, self->gradient, 1, momentum, self->velocity, 1);
+    cblas_saxpy(all, -learning_rate, self->velocity, 1, self->parameters, 1);
+}
+
+mlp *mlp_new(uint64_t seed) {
+    /* Results then do not depend on the number of cores, and a busy machine costs little. */
+    openblas_set_num_threads(1);
+
+    mlp *model = calloc(1, sizeof *model);
+    if (model && layer_init(&model->first, PIXELS, HIDDEN, &seed) &&
+        layer_init(&model->second, HIDDEN, CLASSES, &seed))
+        return model;
+    mlp_free(model);
+    return NULL;
+}
+
+void mlp_free(mlp *model) {
+    if (!model)
+        return;
+    free(model->first.parameters);
+    free(model->second.parameters);
+    free(model);
+}
+
+static int largest(const float *logits) {
+    int best = 0;
+    for (int i = 1; i < CLASSES; i++)
+        best = logits[i] > logits[best] ? i : best;
+    return best;
+}
+
+/* Returns the loss, and fills in its gradient by the logits. */
+static float cross_entropy(const float *logits, int label, float *gradient) {
+    const float peak = logits[largest(logits)];
+    float sum = 0;
+    for (int i = 0; i < CLASSES; i++) {
+        /* Chances below e^-50 change nothing, and would lead to slow subnormal numbers. */
+        gradient[i] = logits[i] - peak < -50 ? 0 : expf(logits[i] - peak);
+        sum += gradient[i];
+    }
+    for (int i = 0; i < CLASSES; i++)
+        gradient[i] = gradient[i] / sum - (float)(i == label);
+    return logf(sum) - (logits[label] - peak);
+}
+
+static void normalise(const uint8_t *restrict image, float *restrict input) {
+    for (int i = 0; i < PIXELS; i++)
+        input[i] = ((float)image[i] / 255 - pixel_mean) / pixel_deviation;
+}
+
+void mlp_forward(mlp *model, const dataset *data, const int64_t *ids, int count, float *losses,
+                 uint8_t *correct) {
+    const double start = clock_seconds();
+    model->count = count;
+    for (int row = 0; row < count; row++)
+        normalise(data->images + ids[row] * PIXELS, model->input[row]);
+
+    layer_forward(&model->first, (float *)model->input, count, (float *)model->hidden);
+    for (int row = 0; row < count; row++)
+        for (int i = 0; i < HIDDEN; i++)
+            model->hidden[row][i] = model->hidden[row][i] > 0 ? model->hidden[row][i] : 0;
+
+    float logits[BATCH_SIZE][CLASSES];
+    layer_forward(&model->second, (float *)model->hidden, count, (float *)logits);
+    for (int row = 0; row < count; row++) {
+        const int label = data->labels[ids[row]];
+        losses[row] = cross_entropy(logits[row], label, model->logit_gradient[row]);
+        correct[row] = largest(logits[row]) == label;
+    }
+    model->busy_seconds += clock_seconds() - start;
+}
+
+void mlp_update(mlp *model, const float *weights, float learning_rate) {
+    const double start = clock_seconds();
+    const int count = model->count;
+    for (int row = 0; row < count; row++)
+        for (int i = 0; i < CLASSES; i++)
+            model->logit_gradient[row][i] *= weights[row] / (float)count;
+
+    const float *logit_gradient = (float *)model->logit_gradient;
+    float *hidden_gradient = (float *)model->hidden_gradient;
+    layer_backward(&model->second, logit_gradient, count, hidden_gradient);
+    for (int row = 0; row < count; row++)
+        for (int i = 0; i < HIDDEN; i++)
+            model->hidden_gradient[row][i] *= (float)(model->hidden[row][i] > 0);
+
+    layer_update(&model->second, (float *)model->hidden, logit_gradient, count, learning_rate);
+    layer_update(&model->first, (float *)model->input, hidden_gradient, count, learning_rate);
+    model->busy_seconds += clock_seconds() - start;
+}
+
+double mlp_accuracy(mlp *model, const dataset *data) {
+    int64_t right = 0;
+    for (int64_t id = 0; id < data->count;) {
+        int64_t ids[BATCH_SIZE];
+        int count = 0;
+        while (count < BATCH_SIZE && id < data->count)
+            ids[count++] = id++;
+
+        float losses[BATCH_SIZE];
+        uint8_t correct[BATCH_SIZE];
+        mlp_forward(model, data, ids, count, losses, correct);
+        for (int i = 0; i < count; i++)
+            right += correct[i];
+    }
+    return (double)right / (double)data->count;
+}
+
+double mlp_busy_seconds(const mlp *model) {
+    return model->busy_seconds;
+}

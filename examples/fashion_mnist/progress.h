@@ -1,0 +1,17 @@
+/* Progress on standard error: a bar that redraws itself on a terminal, a line an epoch in a log. */
+#ifndef EXAMPLE_PROGRESS_H
+#define EXAMPLE_PROGRESS_H
+
+#include "billhook.h"
+
+void progress_begin(const char *policy, uint64_t seed);
+void progress_show_epoch(const bh_plan *plan, double progress);
+void progress_end(double accuracy);
+
+/* Removes the bar, to make way for a message. */
+void progress_clear(void);
+
+/* A bh_warning_fn. */
+void progress_warn(void *user, const char *message);
+
+#endif

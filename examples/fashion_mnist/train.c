@@ -1,0 +1,84 @@
+/* A training loop with billhook in it. Every call that a host needs is in this file. */
+#include "train.h"
+
+#include <math.h>
+
+#include "clock.h"
+#include "progress.h"
+
+#define TRY(call)                       \
+    do {                                \
+        const bh_status tried = (call); \
+        if (tried != BH_OK)             \
+            return tried;               \
+    } while (0)
+
+/* A pruned run's steps are not known in advance, so the schedule follows the pruner's progress. */
+static float learning_rate(const bh_pruner *pruner) {
+    return (float)(0.1 * (1 + cos(M_PI * bh_pruner_progress(pruner))) / 2);
+}
+
+static bh_status train_step(bh_pruner *pruner, mlp *model, const dataset *data, int64_t first,
+                            int64_t count) {
+    /* The plan says which samples come next, and how much each of them counts. */
+    int64_t ids[BATCH_SIZE];
+    float weights[BATCH_SIZE];
+    TRY(bh_pruner_read(pruner, first, count, ids, weights));
+
+    float losses[BATCH_SIZE];
+    uint8_t correct[BATCH_SIZE];
+    mlp_forward(model, data, ids, (int)count, losses, correct);
+    mlp_update(model, weights, learning_rate(pruner));
+
+    /* The unweighted losses become the scores that the next plan is made from. */
+    bh_batch batch = BH_BATCH_INIT;
+    batch.count = count;
+    batch.ids = ids;
+    batch.losses = losses;
+    batch.dtype = BH_FLOAT32;
+    batch.signals = (const void *[]){correct};
+    batch.signal_dtype = BH_UINT8;
+    TRY(bh_pruner_observe(pruner, &batch, NULL));
+
+    return bh_pruner_advance(pruner, count);
+}
+
+static bh_status train_epochs(bh_pruner *pruner, mlp *model, const dataset *data) {
+    /* Optional: a policy finds these as ctx.columns.label. */
+    TRY(bh_pruner_attach(pruner, "label", data->labels, BH_UINT8, data->count));
+
+    bh_plan plan = BH_PLAN_INIT;
+    bh_status status;
+    while ((status = bh_pruner_plan(pruner, &plan)) == BH_OK) {
+        for (int64_t first = 0; first < plan.count; first += BATCH_SIZE) {
+            const int64_t left = plan.count - first;
+            TRY(train_step(pruner, model, data, first, left < BATCH_SIZE ? left : BATCH_SIZE));
+        }
+        progress_show_epoch(&plan, bh_pruner_progress(pruner));
+    }
+    return status;
+}
+
+bool train(mlp *model, const dataset *data, bh_config config, training_cost *cost,
+           bh_error *error) {
+    config.samples = data->count;
+    /* Optional: a policy finds this as ctx.signals.correct. */
+    config.signals = (const char *[]){"correct"};
+    config.signal_count = 1;
+
+    const double start = clock_seconds();
+    bh_pruner *pruner;
+    if (bh_pruner_open(&config, &pruner, error) != BH_OK)
+        return false;
+
+    bh_stats stats = BH_STATS_INIT;
+    const bool trained =
+        train_epochs(pruner, model, data) == BH_DONE && bh_pruner_stats(pruner, &stats) == BH_OK;
+    if (!trained)
+        *error = *bh_pruner_error(pruner);
+    bh_pruner_close(pruner);
+
+    const double seconds = clock_seconds() - start;
+    *cost = (training_cost){stats.saved, seconds, seconds - mlp_busy_seconds(model)};
+    return trained;
+}

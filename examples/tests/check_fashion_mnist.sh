@@ -1,0 +1,73 @@
+#!/usr/bin/env bash
+# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last three functions
+set -euo pipefail
+
+program=$1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+
+fail() {
+    echo "$1" >&2
+    cat table log >&2
+    exit 1
+}
+
+# Usage: run STATUS FLAGS...
+run() {
+    local status=0
+    "$program" "${@:2}" >table 2>log || status=$?
+    ((status == $1)) || fail "${*:2}: expected status $1, got $status"
+}
+
+# Usage: expect_row POLICY CONDITION    the condition is awk's, on accuracy and saved
+expect_row() {
+    awk -v policy="$1" "\$1 == policy { accuracy = \$2 + 0; saved = \$3 + 0; good = $2 }
+                        END { exit !good }" table || fail "expected for $1: $2"
+}
+
+expect_message() {
+    grep -qF -- "$1" log || fail "expected the message: $1"
+}
+
+# Of two epochs the first is full, and the second drops half of the easy three quarters or so.
+trains() {
+    run 0 --epochs 2 --params '{"delta": 1}'
+    expect_row full "accuracy > 84 && accuracy < 90 && saved == 0"
+    expect_row infobatch "accuracy > 84 && accuracy < 90 && saved > 15 && saved < 22"
+    ! grep -q warning log || fail "expected no warning"
+}
+
+# A model that sees one class learns to name it, so it is right on a tenth of the test set. The
+# second plan, of the samples that it got right, is then nearly as long as the first.
+user_policy() {
+    cat >one_class.lua <<'LUA'
+return {
+  plan = function(ctx)
+    if ctx.epoch == 1 then return ctx:keep(ctx.columns.label:lt(1)) end
+    return ctx:keep(ctx.signals.correct:ge(1))
+  end,
+}
+LUA
+    run 0 --policy one_class.lua --epochs 2 --no-baseline
+    expect_row one_class.lua "accuracy > 9 && accuracy < 12 && saved >= 90 && saved < 90.5"
+    ! grep -q full table || fail "expected no baseline"
+}
+
+refuses() {
+    echo 'return { plan = function() error("broken") end }' >broken.lua
+    run 1 --policy broken.lua
+    expect_message broken.lua:1
+    ! grep -q '^full' log || fail "expected the policy to fail before the baseline began"
+
+    run 1 --data .
+    expect_message dataset-fashion-mnist
+    printf '\0\0\10\3\0\0\0\2\0\0\0\34\0\0\0\34' | gzip >train-images-idx3-ubyte.gz
+    run 1 --data .
+    expect_message "cut short"
+
+    run 2 --epochs 2x
+    expect_message "--epochs takes a whole number"
+}
+
+"$2"
