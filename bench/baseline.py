@@ -1,0 +1,166 @@
+"""NumPy's side of the benchmark: the arguments, the job and the JSON of measure.c.
+
+The policies give exact counts, weights and a shuffled order. To NumPy's advantage, they check no
+input, compute no digest, and never meet a loss that is not finite.
+"""
+
+import json
+import math
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import sklearn
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+
+Ids = NDArray[np.int64]
+Floats = NDArray[np.float32]
+
+BATCH_SIZE = 128
+PIECE_SIZE = 4096
+KEEP = 0.5
+
+
+def share(fraction: float, count: int) -> int:
+    return math.floor(fraction * count + 1e-9)
+
+
+class Pruner:
+    """Keeps the scores and weights, by id. A policy says which ids to train on."""
+
+    def __init__(self, samples: int) -> None:
+        self.samples = samples
+        self.epoch = 0
+        self.random = np.random.default_rng(0)
+        self.scores = np.full(samples, np.nan, np.float32)
+        self.fresh = np.full(samples, -np.inf, np.float32)
+        self.weights = np.ones(samples, np.float32)
+        self.ids: Ids = np.empty(0, np.int64)
+
+    def select(self) -> Ids:
+        raise NotImplementedError
+
+    def plan(self) -> tuple[Ids, Floats]:
+        self.epoch += 1
+        reported = np.flatnonzero(self.fresh > -np.inf)  # twice as fast as np.where here
+        self.scores[reported] = self.fresh[reported]
+        self.fresh.fill(-np.inf)
+        self.ids = self.select()
+        self.random.shuffle(self.ids)
+        return self.ids, self.weights[self.ids]
+
+    def observe(self, ids: Ids, losses: Floats) -> float:
+        self.fresh[ids] = np.maximum(self.fresh[ids], losses)
+        return float(self.weights[ids].dot(losses)) / len(ids)
+
+    def sample(self, ids: Ids, count: int) -> Ids:
+        # Twice as fast as Generator.choice without replacement.
+        keys = self.random.random(len(ids), np.float32)
+        return ids[np.argpartition(keys, count)[:count]] if count < len(ids) else ids
+
+
+class InfoBatch(Pruner):
+    def select(self) -> Ids:
+        is_easy = self.scores < self.scores.mean(dtype=np.float64).astype(np.float32)
+        easy = np.flatnonzero(is_easy)
+        kept_easy = self.sample(easy, share(KEEP, len(easy)))
+        self.weights.fill(1)
+        self.weights[kept_easy] = 1 / KEEP
+        return np.concatenate([np.flatnonzero(~is_easy), kept_easy])
+
+
+class SeTa(Pruner):
+    GROUPS = 10
+    WIDTH = 5
+
+    def select(self) -> Ids:
+        if self.epoch == 1:
+            return np.arange(self.samples)
+        clusters = KMeans(self.GROUPS, n_init=1, random_state=0).fit(self.scores.reshape(-1, 1))
+        start = (self.epoch - 1) % (self.GROUPS - self.WIDTH + 1)
+        in_window = np.zeros(self.GROUPS, np.bool_)
+        in_window[np.argsort(clusters.cluster_centers_[:, 0])[start : start + self.WIDTH]] = True
+        return np.flatnonzero(in_window[clusters.labels_])
+
+
+class RePB(Pruner):
+    CHUNK = 128
+
+    def __init__(self, samples: int) -> None:
+        super().__init__(samples)
+        self.visits = np.zeros(samples, np.float32)
+
+    def survivors(self, chunks: Ids) -> Ids:
+        """Each row's hard samples, and a random share of its easy ones."""
+        scores = self.scores[chunks]
+        below = scores < scores.mean(axis=1, keepdims=True)
+        # A plan is in random order, so a chunk's first easy samples are random ones.
+        place = below.cumsum(axis=1, dtype=np.int16)
+        kept: Ids = chunks[~below | (place <= KEEP * place[:, -1:])]
+        return kept
+
+    def select(self) -> Ids:
+        whole = len(self.ids) // self.CHUNK * self.CHUNK
+        parts = (self.ids[:whole].reshape(-1, self.CHUNK), self.ids[whole:].reshape(1, -1))
+        kept = [self.survivors(part) for part in parts if part.size]
+
+        is_rested = np.ones(self.samples, np.bool_)
+        is_rested[self.ids] = False
+        rested = np.flatnonzero(is_rested)
+        wanted = share(KEEP, self.samples - sum(map(len, kept)))
+        ids = np.concatenate([*kept, self.sample(rested, min(len(rested), wanted))])
+
+        visits = self.visits[ids] + 1
+        self.visits[ids] = visits
+        self.weights[ids] = self.epoch / visits
+        return ids
+
+
+POLICIES: dict[str, type[Pruner]] = {"infobatch": InfoBatch, "seta": SeTa, "repb": RePB}
+
+
+def resident_bytes(field: str) -> int:
+    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
+
+
+def report_plan(pruner: Pruner, ids: Ids, row: Floats) -> float:
+    """Reports the whole plan in order, and returns the seconds that a batch took."""
+    seconds = 0.0
+    for first in range(0, len(ids), PIECE_SIZE):
+        starts = range(first, min(first + PIECE_SIZE, len(ids)), BATCH_SIZE)
+        batches = [(batch := ids[i : i + BATCH_SIZE], row[batch]) for i in starts]
+        start = time.perf_counter()
+        for batch_ids, losses in batches:
+            pruner.observe(batch_ids, losses)
+        seconds += time.perf_counter() - start
+    return seconds * BATCH_SIZE / len(ids)
+
+
+def run_epoch(pruner: Pruner, row: Floats) -> dict[str, float]:
+    start = time.perf_counter()
+    ids, _ = pruner.plan()
+    plan_seconds = time.perf_counter() - start
+    batch_seconds = report_plan(pruner, ids, row)
+    return {"kept": len(ids), "plan_seconds": plan_seconds, "batch_seconds": batch_seconds}
+
+
+def main() -> None:
+    policy, path = sys.argv[1:3]
+    samples, warm_up, timed = map(int, sys.argv[3:])
+    losses = np.fromfile(path, np.float32).reshape(-1, samples)
+
+    resident_before = resident_bytes("VmRSS:")
+    pruner = POLICIES[policy](samples)
+    epochs = [run_epoch(pruner, losses[epoch % len(losses)]) for epoch in range(warm_up + timed)]
+    result = {
+        "versions": f"NumPy {np.__version__}, scikit-learn {sklearn.__version__}",
+        "epochs": epochs[warm_up:],
+        "resident_bytes": resident_bytes("VmHWM:") - resident_before,
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()
