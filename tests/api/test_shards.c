@@ -1,0 +1,105 @@
+/* Reading a plan: in pieces, by shard, and with padding. */
+#include "support/rig.h"
+
+#define WEIGHTED PLAN("return ctx:all():weigh(ctx.id + 1)")
+
+TEST(pieces_read_in_any_order_make_up_the_plan) {
+    rig *run = rig_open(.samples = 9000, .policy = "infobatch");
+    rig_score_all(run, loss_is_noisy);
+    rig_plan(run);
+    int64_t ids[1500];
+    float weights[1500];
+    for (int64_t count = 1, end = run->plan.count; count <= 1500;
+         end -= count, count += count + 1) {
+        assert_ok(run, bh_pruner_read(run->pruner, end - count, count, ids, NULL));
+        assert_ok(run, bh_pruner_read(run->pruner, end - count, count, NULL, weights));
+        assert_memory_equal(ids, run->ids + end - count, (size_t)count * sizeof *ids);
+        assert_memory_equal(weights, run->weights + end - count, (size_t)count * sizeof *weights);
+    }
+    assert_ok(run, bh_pruner_read(run->pruner, run->plan.count, 0, NULL, NULL));
+    rig_close(run);
+}
+
+/* Each shard must hold every nth position of the unsharded plan, starting over at its end. */
+static void check_shards(bh_config config, int32_t shards, int64_t each, int64_t padding) {
+    rig *whole = rig_open_config(config);
+    rig_plan(whole);
+    config.shards = shards;
+    for (config.shard = 0; config.shard < shards; config.shard++) {
+        rig *part = rig_open_config(config);
+        rig_plan(part);
+        assert_int_equal(part->plan.count, each);
+        assert_int_equal(part->plan.padding, padding);
+        assert_int_equal(part->plan.kept, whole->plan.kept);
+        assert_int_equal(part->plan.digest, whole->plan.digest);
+        assert_same(part->plan.weight_sum, whole->plan.weight_sum);
+        for (int64_t i = 0; i < each; i++) {
+            const int64_t position = (config.shard + i * shards) % whole->plan.kept;
+            assert_int_equal(part->ids[i], whole->ids[position]);
+            assert_same(part->weights[i], whole->weights[position]);
+        }
+        rig_close(part);
+    }
+    rig_close(whole);
+}
+
+TEST(shards_take_every_nth_position) {
+    check_shards(CONFIG(.samples = 12, .policy_source = WEIGHTED), 3, 4, 0);
+    check_shards(CONFIG(.samples = 10000, .policy = "random"), 2, 3500, 0);
+}
+
+TEST(padding_repeats_the_first_ids) {
+    check_shards(CONFIG(.samples = 10, .policy_source = WEIGHTED), 4, 3, 2);
+    check_shards(CONFIG(.samples = 10000, .policy = "random"), 3, 2334, 2);
+    check_shards(CONFIG(.samples = 10, .policy_source = PLAN("return ctx:all():order(-ctx.id)")), 4,
+                 3, 2);
+}
+
+TEST(fewer_samples_than_shards_go_round_again) {
+    check_shards(CONFIG(.samples = 3, .policy_source = WEIGHTED), 8, 1, 5);
+    check_shards(CONFIG(.samples = 1), 3, 1, 2);
+}
+
+TEST(whole_steps_need_no_padding) {
+    check_shards(CONFIG(.samples = 30, .step_size = 8, .policy_source = WEIGHTED), 4, 6, 0);
+}
+
+TEST(padding_may_be_advanced_over_but_is_not_spent) {
+    rig *run = rig_open(.samples = 10, .epochs = 2, .shards = 4);
+    rig_plan(run);
+    for (int step = 0; step < 3; step++)
+        rig_advance(run, 4);
+    assert_int_equal(rig_stats(run).cursor, 10);
+    assert_int_equal(rig_stats(run).spent, 10);
+    assert_same(bh_pruner_progress(run->pruner), 0.5);
+    assert_refused(run, bh_pruner_advance(run->pruner, 1), BH_ERROR_ARGUMENT, "has 0 left");
+    rig_plan(run);
+    assert_int_equal(rig_stats(run).spent, 10);
+    rig_close(run);
+}
+
+TEST(a_shard_may_report_the_samples_of_another_or_nothing) {
+    rig *run = rig_open(.samples = 2, .shards = 2, .shard = 1);
+    rig_epoch(run, NULL);
+    rig_plan(run);
+    const int64_t other = 1 - run->ids[0];
+    rig_observe(run, other, 5);
+    rig_train(run, NULL);
+    rig_plan(run);
+    assert_same(rig_score_of(run, other), 5);
+    assert_same(rig_score_of(run, 1 - other), NAN);
+    rig_close(run);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(pieces_read_in_any_order_make_up_the_plan),
+        cmocka_unit_test(shards_take_every_nth_position),
+        cmocka_unit_test(padding_repeats_the_first_ids),
+        cmocka_unit_test(fewer_samples_than_shards_go_round_again),
+        cmocka_unit_test(whole_steps_need_no_padding),
+        cmocka_unit_test(padding_may_be_advanced_over_but_is_not_spent),
+        cmocka_unit_test(a_shard_may_report_the_samples_of_another_or_nothing),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
