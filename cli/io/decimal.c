@@ -42,12 +42,14 @@ static char *shortest_plain(char *text, float value) {
 }
 
 static char *shortest_scientific(char *text, float value) {
+    char attempt[DECIMAL_MAX];
     int length = 0;
     for (int places = 0; places < FLT_DECIMAL_DIG; places++) {
-        length = snprintf(text, DECIMAL_MAX, "%.*e", places, (double)value);
-        if (strtof(text, NULL) == value)
+        length = snprintf(attempt, sizeof attempt, "%.*e", places, (double)value);
+        if (strtof(attempt, NULL) == value)
             break;
     }
+    memcpy(text, attempt, (size_t)length);
     return text + length;
 }
 
