@@ -10,6 +10,9 @@ build() {
     )
     # Newer versions export their API whatever the compiler's default.
     sed -i 's/__attribute__((visibility("default")))//' src/luaconf.h
+    # With hook checks, older versions (Debian 12's) compile the special bytecode of a loop over
+    # pairs or next into an endless one. This has the parser emit an ordinary iterator call.
+    sed -i 's/predict_next(ls, fs, exprpc)/0/' src/lj_parse.c
     make -C src libluajit.a BUILDMODE=static CC="${CC:-cc}" CCDEBUG= XCFLAGS="${features[*]}" \
         TARGET_CFLAGS="-fPIC -fvisibility=hidden -ffp-contract=off"
 

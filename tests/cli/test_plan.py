@@ -98,3 +98,12 @@ def test_warnings_go_to_standard_error():
     result = run("plan", "random", "--losses", saved(heavy_tailed(100)), *flags)
     assert result.stderr.startswith("billhook: warning: ")
     assert len(Path("plan.csv").read_text().splitlines()) == 1 + 32
+
+
+def test_a_compiled_loop_over_pairs_ends():
+    policy = script("""
+        local entries, count = {}, 0
+        for i = 1, 500 do entries["key" .. i] = i end
+        for _ in pairs(entries) do count = count + 1 end
+        return ctx:all():limit(count)""")
+    assert len(plan(policy, heavy_tailed(1000), "--epoch=20").ids) == 500
