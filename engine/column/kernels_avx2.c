@@ -344,46 +344,71 @@ static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
 
 /* ---- The Feistel network --------------------------------------------------------------------- */
 
-typedef uint32_t lanes __attribute__((vector_size(32), aligned(4), may_alias));
+typedef uint16_t halves __attribute__((vector_size(32)));
 
 /* A round is one long chain of multiplications, so several vectors go through it side by side. */
 enum {
-    ABREAST = BH_FEISTEL_BATCH / 8
+    ABREAST = BH_FEISTEL_BATCH / 16
 };
 
-static inline lanes scramble(lanes half, uint32_t key) {
-    const lanes bits = (half ^ key) * BH_FEISTEL_MIX_1;
-    return (bits ^ bits >> 15) * BH_FEISTEL_MIX_2;
+static inline halves multiply_high(halves x, uint16_t factor) {
+    return (halves)_mm256_mulhi_epu16((__m256i)x, _mm256_set1_epi16((short)factor));
 }
 
-static inline lanes wrap_row(lanes row, uint32_t rows) {
-    return (lanes)_mm256_min_epu32((__m256i)row, (__m256i)(row - rows));
+static inline halves scramble(halves half, const uint16_t key[2]) {
+    const halves keyed = half ^ key[0];
+    const halves folded =
+        keyed * (uint16_t)BH_FEISTEL_MIX_1 ^ multiply_high(keyed, BH_FEISTEL_MIX_1);
+    return (folded ^ key[1]) * (uint16_t)BH_FEISTEL_MIX_2;
 }
 
-static inline void run_network(const bh_feistel *network, uint32_t *values, size_t count,
-                               bool forward) {
+/* Modulo `rows`, which also holds when that is 2^16 and so reads as 0. */
+static inline halves subtract_rows(halves row, halves shift, uint16_t rows) {
+    return row - shift + ((halves)(row < shift) & rows);
+}
+
+static inline void split(const uint32_t *values, int column_bits, halves *row, halves *column) {
+    const __m256i first = load_ints(values);
+    const __m256i second = load_ints(values + 8);
+    const __m256i low = _mm256_set1_epi32((1 << column_bits) - 1);
+    *row = (halves)_mm256_packus_epi32(_mm256_srli_epi32(first, column_bits),
+                                       _mm256_srli_epi32(second, column_bits));
+    *column = (halves)_mm256_packus_epi32(first & low, second & low);
+}
+
+static inline void join(uint32_t *values, int column_bits, halves row, halves column) {
+    const __m256i top = (__m256i)(column << (16 - column_bits));
+    const __m256i first = _mm256_unpacklo_epi16(top, (__m256i)row);
+    const __m256i second = _mm256_unpackhi_epi16(top, (__m256i)row);
+    _mm256_storeu_si256((void *)values, _mm256_srli_epi32(first, 16 - column_bits));
+    _mm256_storeu_si256((void *)(values + 8), _mm256_srli_epi32(second, 16 - column_bits));
+}
+
+static inline __attribute__((always_inline)) void
+run_network(const bh_feistel *network, uint32_t *values, size_t count, bool forward) {
     const bh_feistel net = *network;
-    for (lanes *batch = (lanes *)values; (uint32_t *)batch < values + count; batch += ABREAST) {
-        lanes row[ABREAST];
-        lanes column[ABREAST];
-        for (size_t v = 0; v < ABREAST; v++) {
-            row[v] = batch[v] >> net.column_bits;
-            column[v] = batch[v] ^ row[v] << net.column_bits;
-        }
+    const int column_bits = (int)net.column_bits;
+    const uint16_t rows = (uint16_t)net.rows;
+    for (uint32_t *batch = values; batch < values + count; batch += BH_FEISTEL_BATCH) {
+        halves row[ABREAST];
+        halves column[ABREAST];
+        for (size_t v = 0; v < ABREAST; v++)
+            split(batch + 16 * v, column_bits, &row[v], &column[v]);
         for (uint32_t done = 0; done < net.rounds; done += 2) {
-            const uint32_t *keys = net.keys + (forward ? done : net.rounds - 2 - done);
+            const uint32_t round = forward ? done : net.rounds - 2 - done;
 #pragma GCC unroll 8
             for (size_t v = 0; v < ABREAST; v++) {
                 if (!forward)
-                    column[v] ^= scramble(row[v], keys[1]) >> (32 - net.column_bits);
-                const lanes shift = (scramble(column[v], keys[0]) >> 16) * net.rows >> 16;
-                row[v] = wrap_row(row[v] + (forward ? shift : (lanes)(net.rows - shift)), net.rows);
+                    column[v] ^= scramble(row[v], net.keys[round + 1]) >> (16 - column_bits);
+                const halves shift =
+                    multiply_high(scramble(column[v], net.keys[round]), net.shifts);
+                row[v] = subtract_rows(row[v], forward ? shift : rows - shift, rows);
                 if (forward)
-                    column[v] ^= scramble(row[v], keys[1]) >> (32 - net.column_bits);
+                    column[v] ^= scramble(row[v], net.keys[round + 1]) >> (16 - column_bits);
             }
         }
         for (size_t v = 0; v < ABREAST; v++)
-            batch[v] = row[v] << net.column_bits | column[v];
+            join(batch + 16 * v, column_bits, row[v], column[v]);
     }
 }
 

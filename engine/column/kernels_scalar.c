@@ -231,18 +231,18 @@ static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
 
 /* ---- The Feistel network --------------------------------------------------------------------- */
 
-/* Only the top 16 bits of the result are well mixed, and only they are used. */
-static uint32_t scramble(uint32_t half, uint32_t key) {
-    const uint32_t bits = (half ^ key) * BH_FEISTEL_MIX_1;
-    return (bits ^ bits >> 15) * BH_FEISTEL_MIX_2;
+/* 16 bits, of which the top ones are the best mixed. */
+static uint32_t scramble(uint32_t half, const uint16_t key[2]) {
+    const uint32_t product = (half ^ key[0]) * BH_FEISTEL_MIX_1;
+    return (product ^ product >> 16 ^ key[1]) * BH_FEISTEL_MIX_2 & UINT16_MAX;
 }
 
 static uint32_t row_shift(const bh_feistel *network, uint32_t round, uint32_t column) {
-    return (scramble(column, network->keys[round]) >> 16) * network->rows >> 16;
+    return scramble(column, network->keys[round]) * network->shifts >> 16;
 }
 
 static uint32_t column_flip(const bh_feistel *network, uint32_t round, uint32_t row) {
-    return scramble(row, network->keys[round]) >> (32 - network->column_bits);
+    return scramble(row, network->keys[round]) >> (16 - network->column_bits);
 }
 
 static uint32_t wrap_row(const bh_feistel *network, uint32_t row) {
@@ -254,7 +254,7 @@ static void encipher(const bh_feistel *network, uint32_t *values, size_t count) 
         uint32_t row = values[i] >> network->column_bits;
         uint32_t column = values[i] ^ row << network->column_bits;
         for (uint32_t round = 0; round < network->rounds; round += 2) {
-            row = wrap_row(network, row + row_shift(network, round, column));
+            row = wrap_row(network, row + network->rows - row_shift(network, round, column));
             column ^= column_flip(network, round + 1, row);
         }
         values[i] = row << network->column_bits | column;
@@ -267,7 +267,7 @@ static void decipher(const bh_feistel *network, uint32_t *values, size_t count) 
         uint32_t column = values[i] ^ row << network->column_bits;
         for (uint32_t round = network->rounds; round > 0; round -= 2) {
             column ^= column_flip(network, round - 1, row);
-            row = wrap_row(network, row + network->rows - row_shift(network, round - 2, column));
+            row = wrap_row(network, row + row_shift(network, round - 2, column));
         }
         values[i] = row << network->column_bits | column;
     }

@@ -5,7 +5,7 @@
  * quick anyway, and get twice as many. */
 enum {
     WIDE_GRID_ROUNDS = 6,
-    WIDE_GRID_BITS = 21
+    WIDE_GRID_BITS = 17
 };
 
 static void shuffle_outright(bh_permutation *permutation, bh_key key) {
@@ -26,8 +26,12 @@ static bh_feistel design_network(size_t length, bh_key key) {
         .rounds = bits >= WIDE_GRID_BITS ? WIDE_GRID_ROUNDS : BH_FEISTEL_MAX_ROUNDS,
     };
     network.rows = (uint32_t)((length - 1) >> network.column_bits) + 1;
-    for (uint32_t round = 0; round < network.rounds; round++)
-        network.keys[round] = (uint32_t)bh_random_bits(key, round);
+    network.shifts = network.rows < UINT16_MAX ? (uint16_t)network.rows : UINT16_MAX;
+    for (uint32_t round = 0; round < network.rounds; round++) {
+        const uint64_t random = bh_random_bits(key, round);
+        network.keys[round][0] = (uint16_t)random;
+        network.keys[round][1] = (uint16_t)(random >> 16);
+    }
     return network;
 }
 

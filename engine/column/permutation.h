@@ -11,21 +11,24 @@ enum {
     /* A Feistel network on a small domain is measurably uneven, so these are shuffled outright. */
     BH_SHUFFLE_LIMIT = 4096,
     BH_FEISTEL_MAX_ROUNDS = 12,
-    BH_FEISTEL_BATCH = 32
+    BH_FEISTEL_BATCH = 128
 };
 
 /* A value is a row and a column of a grid that just covers the length. Rounds take turns to shift
  * the row by a hash of the column, and to flip the column by a hash of the row (Black and Rogaway,
- * "Ciphers with Arbitrary Finite Domains", 2002). */
+ * "Ciphers with Arbitrary Finite Domains", 2002). Both fit 16 bits, so a vector holds sixteen. */
 typedef struct bh_feistel {
     uint32_t rows;        /* at most 2^16 */
+    uint16_t shifts;      /* how many different ones a round makes: `rows`, if that fits */
     uint32_t column_bits; /* at most 16 */
     uint32_t rounds;      /* even */
-    uint32_t keys[BH_FEISTEL_MAX_ROUNDS];
+    uint16_t keys[BH_FEISTEL_MAX_ROUNDS][2];
 } bh_feistel;
 
-#define BH_FEISTEL_MIX_1 0x21f0aaadU
-#define BH_FEISTEL_MIX_2 0x735a2d97U
+enum {
+    BH_FEISTEL_MIX_1 = 0xa3d3,
+    BH_FEISTEL_MIX_2 = 0x9e37
+};
 
 typedef struct bh_permutation {
     const bh_kernels *kernels;

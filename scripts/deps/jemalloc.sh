@@ -8,8 +8,9 @@ build() {
         --with-jemalloc-prefix=bh_je_ # the host's malloc stays the host's
         --without-export
         --disable-cxx
-        --disable-initial-exec-tls              # or the library could not be loaded with dlopen
-        --with-malloc-conf=oversize_threshold:0 # reuse freed columns, do not purge them at once
+        --disable-initial-exec-tls # or the library could not be loaded with dlopen
+        # A freed column is neither purged at once nor split up for masks, so the next reuses it.
+        "--with-malloc-conf=oversize_threshold:0,lg_extent_max_active_fit:2"
     )
     # A git checkout lacks the configure script of a release.
     [[ -f configure ]] || autoconf
