@@ -121,21 +121,23 @@ bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
 
 /* ---- Sampling -------------------------------------------------------------------------------- */
 
+uint32_t *bh_mask_count_by_group(const bh_mask *mask, bh_groups groups) {
+    uint32_t *counts = new_table(groups, sizeof *counts);
+    uint32_t slots[BH_BLOCK];
+    uint16_t offsets[BH_BLOCK];
+    for (size_t block = 0; counts && block < mask->domain->blocks; block++) {
+        read_slots(groups, block, slots);
+        const size_t count = bh_mask_offsets(mask, block, offsets);
+        for (size_t i = 0; i < count; i++)
+            counts[slots[offsets[i]]]++;
+    }
+    return counts;
+}
+
 typedef struct quota {
     uint32_t left;   /* members still to come */
     uint32_t wanted; /* of those */
 } quota;
-
-static void count_members(const bh_mask *mask, bh_groups groups, quota *quotas) {
-    uint32_t slots[BH_BLOCK];
-    uint16_t offsets[BH_BLOCK];
-    for (size_t block = 0; block < mask->domain->blocks; block++) {
-        read_slots(groups, block, slots);
-        const size_t count = bh_mask_offsets(mask, block, offsets);
-        for (size_t i = 0; i < count; i++)
-            quotas[slots[offsets[i]]].left++;
-    }
-}
 
 /* Selection sampling (Knuth's Algorithm S), for all groups at once: each member in turn is drawn
  * with chance wanted / left, which ends on the exact count and favours no subset. */
@@ -162,14 +164,16 @@ static void draw_members(const bh_mask *mask, bh_groups groups, quota *quotas, b
 
 bh_mask *bh_mask_sample_by_group(const bh_mask *mask, bh_groups groups, double fraction,
                                  bh_key key) {
-    quota *quotas = new_table(groups, sizeof *quotas);
+    uint32_t *counts = bh_mask_count_by_group(mask, groups);
+    quota *quotas = counts ? new_table(groups, sizeof *quotas) : NULL;
     bh_mask *drawn = quotas ? bh_mask_none(mask->domain) : NULL;
     if (drawn) {
-        count_members(mask, groups, quotas);
         for (size_t group = 0; group < groups.count; group++)
-            quotas[group].wanted = (uint32_t)bh_share(fraction, quotas[group].left);
+            quotas[group] = (quota){counts[group], (uint32_t)bh_share(fraction, counts[group])};
+        quotas[groups.count] = (quota){counts[groups.count], 0};
         draw_members(mask, groups, quotas, key, drawn);
     }
     bh_free(quotas);
+    bh_free(counts);
     return drawn;
 }

@@ -31,6 +31,9 @@ typedef enum bh_group_statistic {
 bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
                               bh_group_statistic statistic);
 
+/* How many of the mask's members each group has, as a bh_alloc block. */
+uint32_t *bh_mask_count_by_group(const bh_mask *mask, bh_groups groups);
+
 /* In each group, exactly bh_share(fraction, members) of its members, uniformly at random. */
 bh_mask *bh_mask_sample_by_group(const bh_mask *mask, bh_groups groups, double fraction,
                                  bh_key key);

@@ -46,7 +46,7 @@ static void drop_tally(bh_column *column) {
     bh_free(((bh_tally *)column)->words);
 }
 
-static bh_tally *allocate(const bh_domain *domain, size_t planes) {
+bh_tally *bh_tally_blank(const bh_domain *domain, size_t planes) {
     static const bh_column_kind kind = {read_tally, drop_tally};
     bh_tally *tally = bh_column_new(domain, &kind, sizeof *tally);
     if (!tally)
@@ -61,7 +61,7 @@ static bh_tally *allocate(const bh_domain *domain, size_t planes) {
 }
 
 bh_tally *bh_tally_new(const bh_domain *domain) {
-    return allocate(domain, 0);
+    return bh_tally_blank(domain, 0);
 }
 
 typedef struct counting {
@@ -101,7 +101,8 @@ static void count_slice(void *job, bh_slice slice) {
 
 bh_tally *bh_tally_next(const bh_tally *tally, const bh_mask *add, const bh_mask *reset) {
     const bh_domain *domain = tally->column.domain;
-    counting count = {tally, allocate(domain, tally->planes + tally->full), add, reset, false};
+    counting count = {tally, bh_tally_blank(domain, tally->planes + tally->full), add, reset,
+                      false};
     if (!count.after)
         return NULL;
     bh_for_slices(domain, count_slice, &count);

@@ -14,8 +14,11 @@ typedef struct bh_tally {
     uint64_t *words; /* by block, then by plane from the lowest digit */
 } bh_tally;
 
-/* A tally of zeros. Like the next, it is a column to release, or NULL when memory runs out. */
+/* A tally of zeros. Like the others, it is a column to release, or NULL when memory runs out. */
 bh_tally *bh_tally_new(const bh_domain *domain);
+
+/* A tally whose words, and `full`, the caller fills in. */
+bh_tally *bh_tally_blank(const bh_domain *domain, size_t planes);
 
 /* A new tally: one higher for the members of `add`, then 0 for those of `reset`, unless NULL. */
 bh_tally *bh_tally_next(const bh_tally *tally, const bh_mask *add, const bh_mask *reset);
