@@ -64,12 +64,13 @@ BH_API const char *bh_version(void);
 
 typedef enum bh_status {
     BH_OK = 0,
-    BH_DONE = 1,            /* not an error: the run has no more plans */
-    BH_ERROR_ARGUMENT = -1, /* a setting, parameter, id or other input is wrong */
-    BH_ERROR_ORDER = -2,    /* the call does not fit where the run stands */
-    BH_ERROR_POLICY = -3,   /* the script failed, or proposed an invalid plan */
-    BH_ERROR_MEMORY = -4,   /* an allocation failed */
-    BH_ERROR_FILE = -5      /* a file could not be read or written */
+    BH_DONE = 1,             /* not an error: the run has no more plans */
+    BH_ERROR_ARGUMENT = -1,  /* a setting, parameter, id or other input is wrong */
+    BH_ERROR_ORDER = -2,     /* the call does not fit where the run stands */
+    BH_ERROR_POLICY = -3,    /* the script failed, or proposed an invalid plan */
+    BH_ERROR_MEMORY = -4,    /* an allocation failed */
+    BH_ERROR_FILE = -5,      /* a file could not be read or written */
+    BH_ERROR_CHECKPOINT = -6 /* it is damaged, too new, or from another run */
 } bh_status;
 
 /* Why a call failed. This struct alone never grows, so it needs no size and no initialiser. */
@@ -87,8 +88,16 @@ typedef struct bh_pruner bh_pruner;
 #define BH_MAX_THREADS 64
 #define BH_NO_BUDGET (-1.0)
 
-/* Runs on the calling thread, inside the call that caused it. It must not use the pruner. */
+/* Callbacks run on the calling thread, inside the call that caused them, and must not use the
+ * pruner. The text is theirs to read until they return. */
 typedef void (*bh_warning_fn)(void *user, const char *message);
+typedef void (*bh_event_fn)(void *user, const char *json); /* one object, without a newline */
+
+/* What bh_pruner_plan does when the running policy fails. */
+typedef enum bh_on_error {
+    BH_ON_ERROR_RETURN = 0,   /* return the error */
+    BH_ON_ERROR_TRAIN_ALL = 1 /* warn, plan all samples for this epoch, and try again in the next */
+} bh_on_error;
 
 typedef struct bh_config {
     size_t size;
@@ -136,6 +145,19 @@ typedef struct bh_config {
      * default, 0, means 10 s + 2 us a sample, and 256 MiB + 256 bytes a sample. */
     double time_limit;    /* seconds; may be infinite */
     int64_t memory_limit; /* bytes */
+    bh_on_error on_error;
+
+    bool watch; /* reload the policy's file when its content changes; default: true */
+
+    /* A checkpoint is about to be loaded, so do not read the policy yet: the run can then resume
+     * although the file is gone or broken. `policy` may be NULL. */
+    bool resuming;
+
+    /* Any text that identifies the dataset, or NULL. Checkpoints hold it, and loading checks it. */
+    const char *fingerprint;
+
+    const char *event_log; /* a file to append JSON lines to, or NULL */
+    bh_event_fn on_event;  /* gets the same lines; or NULL */
 } bh_config;
 
 /* Sets the first `size` bytes of a config to the defaults. For bindings; C has BH_CONFIG_INIT. */
@@ -192,6 +214,7 @@ typedef struct bh_plan {
     int64_t kept;      /* samples in the whole plan, without padding */
     double weight_sum; /* over those samples */
     uint64_t digest;   /* of their ids, order and weights: equal digests mean equal plans */
+    int64_t start;     /* samples done before a resume, which `count` leaves out; otherwise 0 */
 } bh_plan;
 #define BH_PLAN_INIT BH_SIZED(bh_plan)
 
@@ -201,7 +224,10 @@ typedef struct bh_plan {
  *
  * If the cursor is short of the plan's end, the epoch ends there: the rest counts as not trained,
  * and returns to the budget. If the cursor has not moved at all, that is BH_ERROR_ORDER. After a
- * failure the current epoch is still open. */
+ * failure the current epoch is still open.
+ *
+ * The first call after a load gives what is left of the saved epoch, if anything, sharded afresh.
+ */
 BH_API bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan);
 
 /* Copies out this shard's positions first to first + count - 1, within plan.count, in training
@@ -290,6 +316,53 @@ typedef struct bh_stats {
 #define BH_STATS_INIT BH_SIZED(bh_stats)
 
 BH_API bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats);
+
+/* ---- Changing the policy --------------------------------------------------------------------- */
+
+/* Hands over another policy, other parameters or both, which are as in bh_config. What is NULL
+ * stays as it is, so pass "{}" to go back to the default parameters. They are checked at once.
+ *
+ * Like an edit of a watched file, the change is tried at the next plan, with a copy of ctx.state.
+ * It takes over only if it gives a valid plan. Otherwise it is dropped, with one warning, and the
+ * old script plans as if nothing had happened. */
+BH_API bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,
+                                  const char *params);
+
+/* Whether the next plan has a change to try. To apply it at once, plan early. This reads the
+ * watched file, so ask every few seconds and not at every step. */
+BH_API bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting);
+
+/* ---- Checkpoints ----------------------------------------------------------------------------- */
+
+/* Saves the run, between any two steps. The file is replaced whole and on disk, or not at all. */
+BH_API bh_status bh_pruner_save(bh_pruner *pruner, const char *path);
+
+/* The same bytes, into memory. *size is always set to their number; a NULL buffer asks only that.
+ */
+BH_API bh_status bh_pruner_save_buffer(bh_pruner *pruner, void *buffer, size_t capacity,
+                                       size_t *size);
+
+enum {
+    /* Go on with this pruner's epochs, save and step_size, where the checkpoint has others. */
+    BH_LOAD_NEW_SCHEDULE = 1
+};
+
+/* Replaces the run by a saved one, which then goes on exactly as if it had never stopped. Attach
+ * the columns first, and plan next. Shards, threads and limits may differ from the saved run's;
+ * anything else that would change the plans is BH_ERROR_CHECKPOINT.
+ *
+ * The saved script and parameters carry on. If this pruner was opened with others than the saved
+ * run was, they are handed over as by bh_pruner_reload.
+ *
+ * This runs the script in the checkpoint, so load only what you would trust as code. */
+BH_API bh_status bh_pruner_load(bh_pruner *pruner, const char *path, unsigned flags);
+BH_API bh_status bh_pruner_load_buffer(bh_pruner *pruner, const void *buffer, size_t size,
+                                       unsigned flags);
+
+/* Checks a checkpoint file and describes it as a JSON object, without running its script. The
+ * callback is called once, unless this fails; then *error, unless `error` is NULL, says why. */
+BH_API bh_status bh_checkpoint_describe(const char *path, bh_event_fn receive, void *user,
+                                        bh_error *error);
 
 /* ---- Describing policies --------------------------------------------------------------------- */
 

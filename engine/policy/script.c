@@ -3,7 +3,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -35,21 +34,10 @@ static bh_status find_builtin(const bh_embedded_file *builtins, const char *name
                    known);
 }
 
-static char *absolute_path(bh_heap *heap, const char *path) {
-    char folder[PATH_MAX];
-    if (path[0] == '/' || !getcwd(folder, sizeof folder))
-        return bh_copy_string(heap, path);
-    const size_t size = strlen(folder) + strlen(path) + 2;
-    char *whole = bh_alloc(heap, size);
-    if (whole)
-        snprintf(whole, size, "%s/%s", folder, path);
-    return whole;
-}
-
 static bh_status fetch_text(bh_script *script, bh_heap *heap, const bh_embedded_file *builtins,
                             const char *source, bh_error *error) {
     if (!source && is_path(script->name)) {
-        script->path = absolute_path(heap, script->name);
+        script->path = bh_absolute_path(heap, script->name);
         if (!script->path)
             return BH_FAIL_MEMORY(error, "loading the policy");
         return bh_file_read(heap, script->name, BH_MAX_SCRIPT_BYTES, &script->text, &script->size,
@@ -65,6 +53,17 @@ static bh_status fetch_text(bh_script *script, bh_heap *heap, const bh_embedded_
     return script->text ? BH_OK : BH_FAIL_MEMORY(error, "loading the policy");
 }
 
+static bh_status check_params(const char *params, bh_error *error) {
+    if (params && strnlen(params, BH_MAX_PARAMS_BYTES + 1) > BH_MAX_PARAMS_BYTES)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the parameters are over the limit of %d bytes",
+                       BH_MAX_PARAMS_BYTES);
+    return BH_OK;
+}
+
+static char *copy_params(bh_heap *heap, const char *params) {
+    return bh_copy_string(heap, params && params[0] ? params : "{}");
+}
+
 bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_file *builtins,
                          const char *policy, const char *source, const char *params,
                          bh_error *error) {
@@ -72,17 +71,34 @@ bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_fil
     if (!policy && !source)
         return BH_FAIL(error, BH_ERROR_ARGUMENT,
                        "no policy was given: name a built-in one or the path of a .lua file");
-    if (params && strnlen(params, BH_MAX_PARAMS_BYTES + 1) > BH_MAX_PARAMS_BYTES)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the parameters are over the limit of %d bytes",
-                       BH_MAX_PARAMS_BYTES);
+    if (policy && strnlen(policy, PATH_MAX) == PATH_MAX)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the policy's name is over the limit of %d bytes",
+                       PATH_MAX - 1);
+    BH_TRY(check_params(params, error));
     script->name = bh_copy_string(heap, policy ? policy : "policy");
-    script->params = bh_copy_string(heap, params && params[0] ? params : "{}");
+    script->params = copy_params(heap, params);
     const bh_status status = script->name && script->params
                                  ? fetch_text(script, heap, builtins, source, error)
                                  : BH_FAIL_MEMORY(error, "loading the policy");
     if (status != BH_OK)
         bh_script_close(script);
     return status;
+}
+
+bh_status bh_script_copy(bh_script *copy, bh_heap *heap, const bh_script *script, bh_error *error) {
+    *copy = (bh_script){0};
+    BH_TRY(check_params(script->params, error));
+    *copy = (bh_script){
+        .name = bh_copy_string(heap, script->name),
+        .path = script->path ? bh_copy_string(heap, script->path) : NULL,
+        .text = bh_copy_text(heap, script->text, script->size),
+        .size = script->size,
+        .params = copy_params(heap, script->params),
+    };
+    if (copy->name && (copy->path || !script->path) && copy->text && copy->params)
+        return BH_OK;
+    bh_script_close(copy);
+    return BH_FAIL_MEMORY(error, "loading the policy");
 }
 
 void bh_script_close(bh_script *script) {
@@ -92,4 +108,27 @@ void bh_script_close(bh_script *script) {
     bh_free(script->params);
     bh_free(script->resolved);
     *script = (bh_script){0};
+}
+
+uint64_t bh_script_hash(const bh_script *script) {
+    return bh_hash(0, script->text, script->size);
+}
+
+bool bh_script_same_text(const bh_script *script, const bh_script *other) {
+    return script->size == other->size && memcmp(script->text, other->text, script->size) == 0;
+}
+
+void bh_put_script(bh_writer *writer, const bh_script *script) {
+    bh_put_string(writer, script->name);
+    bh_put_string(writer, script->path);
+    bh_put_text(writer, script->text, script->size);
+    bh_put_string(writer, script->params);
+}
+
+void bh_get_script(bh_reader *reader, bh_script *script) {
+    script->name = bh_get_string(reader, PATH_MAX);
+    script->path = bh_get_string(reader, 2 * (size_t)PATH_MAX);
+    script->text = bh_get_text(reader, BH_MAX_SCRIPT_BYTES, &script->size);
+    script->params = bh_get_string(reader, BH_MAX_PARAMS_BYTES);
+    bh_expect(reader, script->name && script->text && script->params);
 }

@@ -2,8 +2,7 @@
 #ifndef BH_POLICY_SCRIPT_H
 #define BH_POLICY_SCRIPT_H
 
-#include "base/heap.h"
-#include "billhook.h"
+#include "store/container.h"
 
 enum {
     BH_MAX_SCRIPT_BYTES = 1 << 20,
@@ -31,6 +30,15 @@ bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_fil
                          const char *policy, const char *source, const char *params,
                          bh_error *error);
 
+/* A copy of all but the resolved parameters, which have to be checked anew. */
+bh_status bh_script_copy(bh_script *copy, bh_heap *heap, const bh_script *script, bh_error *error);
+
 void bh_script_close(bh_script *script);
+
+uint64_t bh_script_hash(const bh_script *script); /* of the text */
+bool bh_script_same_text(const bh_script *script, const bh_script *other);
+
+void bh_put_script(bh_writer *writer, const bh_script *script);
+void bh_get_script(bh_reader *reader, bh_script *script); /* close it even after a failure */
 
 #endif

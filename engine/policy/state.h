@@ -5,6 +5,7 @@
 
 #include "column/column.h"
 #include "column/mask.h"
+#include "store/container.h"
 
 /* One of the two is set. A column here is always a stored array. */
 typedef struct bh_state_value {
@@ -21,5 +22,10 @@ typedef struct bh_state {
 } bh_state;
 
 void bh_state_clear(bh_state *state);
+
+void bh_put_state(bh_writer *writer, const bh_state *state);
+
+/* Clear the state even after a failure. */
+void bh_get_state(bh_reader *reader, const bh_domain *domain, bh_state *state);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 
 bh_status bh_check_name(const char *name, const char *what, bh_error *error) {
     if (!name || !name[0] || strlen(name) > BH_MAX_NAME)
@@ -56,6 +57,8 @@ bh_status bh_attached_set(bh_attached *attached, const bh_domain *domain, const 
     bh_attachment *slot = &attached->columns[index];
     bh_column_release((bh_column *)slot->values);
     slot->values = copy;
+    slot->hash =
+        bh_hash(copy->storage, copy->values, domain->length * bh_storage_size(copy->storage));
     memcpy(slot->name, name, strlen(name) + 1);
     attached->count += index == attached->count;
     return BH_OK;

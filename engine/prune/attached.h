@@ -12,6 +12,7 @@ enum {
 typedef struct bh_attachment {
     char name[BH_MAX_NAME + 1];
     bh_stored *values;
+    uint64_t hash; /* of the values, whatever type the host had them in */
 } bh_attachment;
 
 typedef struct bh_attached {

@@ -5,37 +5,42 @@
 #include "prune/pruner.h"
 
 bh_status bh_pruner_require_plan(bh_pruner *pruner, const char *action) {
-    if (pruner->schedule.done)
+    if (pruner->course.schedule.done)
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER, "cannot %s: the run is done", action);
-    if (pruner->schedule.epoch == 0)
+    if (pruner->course.schedule.epoch == 0)
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER, "cannot %s before the first plan", action);
+    if (pruner->just_loaded)
+        return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
+                       "cannot %s right after a load: plan first, to get what is left of the epoch",
+                       action);
     return BH_OK;
 }
 
 int64_t bh_pruner_padded_length(const bh_pruner *pruner) {
-    const bh_schedule *schedule = &pruner->schedule;
+    const bh_schedule *schedule = &pruner->course.schedule;
     const int64_t unit = schedule->step_size ? schedule->step_size : pruner->settings.shards;
-    return (schedule->kept + unit - 1) / unit * unit;
+    return pruner->start + (schedule->kept - pruner->start + unit - 1) / unit * unit;
 }
 
 bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count, int64_t *ids,
                          float *weights) {
     BH_TRY(bh_pruner_require_plan(pruner, "read a plan"));
     const int64_t shards = pruner->settings.shards;
-    const int64_t own = bh_pruner_padded_length(pruner) / shards;
+    const int64_t own = (bh_pruner_padded_length(pruner) - pruner->start) / shards;
     if (first < 0 || count < 0 || count > own - first)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
                        "cannot read %" PRId64 " positions from %" PRId64
                        ": this shard's part of the plan has %" PRId64,
                        count, first, own);
-    bh_lineup_read(&pruner->lineup, (size_t)(pruner->settings.shard + first * shards),
+    bh_lineup_read(&pruner->course.lineup,
+                   (size_t)(pruner->start + pruner->settings.shard + first * shards),
                    (size_t)shards, (size_t)count, ids, weights);
     return BH_OK;
 }
 
 bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples) {
     BH_TRY(bh_pruner_require_plan(pruner, "advance"));
-    const int64_t left = bh_pruner_padded_length(pruner) - pruner->schedule.cursor;
+    const int64_t left = bh_pruner_padded_length(pruner) - pruner->course.schedule.cursor;
     if (samples < 0)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
                        "cannot advance by %" PRId64 " samples: the cursor only moves forward",
@@ -44,7 +49,7 @@ bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples) {
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
                        "cannot advance by %" PRId64 " samples: epoch %" PRId64 " has %" PRId64
                        " left (advance once per step, by that step's samples over all shards)",
-                       samples, pruner->schedule.epoch, left);
-    pruner->schedule.cursor += samples;
+                       samples, pruner->course.schedule.epoch, left);
+    pruner->course.schedule.cursor += samples;
     return BH_OK;
 }

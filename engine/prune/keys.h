@@ -8,7 +8,8 @@ typedef enum bh_purpose {
     BH_KEY_SCRIPT = 0,
     BH_KEY_ORDER = 1,
     BH_KEY_CUT = 2,
-    BH_KEY_FILL = 3
+    BH_KEY_FILL = 3,
+    BH_KEY_TRIM = 4
 } bh_purpose;
 
 /* Epochs count from 1, which leaves 0 for draws that are fixed for the whole run. */

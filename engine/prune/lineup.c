@@ -24,6 +24,34 @@ bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_
     return BH_OK;
 }
 
+bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key key,
+                         bh_error *error) {
+    const bh_mask *members = lineup->sequence->members;
+    bh_mask *head = bh_sequence_head(lineup->sequence, first);
+    bh_mask *rest = head ? bh_mask_without(members, head) : NULL;
+    bh_mask *spared = rest ? bh_mask_sample(rest, count - first, key) : NULL;
+    bh_draft draft = {
+        .members = spared ? bh_mask_either(head, spared) : NULL,
+        .weights = bh_weights_column(&lineup->weights, members->domain),
+        .order = bh_sequence_positions(lineup->sequence),
+    };
+    bh_mask_release(spared);
+    bh_mask_release(rest);
+    bh_mask_release(head);
+
+    bh_lineup trimmed;
+    const bh_status status =
+        draft.members && draft.weights && draft.order
+            ? bh_lineup_seal(&trimmed, &draft, key, false, "the saved plan", error)
+            : BH_FAIL_MEMORY(error, "cutting the saved plan");
+    bh_draft_clear(&draft);
+    if (status == BH_OK) {
+        bh_lineup_clear(lineup);
+        *lineup = trimmed;
+    }
+    return status;
+}
+
 /* It covers what determines the order and not the order itself, which no shard works out whole. */
 uint64_t bh_lineup_digest(const bh_lineup *lineup) {
     return bh_weights_hash(bh_sequence_hash(0, lineup->sequence), &lineup->weights);

@@ -16,6 +16,11 @@ typedef struct bh_lineup {
 bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_key, bool normalize,
                          const char *script, bh_error *error);
 
+/* Drops random members from position `first` on, until `count` are left in all. The others keep
+ * their order and weights. */
+bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key key,
+                         bh_error *error);
+
 uint64_t bh_lineup_digest(const bh_lineup *lineup);
 void bh_lineup_clear(bh_lineup *lineup);
 

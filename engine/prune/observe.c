@@ -38,19 +38,19 @@ static bh_status check_arrays(bh_pruner *pruner, const bh_batch *batch) {
 }
 
 static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool score_only) {
-    if (score_only && !pruner->schedule.done)
+    if (score_only && !pruner->course.schedule.done)
         return BH_OK;
     BH_TRY(bh_pruner_require_plan(pruner, "report a batch"));
-    if (batch->epoch != 0 && batch->epoch != pruner->schedule.epoch)
+    if (batch->epoch != 0 && batch->epoch != pruner->course.schedule.epoch)
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
                        "the batch is from epoch %" PRId64 ", but the current epoch is %" PRId64
                        ": the next epoch was probably planned before this batch's losses came in",
-                       batch->epoch, pruner->schedule.epoch);
+                       batch->epoch, pruner->course.schedule.epoch);
     return BH_OK;
 }
 
 static bh_status check_ids(bh_pruner *pruner, const bh_batch *batch, bool score_only) {
-    const bh_mask *planned = score_only ? NULL : pruner->lineup.sequence->members;
+    const bh_mask *planned = score_only ? NULL : pruner->course.lineup.sequence->members;
     const float *fresh = pruner->reports.fresh[BH_LOSS_CHANNEL];
     const size_t samples = pruner->domain.length;
     for (int64_t i = 0; i < batch->count; i++) {
@@ -66,7 +66,7 @@ static bh_status check_ids(bh_pruner *pruner, const bh_batch *batch, bool score_
                            "id %" PRId64 " (entry %" PRId64 " of the batch) is not in the plan of "
                            "epoch %" PRId64 ": the batch is probably from an earlier plan, another "
                            "sampler or validation (a score-only report takes any id)",
-                           id, i, pruner->schedule.epoch);
+                           id, i, pruner->course.schedule.epoch);
     }
     return BH_OK;
 }
@@ -157,7 +157,8 @@ static void store_tokens(bh_pruner *pruner, const bh_batch *batch, bh_tokens *to
     tokens->unmasked = 0;
     for (int64_t i = 0; i < batch->count; i++) {
         const size_t id = (size_t)batch->ids[i];
-        const float weight = tokens->score_only ? 1 : bh_weight_of(&pruner->lineup.weights, id);
+        const float weight =
+            tokens->score_only ? 1 : bh_weight_of(&pruner->course.lineup.weights, id);
         if (batch->weights)
             batch->weights[i] = weight;
         const token_total total = total_tokens(batch, tokens, i);
@@ -175,7 +176,7 @@ static void store_tokens(bh_pruner *pruner, const bh_batch *batch, bh_tokens *to
 bh_status bh_pruner_observe(bh_pruner *pruner, const bh_batch *batch, double *weighted_mean) {
     bh_batch checked;
     BH_TRY(accept(pruner, batch, false, &checked));
-    const double sum = store_samples(pruner, &checked, &pruner->lineup.weights);
+    const double sum = store_samples(pruner, &checked, &pruner->course.lineup.weights);
     if (weighted_mean)
         *weighted_mean = checked.count ? sum / (double)checked.count : 0;
     return BH_OK;

@@ -4,144 +4,186 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/sized.h"
+#include "prune/journal.h"
 #include "prune/keys.h"
-#include "prune/pruner.h"
 
 typedef struct turn {
-    bh_schedule schedule;
-    bh_history history;
-    bh_state state;
-    bh_lineup lineup;
-    int64_t selected; /* by the policy, before filling and cutting */
+    bh_course course;
+    bh_edit edit;
+    bh_script *author; /* of the plan; NULL if every script failed and all samples stand in */
+    bh_plan_notes notes;
 } turn;
 
-static bh_status end_epoch(bh_pruner *pruner, turn *next) {
-    bh_sequence *last = pruner->lineup.sequence;
-    bh_mask *trained =
-        last ? bh_sequence_head(last, (size_t)bh_schedule_trained(&pruner->schedule)) : NULL;
-    const bool merged =
-        (trained || !last) && bh_history_next(&next->history, &pruner->history, &pruner->reports,
-                                              trained, pruner->settings.decay);
-    bh_mask_release(trained);
-    return merged ? BH_OK : BH_FAIL_MEMORY(&pruner->error, "merging the epoch's losses");
-}
+/* ---- One attempt ----------------------------------------------------------------------------- */
 
 /* Brings a draft to whole steps within the budget, and seals it. */
-static bh_status fit_and_seal(bh_pruner *pruner, turn *next, bh_proposal *proposal) {
-    bh_draft *draft = &proposal->draft;
+static bh_status fit_and_seal(bh_pruner *pruner, turn *next, bh_draft *draft, const char *culprit) {
+    const bh_schedule *schedule = &next->course.schedule;
     const uint64_t seed = pruner->settings.seed;
-    const int64_t epoch = next->schedule.epoch;
-    const int64_t selected = (int64_t)draft->members->count;
-    const int64_t filled =
-        selected > next->schedule.step_size ? selected : next->schedule.step_size;
-    const int64_t kept = bh_schedule_fit(&next->schedule, filled);
-    if (!bh_draft_fill(draft, (size_t)filled, bh_epoch_key(seed, epoch, BH_KEY_FILL)) ||
-        !bh_draft_cut(draft, (size_t)kept, bh_epoch_key(seed, epoch, BH_KEY_CUT)))
+    next->notes.selected = (int64_t)draft->members->count;
+    if (!bh_draft_fill(draft, (size_t)schedule->step_size,
+                       bh_epoch_key(seed, schedule->epoch, BH_KEY_FILL)))
         return BH_FAIL_MEMORY(&pruner->error, "planning");
-    char culprit[sizeof pruner->error.message / 2];
-    snprintf(culprit, sizeof culprit, "%s:%d", pruner->script.name, proposal->line);
-    BH_TRY(bh_lineup_seal(&next->lineup, draft, bh_epoch_key(seed, epoch, BH_KEY_ORDER),
-                          pruner->settings.normalize_weights, culprit, &pruner->error));
-    next->selected = selected;
-    next->schedule.kept = kept;
-    next->schedule.left_out += next->schedule.samples - filled;
-    return BH_OK;
+    next->notes.filled = (int64_t)draft->members->count;
+    if (!bh_draft_cut(draft, (size_t)bh_schedule_fit(schedule, next->notes.filled),
+                      bh_epoch_key(seed, schedule->epoch, BH_KEY_CUT)))
+        return BH_FAIL_MEMORY(&pruner->error, "planning");
+    return bh_lineup_seal(&next->course.lineup, draft,
+                          bh_epoch_key(seed, schedule->epoch, BH_KEY_ORDER),
+                          pruner->settings.normalize_weights, culprit, &pruner->error);
 }
 
-static bh_status run_policy(bh_pruner *pruner, turn *next) {
-    const bh_run run = bh_pruner_run(pruner, &pruner->script, next->schedule.epoch);
+/* Has a script plan the epoch. If it fails, `next` is ready for another. */
+static bh_status attempt(bh_pruner *pruner, turn *next, bh_script *script) {
+    BH_TRY(bh_pruner_check_script(pruner, script));
+    const bh_run run = bh_pruner_run(pruner, script, next->course.schedule.epoch);
     const bh_context context = {
         .settings = &pruner->settings,
-        .schedule = &next->schedule,
-        .history = &next->history,
+        .schedule = &next->course.schedule,
+        .history = &next->course.history,
         .attached = &pruner->attached,
-        .last_plan = pruner->lineup.sequence,
-        .state = &pruner->state,
+        .last_plan = pruner->course.lineup.sequence,
+        .state = &pruner->course.state,
+        .migrating = !bh_script_same_text(script, &pruner->policy.running),
     };
     bh_proposal proposal = {0};
     bh_status status = pruner->runner->plan(&run, &context, &proposal, &pruner->error);
-    if (status == BH_OK)
-        status = fit_and_seal(pruner, next, &proposal);
-    next->state = proposal.state;
+    if (status == BH_OK) {
+        char culprit[sizeof pruner->error.message / 2];
+        snprintf(culprit, sizeof culprit, "%s:%d", script->name, proposal.line);
+        status = fit_and_seal(pruner, next, &proposal.draft, culprit);
+    }
     bh_draft_clear(&proposal.draft);
-    bh_free(proposal.log);
+    if (status == BH_OK) {
+        next->author = script;
+        next->course.state = proposal.state;
+        next->notes.log = proposal.log;
+    } else {
+        bh_state_clear(&proposal.state);
+        bh_free(proposal.log);
+    }
     return status;
 }
 
-#define SWAP(type, a, b)       \
-    do {                       \
-        const type held = (a); \
-        (a) = (b);             \
-        (b) = held;            \
-    } while (0)
+/* ---- Which script plans ---------------------------------------------------------------------- */
 
-/* Leaves the parts that were replaced in `next`. */
-static void commit(bh_pruner *pruner, turn *next) {
-    pruner->schedule = next->schedule;
-    SWAP(bh_history, pruner->history, next->history);
-    if (!next->schedule.done) {
-        SWAP(bh_state, pruner->state, next->state);
-        SWAP(bh_lineup, pruner->lineup, next->lineup);
-    }
-    bh_reports_reset(&pruner->reports);
+/* A script's own fault is reported and got over. Running out of memory says nothing about it. */
+static bh_status try_change(bh_pruner *pruner, turn *next, bh_script *script) {
+    const bh_error earlier = pruner->error;
+    const bh_status status = attempt(pruner, next, script);
+    if (status == BH_OK || status == BH_ERROR_MEMORY)
+        return status;
+    bh_journal_refusal(pruner, script, pruner->error.message);
+    pruner->error = earlier;
+    return BH_OK;
 }
 
-static void warn_of_oddities(bh_pruner *pruner, const turn *taken) {
-    const bh_schedule *schedule = &pruner->schedule;
-    if (schedule->done && schedule->left_out == 0)
-        bh_pruner_warn(pruner,
-                       "the run ended without having pruned: %s selected every sample in every "
-                       "epoch%s",
-                       pruner->script.name,
-                       schedule->epoch == 1 ? " (a one-pass run needs scores up front)" : "");
-    if (!schedule->done && taken->selected < schedule->step_size)
-        bh_pruner_warn(pruner,
-                       "epoch %" PRId64 ": %s selected %" PRId64 " samples, less than one step of "
-                       "%" PRId64 ", so the plan was filled with random others",
-                       schedule->epoch, pruner->script.name, taken->selected, schedule->step_size);
+static bh_status try_edit(bh_pruner *pruner, turn *next) {
+    bh_policy *policy = &pruner->policy;
+    bh_edit *edit = &next->edit;
+    BH_TRY(bh_policy_look(policy, &pruner->heap, edit, &pruner->error));
+    if (edit->kind == BH_EDIT_FOUND)
+        BH_TRY(try_change(pruner, next, &edit->script));
+    if (edit->kind == BH_EDIT_UNREADABLE)
+        bh_journal_refusal(pruner, NULL, edit->problem.message);
+    if (edit->kind != BH_EDIT_NONE)
+        policy->refused = next->author ? 0 : edit->mark;
+    return BH_OK;
+}
+
+static bh_status train_on_all(bh_pruner *pruner, turn *next) {
+    const bh_error failure = pruner->error;
+    bh_draft draft = {.members = bh_mask_all(&pruner->domain)};
+    const bh_status status = draft.members ? fit_and_seal(pruner, next, &draft, "")
+                                           : BH_FAIL_MEMORY(&pruner->error, "planning");
+    bh_draft_clear(&draft);
+    if (status == BH_OK)
+        bh_journal_fallback(pruner, next->course.schedule.epoch, failure.message);
+    return status;
+}
+
+/* The newest script that gives a valid plan wins: the edited, the handed over, the running. */
+static bh_status make_plan(bh_pruner *pruner, turn *next) {
+    bh_policy *policy = &pruner->policy;
+    if (pruner->settings.watch)
+        BH_TRY(try_edit(pruner, next));
+    if (!next->author && policy->handed.text) {
+        BH_TRY(try_change(pruner, next, &policy->handed));
+        if (!next->author)
+            bh_script_close(&policy->handed);
+    }
+    if (next->author)
+        return BH_OK;
+    const bh_status status = attempt(pruner, next, &policy->running);
+    if (status == BH_ERROR_POLICY && pruner->settings.on_error == BH_ON_ERROR_TRAIN_ALL)
+        return train_on_all(pruner, next);
+    return status;
+}
+
+/* ---- The turn -------------------------------------------------------------------------------- */
+
+static void commit(bh_pruner *pruner, turn *next) {
+    bh_course *course = &next->course;
+    course->schedule.kept = (int64_t)course->lineup.sequence->members->count;
+    course->schedule.left_out += course->schedule.samples - next->notes.filled;
+    next->notes.non_finite = course->history.non_finite - pruner->course.history.non_finite;
+    if (!next->author) {
+        course->state = pruner->course.state;
+        pruner->course.state = (bh_state){0};
+    }
+    bh_course_clear(&pruner->course);
+    pruner->course = *course;
+    *course = (bh_course){0};
+    bh_reports_reset(&pruner->reports);
+    pruner->start = 0;
+
+    bh_policy *policy = &pruner->policy;
+    if (next->author && next->author != &policy->running) {
+        const bh_script successor = *next->author;
+        *next->author = (bh_script){0};
+        bh_policy_close(policy);
+        policy->running = successor;
+        bh_journal_reload(pruner);
+    }
+}
+
+static void finish(bh_pruner *pruner, turn *next) {
+    pruner->course.schedule = next->course.schedule;
+    pruner->course.outcome = next->course.history;
+    next->course.history = (bh_history){0};
+    bh_journal_done(pruner);
 }
 
 static bh_status take_turn(bh_pruner *pruner) {
-    turn next = {.schedule = bh_schedule_next(&pruner->schedule)};
-    bh_status status = end_epoch(pruner, &next);
-    if (status == BH_OK && !next.schedule.done)
-        status = run_policy(pruner, &next);
-    if (status == BH_OK) {
+    const double began = bh_clock();
+    turn next = {.course.schedule = bh_schedule_next(&pruner->course.schedule)};
+    bh_status status =
+        bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
+                            &next.course.history, &pruner->error);
+    if (status == BH_OK && next.course.schedule.done) {
+        finish(pruner, &next);
+    } else if (status == BH_OK && (status = make_plan(pruner, &next)) == BH_OK) {
         commit(pruner, &next);
-        warn_of_oddities(pruner, &next);
+        next.notes.seconds = bh_clock() - began;
+        bh_journal_plan(pruner, &next.notes);
     }
-    bh_lineup_clear(&next.lineup);
-    bh_state_clear(&next.state);
-    bh_history_clear(&next.history);
+    bh_free(next.notes.log);
+    bh_script_close(&next.edit.script);
+    bh_course_clear(&next.course);
     return status;
 }
 
-static void describe(const bh_pruner *pruner, bh_plan *plan) {
-    const int64_t padded = bh_pruner_padded_length(pruner);
-    const bh_plan current = {
-        .epoch = pruner->schedule.epoch,
-        .count = padded / pruner->settings.shards,
-        .padding = padded - pruner->schedule.kept,
-        .kept = pruner->schedule.kept,
-        .weight_sum = pruner->lineup.weights.sum,
-        .digest = pruner->lineup.digest,
-    };
-    bh_sized_write(plan, &current, sizeof current);
-}
-
-bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
-    const bh_schedule *schedule = &pruner->schedule;
-    if (plan)
-        BH_TRY(bh_sized_check(plan, "bh_plan", &pruner->error));
-    if (schedule->done)
-        return BH_DONE;
+static bh_status plan_anew(bh_pruner *pruner) {
+    const bh_schedule *schedule = &pruner->course.schedule;
     if (schedule->epoch > 0 && schedule->cursor == 0)
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
                        "cannot plan again: the cursor has not moved in epoch %" PRId64
                        " (advance it after each optimiser step)",
                        schedule->epoch);
+    BH_TRY(bh_pruner_require_policy(pruner));
 
     /* A host that flushes denormals or rounds differently must still get the same plan. */
     fenv_t host_environment;
@@ -149,7 +191,33 @@ bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
     fesetenv(FE_DFL_ENV);
     const bh_status status = take_turn(pruner);
     fesetenv(&host_environment);
-    BH_TRY(status);
+    return status;
+}
+
+static void describe(const bh_pruner *pruner, bh_plan *plan) {
+    const bh_course *course = &pruner->course;
+    const int64_t padded = bh_pruner_padded_length(pruner);
+    const bh_plan current = {
+        .epoch = course->schedule.epoch,
+        .count = (padded - pruner->start) / pruner->settings.shards,
+        .padding = padded - course->schedule.kept,
+        .kept = course->schedule.kept,
+        .weight_sum = course->lineup.weights.sum,
+        .digest = course->lineup.digest,
+        .start = pruner->start,
+    };
+    bh_sized_write(plan, &current, sizeof current);
+}
+
+bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
+    const bh_schedule *schedule = &pruner->course.schedule;
+    if (plan)
+        BH_TRY(bh_sized_check(plan, "bh_plan", &pruner->error));
+    if (pruner->just_loaded && bh_schedule_unfinished(schedule))
+        pruner->start = schedule->cursor;
+    else if (!schedule->done)
+        BH_TRY(plan_anew(pruner));
+    pruner->just_loaded = false;
     if (schedule->done)
         return BH_DONE;
     if (plan)

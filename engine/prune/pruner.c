@@ -2,55 +2,44 @@
 #include "prune/pruner.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "prune/keys.h"
+#include "prune/journal.h"
 
-void bh_pruner_warn(bh_pruner *pruner, const char *format, ...) {
-    char message[sizeof pruner->error.message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    if (pruner->settings.on_warning)
-        pruner->settings.on_warning(pruner->settings.user, message);
+static bool copy_optional(bh_heap *heap, const char *text, char **copy) {
+    *copy = text ? bh_copy_string(heap, text) : NULL;
+    return *copy || !text;
 }
 
-static void pass_on_warning(void *pruner, const char *message) {
-    bh_pruner_warn(pruner, "%s", message);
-}
-
-bh_run bh_pruner_run(bh_pruner *pruner, const bh_script *script, int64_t epoch) {
-    return (bh_run){
-        .script = script,
-        .domain = &pruner->domain,
-        .limits = pruner->settings.limits,
-        .lasting_key = bh_epoch_key(pruner->settings.seed, 0, BH_KEY_SCRIPT),
-        .fresh_key = bh_epoch_key(pruner->settings.seed, epoch, BH_KEY_SCRIPT),
-        .warn = pass_on_warning,
-        .user = pruner,
-    };
-}
-
-static bh_status set_up(bh_pruner *pruner, const bh_config *config, bh_error *error) {
-    BH_TRY(bh_schedule_init(&pruner->schedule, config, error));
+static bh_status set_up(bh_pruner *pruner, const bh_config *config) {
+    bh_heap *heap = &pruner->heap;
+    bh_error *error = &pruner->error;
+    BH_TRY(bh_schedule_init(&pruner->course.schedule, config, error));
     BH_TRY(bh_settings_init(&pruner->settings, config, error));
-    pruner->domain = bh_domain_make(&pruner->heap, (size_t)config->samples, config->threads,
-                                    config->scalar_only);
+    pruner->domain =
+        bh_domain_make(heap, (size_t)config->samples, config->threads, config->scalar_only);
+    pruner->events =
+        (bh_events){.heap = heap, .on_warning = config->on_warning, .user = config->user};
 
-    BH_TRY(bh_script_open(&pruner->script, &pruner->heap, pruner->runner->builtins, config->policy,
-                          config->policy_source, config->params, error));
-    const bh_run run = bh_pruner_run(pruner, &pruner->script, 0);
-    BH_TRY(pruner->runner->check(&run, &pruner->script.resolved, error));
+    if (!copy_optional(heap, config->policy, &pruner->request.policy) ||
+        !copy_optional(heap, config->policy_source, &pruner->request.source) ||
+        !copy_optional(heap, config->params, &pruner->request.params))
+        return BH_FAIL_MEMORY(error, "opening the pruner");
+    pruner->origin = bh_origin_of(&pruner->request);
+    if (!config->resuming)
+        BH_TRY(bh_pruner_require_policy(pruner));
 
     const size_t channels = 1 + pruner->settings.signal_count;
     if (!bh_reports_open(&pruner->reports, &pruner->domain, channels) ||
-        !bh_history_start(&pruner->history, &pruner->domain, channels))
+        !bh_history_start(&pruner->course.history, &pruner->domain, channels))
         return BH_FAIL_MEMORY(error, "making room for the scores");
+
+    /* Last, so that a log starts with "start", and a refused config leaves no file. */
+    BH_TRY(bh_events_open(&pruner->events, config->event_log, error));
+    pruner->events.on_event = config->on_event;
+    bh_journal_start(pruner);
     return BH_OK;
 }
 
@@ -66,11 +55,14 @@ bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_
     if (!fresh)
         return BH_FAIL_MEMORY(error, "opening the pruner");
     fresh->runner = runner;
-    const bh_status status = set_up(fresh, &complete, error);
-    if (status == BH_OK)
+    const bh_status status = set_up(fresh, &complete);
+    if (status == BH_OK) {
         *pruner = fresh;
-    else
-        bh_pruner_close(fresh);
+        return BH_OK;
+    }
+    if (error)
+        *error = fresh->error;
+    bh_pruner_close(fresh);
     return status;
 }
 
@@ -78,11 +70,13 @@ void bh_pruner_close(bh_pruner *pruner) {
     if (!pruner)
         return;
     bh_reports_close(&pruner->reports);
-    bh_lineup_clear(&pruner->lineup);
-    bh_state_clear(&pruner->state);
-    bh_history_clear(&pruner->history);
+    bh_course_clear(&pruner->course);
+    bh_policy_close(&pruner->policy);
+    bh_free(pruner->request.params);
+    bh_free(pruner->request.source);
+    bh_free(pruner->request.policy);
     bh_attached_clear(&pruner->attached);
-    bh_script_close(&pruner->script);
+    bh_events_close(&pruner->events);
     bh_free(pruner);
 }
 
@@ -97,7 +91,7 @@ bh_status bh_pruner_attach(bh_pruner *pruner, const char *name, const void *valu
 }
 
 bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, float *scores) {
-    const int64_t samples = pruner->schedule.samples;
+    const int64_t samples = pruner->course.schedule.samples;
     if (first < 0 || count < 0 || count > samples - first)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
                        "cannot read %" PRId64 " scores from id %" PRId64 ": there are %" PRId64
@@ -107,24 +101,24 @@ bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, floa
         return BH_OK;
     if (!scores)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the buffer for the scores is NULL");
-    const float *all = pruner->history.latest[BH_LOSS_CHANNEL]->values;
+    const float *all = bh_course_known(&pruner->course)->latest[BH_LOSS_CHANNEL]->values;
     memcpy(scores, all + first, (size_t)count * sizeof *scores);
     return BH_OK;
 }
 
 double bh_pruner_progress(const bh_pruner *pruner) {
-    return bh_schedule_progress(&pruner->schedule);
+    return bh_schedule_progress(&pruner->course.schedule);
 }
 
 bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats) {
     BH_TRY(bh_sized_check(stats, "bh_stats", &pruner->error));
     bh_stats now = {
-        .non_finite = pruner->history.non_finite,
+        .non_finite = bh_course_known(&pruner->course)->non_finite,
         .memory_bytes = (int64_t)pruner->heap.bytes,
         .peak_memory_bytes = (int64_t)pruner->heap.peak_bytes,
         .allocations = (int64_t)pruner->heap.allocations,
     };
-    bh_schedule_describe(&pruner->schedule, &now);
+    bh_schedule_describe(&pruner->course.schedule, &now);
     bh_sized_write(stats, &now, sizeof now);
     return BH_OK;
 }

@@ -68,10 +68,39 @@ double bh_schedule_progress(const bh_schedule *schedule) {
     return ((double)(schedule->epoch - 1) + within) / (double)schedule->epochs;
 }
 
+static bool is_used_up(const bh_schedule *schedule) {
+    return schedule->budget ? bh_schedule_spent(schedule) >= schedule->budget
+                            : schedule->epoch >= schedule->epochs;
+}
+
+bool bh_schedule_unfinished(const bh_schedule *schedule) {
+    return schedule->cursor < schedule->kept && !schedule->ended;
+}
+
+bh_status bh_schedule_change(bh_schedule *schedule, const bh_schedule *wanted, bh_error *error) {
+    const int64_t spent = bh_schedule_spent(schedule);
+    /* A plan that has not been begun still needs room for a sample. */
+    const bool untouched = schedule->epoch > 0 && schedule->cursor == 0;
+    if (wanted->budget && wanted->budget < spent + untouched)
+        return BH_FAIL(error, BH_ERROR_CHECKPOINT,
+                       "the saved run has trained on %" PRId64
+                       " samples, so it cannot go on with a budget of %" PRId64,
+                       spent, wanted->budget);
+    if (!wanted->budget && wanted->epochs < schedule->epoch)
+        return BH_FAIL(error, BH_ERROR_CHECKPOINT,
+                       "the saved run is in epoch %" PRId64 ", so it cannot end after %" PRId64,
+                       schedule->epoch, wanted->epochs);
+    schedule->epochs = wanted->epochs;
+    schedule->save = wanted->save;
+    schedule->budget = wanted->budget;
+    schedule->step_size = wanted->step_size;
+    schedule->done = schedule->done && is_used_up(schedule);
+    return BH_OK;
+}
+
 bh_schedule bh_schedule_next(const bh_schedule *schedule) {
     bh_schedule next = *schedule;
-    next.done = schedule->budget ? bh_schedule_spent(schedule) >= schedule->budget
-                                 : schedule->epoch >= schedule->epochs;
+    next.done = next.ended = is_used_up(schedule);
     if (!next.done) {
         next.epoch++;
         next.spent_earlier = bh_schedule_spent(schedule);
@@ -80,9 +109,12 @@ bh_schedule bh_schedule_next(const bh_schedule *schedule) {
     return next;
 }
 
+int64_t bh_schedule_room(const bh_schedule *schedule) {
+    return schedule->budget ? schedule->budget - schedule->spent_earlier : INT64_MAX;
+}
+
 int64_t bh_schedule_fit(const bh_schedule *schedule, int64_t selected) {
-    const int64_t steps = whole_steps(schedule, selected);
-    return schedule->budget ? smaller(steps, schedule->budget - schedule->spent_earlier) : steps;
+    return smaller(whole_steps(schedule, selected), bh_schedule_room(schedule));
 }
 
 bool bh_schedule_past(const bh_schedule *schedule, double delta) {

@@ -17,11 +17,22 @@ typedef struct bh_schedule {
     int64_t cursor; /* passes `kept` when the host advances over padding */
     int64_t spent_earlier;
     int64_t left_out; /* samples that the policy did not select, summed over all plans */
+    bool ended;       /* the epoch is over, wherever the cursor is: the run was done once */
     bool done;
 } bh_schedule;
 
 /* Checks the config's samples, epochs, save and step_size, and starts before the first plan. */
 bh_status bh_schedule_init(bh_schedule *schedule, const bh_config *config, bh_error *error);
+
+/* Takes over the epochs, budget and step size of `wanted`, unless the run is already past them.
+ * The current plan may then be too long for bh_schedule_room. */
+bh_status bh_schedule_change(bh_schedule *schedule, const bh_schedule *wanted, bh_error *error);
+
+/* The most samples that the budget allows the current plan. */
+int64_t bh_schedule_room(const bh_schedule *schedule);
+
+/* Whether part of the current plan is still to be trained on. */
+bool bh_schedule_unfinished(const bh_schedule *schedule);
 
 /* Samples of the current plan, and of the whole run, that have been trained on. */
 int64_t bh_schedule_trained(const bh_schedule *schedule);

@@ -1,12 +1,14 @@
 #include "prune/settings.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
 
 void bh_config_init(bh_config *config, size_t size) {
-    const bh_config defaults = {.size = size, .save = BH_NO_BUDGET, .shards = 1, .threads = 1};
+    const bh_config defaults = {
+        .size = size, .save = BH_NO_BUDGET, .shards = 1, .threads = 1, .watch = true};
     memset(config, 0, size);
     memcpy(config, &defaults, size < sizeof defaults ? size : sizeof defaults);
 }
@@ -37,6 +39,9 @@ static bh_status check_numbers(const bh_config *config, bh_error *error) {
         return BH_FAIL(error, BH_ERROR_ARGUMENT,
                        "memory_limit must be a number of bytes, or 0 for the default, not %" PRId64,
                        config->memory_limit);
+    if (config->on_error != BH_ON_ERROR_RETURN && config->on_error != BH_ON_ERROR_TRAIN_ALL)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "on_error has the unknown value %d",
+                       (int)config->on_error);
     return BH_OK;
 }
 
@@ -65,12 +70,16 @@ bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_er
         .decay = {config->score_decay, config->decay_from_zero},
         .normalize_weights = config->normalize_weights,
         .limits = bh_default_limits((size_t)config->samples),
-        .on_warning = config->on_warning,
-        .user = config->user,
+        .on_error = config->on_error,
+        .watch = config->watch,
     };
     if (config->time_limit > 0)
         settings->limits.seconds = config->time_limit;
     if (config->memory_limit > 0)
         settings->limits.bytes = (size_t)config->memory_limit;
+    if (config->fingerprint && snprintf(settings->fingerprint, sizeof settings->fingerprint, "%s",
+                                        config->fingerprint) > BH_MAX_FINGERPRINT)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the fingerprint is over the limit of %d bytes",
+                       BH_MAX_FINGERPRINT);
     return copy_signals(settings, config, error);
 }

@@ -6,6 +6,10 @@
 #include "prune/attached.h"
 #include "prune/history.h"
 
+enum {
+    BH_MAX_FINGERPRINT = 255
+};
+
 typedef struct bh_settings {
     uint64_t seed;
     int64_t shard;
@@ -15,8 +19,9 @@ typedef struct bh_settings {
     bh_limits limits;
     size_t signal_count;
     char signals[BH_MAX_SIGNALS][BH_MAX_NAME + 1];
-    bh_warning_fn on_warning;
-    void *user;
+    bh_on_error on_error;
+    bool watch;
+    char fingerprint[BH_MAX_FINGERPRINT + 1]; /* empty for none */
 } bh_settings;
 
 bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_error *error);

@@ -11,6 +11,19 @@ void bh_weights_clear(bh_weights *weights) {
     *weights = (bh_weights){0};
 }
 
+bh_column *bh_weights_column(const bh_weights *weights, const bh_domain *domain) {
+    if (weights->each)
+        return bh_column_retain(&weights->each->column);
+    bh_column *plain = bh_column_constant(domain, weights->levels[0]);
+    if (!plain || !weights->boosted)
+        return plain;
+    bh_column *boost = bh_column_constant(domain, weights->levels[1]);
+    bh_column *both = boost ? bh_column_where(weights->boosted, boost, plain) : NULL;
+    bh_column_release(boost);
+    bh_column_release(plain);
+    return both;
+}
+
 uint64_t bh_weights_hash(uint64_t seed, const bh_weights *weights) {
     if (weights->each)
         return bh_hash(seed, weights->each->values,

@@ -16,6 +16,9 @@ typedef struct bh_weights {
 bh_status bh_weights_settle(bh_weights *weights, const bh_draft *draft, bool normalize,
                             const char *script, bh_error *error);
 
+/* The weights as a column, which says nothing of samples outside the plan. */
+bh_column *bh_weights_column(const bh_weights *weights, const bh_domain *domain);
+
 void bh_weights_clear(bh_weights *weights);
 uint64_t bh_weights_hash(uint64_t seed, const bh_weights *weights);
 

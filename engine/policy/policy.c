@@ -1,0 +1,66 @@
+#include "policy/policy.h"
+
+#include <errno.h>
+
+#include "base/error.h"
+#include "base/file.h"
+
+void bh_policy_close(bh_policy *policy) {
+    bh_script_close(&policy->running);
+    bh_script_close(&policy->handed);
+}
+
+const bh_script *bh_policy_latest(const bh_policy *policy) {
+    return policy->handed.text ? &policy->handed : &policy->running;
+}
+
+static bh_status judge_text(const bh_policy *policy, bh_heap *heap, const bh_script *read,
+                            bh_edit *edit, bh_error *error) {
+    if (bh_script_same_text(read, bh_policy_latest(policy))) {
+        edit->kind = policy->refused ? BH_EDIT_UNDONE : BH_EDIT_NONE;
+        return BH_OK;
+    }
+    edit->mark = bh_hash_string(bh_script_hash(read), read->params);
+    if (read->size == 0 || edit->mark == policy->refused)
+        return BH_OK;
+    BH_TRY(bh_script_copy(&edit->script, heap, read, error));
+    edit->kind = BH_EDIT_FOUND;
+    return BH_OK;
+}
+
+bh_status bh_policy_look(const bh_policy *policy, bh_heap *heap, bh_edit *edit, bh_error *error) {
+    *edit = (bh_edit){.kind = BH_EDIT_NONE};
+    bh_script read = *bh_policy_latest(policy);
+    if (!read.path)
+        return BH_OK;
+    errno = 0;
+    bh_status status =
+        bh_file_read(heap, read.path, BH_MAX_SCRIPT_BYTES, &read.text, &read.size, &edit->problem);
+    if (status == BH_OK) {
+        status = judge_text(policy, heap, &read, edit, error);
+        bh_free(read.text);
+        return status;
+    }
+    if (status == BH_ERROR_MEMORY)
+        return BH_FAIL_MEMORY(error, "reading the policy");
+    if (errno != ENOENT) {
+        edit->mark = bh_hash_string(0, edit->problem.message);
+        edit->kind = edit->mark == policy->refused ? BH_EDIT_NONE : BH_EDIT_UNREADABLE;
+    }
+    return BH_OK;
+}
+
+void bh_put_policy(bh_writer *writer, const bh_policy *policy) {
+    bh_put_script(writer, &policy->running);
+    bh_put_word(writer, policy->handed.text != NULL);
+    if (policy->handed.text)
+        bh_put_script(writer, &policy->handed);
+    bh_put_word(writer, policy->refused);
+}
+
+void bh_get_policy(bh_reader *reader, bh_policy *policy) {
+    bh_get_script(reader, &policy->running);
+    if (bh_get_at_most(reader, 1))
+        bh_get_script(reader, &policy->handed);
+    policy->refused = bh_get_word(reader);
+}

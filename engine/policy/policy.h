@@ -1,0 +1,41 @@
+/* A policy is the script that is running, with the changes that wait to replace it: one that the
+ * host has handed over, and an edit of the file. */
+#ifndef BH_POLICY_POLICY_H
+#define BH_POLICY_POLICY_H
+
+#include "policy/script.h"
+#include "store/container.h"
+
+typedef struct bh_policy {
+    bh_script running;
+    bh_script handed; /* without text if there is none */
+    uint64_t refused; /* the mark of the edit that was last refused, so that it is reported once */
+} bh_policy;
+
+void bh_policy_close(bh_policy *policy);
+
+/* The script that a further change builds on. */
+const bh_script *bh_policy_latest(const bh_policy *policy);
+
+/* What the policy's file holds now. */
+typedef struct bh_edit {
+    enum {
+        BH_EDIT_NONE,      /* nothing new */
+        BH_EDIT_UNDONE,    /* the text that is in use, after an edit that was refused */
+        BH_EDIT_FOUND,     /* `script` is set, for the caller to close */
+        BH_EDIT_UNREADABLE /* `problem` is set */
+    } kind;
+    uint64_t mark;
+    bh_script script;
+    bh_error problem;
+} bh_edit;
+
+/* Compares contents, since neither sizes, time stamps nor inodes can be trusted across editors and
+ * network file systems. A file that is gone or empty is taken to be in the middle of a save. Only
+ * fails when memory runs out. */
+bh_status bh_policy_look(const bh_policy *policy, bh_heap *heap, bh_edit *edit, bh_error *error);
+
+void bh_put_policy(bh_writer *writer, const bh_policy *policy);
+void bh_get_policy(bh_reader *reader, bh_policy *policy); /* close it even after a failure */
+
+#endif

@@ -1,0 +1,237 @@
+/* Each section's writer stands beside its reader. Stored files must keep opening: put new data in a
+ * new section, and leave these as they are. */
+#include "prune/checkpoint.h"
+
+#include "store/values.h"
+
+static void get_name(bh_reader *reader, char *name, size_t limit) {
+    const size_t size = bh_get_at_most(reader, limit);
+    bh_get_bytes(reader, name, size);
+    name[size] = '\0';
+}
+
+static void put_settings(bh_writer *writer, const void *subject) {
+    const bh_pruner *pruner = subject;
+    const bh_settings *settings = &pruner->settings;
+    bh_put_word(writer, settings->seed);
+    bh_put_real(writer, settings->decay.factor);
+    bh_put_word(writer, settings->decay.from_zero);
+    bh_put_word(writer, settings->normalize_weights);
+    bh_put_string(writer, settings->fingerprint);
+    bh_put_word(writer, settings->signal_count);
+    for (size_t i = 0; i < settings->signal_count; i++)
+        bh_put_string(writer, settings->signals[i]);
+    bh_put_word(writer, pruner->attached.count);
+    for (size_t i = 0; i < pruner->attached.count; i++) {
+        bh_put_string(writer, pruner->attached.columns[i].name);
+        bh_put_word(writer, pruner->attached.columns[i].hash);
+    }
+}
+
+static void get_settings(bh_reader *reader, bh_settings *settings, bh_attached *attached) {
+    bh_reader_enter(reader, "SETTINGS");
+    settings->seed = bh_get_word(reader);
+    settings->decay.factor = bh_get_real(reader);
+    settings->decay.from_zero = bh_get_at_most(reader, 1);
+    settings->normalize_weights = bh_get_at_most(reader, 1);
+    get_name(reader, settings->fingerprint, BH_MAX_FINGERPRINT);
+    settings->signal_count = bh_get_at_most(reader, BH_MAX_SIGNALS);
+    for (size_t i = 0; i < settings->signal_count; i++)
+        get_name(reader, settings->signals[i], BH_MAX_NAME);
+    attached->count = bh_get_at_most(reader, BH_MAX_ATTACHED);
+    for (size_t i = 0; i < attached->count; i++) {
+        get_name(reader, attached->columns[i].name, BH_MAX_NAME);
+        attached->columns[i].hash = bh_get_word(reader);
+    }
+}
+
+static void put_schedule(bh_writer *writer, const void *subject) {
+    const bh_schedule *schedule = &((const bh_pruner *)subject)->course.schedule;
+    bh_put_word(writer, (uint64_t)schedule->samples);
+    bh_put_word(writer, (uint64_t)schedule->epochs);
+    bh_put_real(writer, schedule->save);
+    bh_put_word(writer, (uint64_t)schedule->budget);
+    bh_put_word(writer, (uint64_t)schedule->step_size);
+    bh_put_word(writer, (uint64_t)schedule->epoch);
+    bh_put_word(writer, (uint64_t)schedule->kept);
+    bh_put_word(writer,
+                (uint64_t)bh_schedule_trained(schedule)); /* padding depends on the shards */
+    bh_put_word(writer, (uint64_t)schedule->spent_earlier);
+    bh_put_word(writer, (uint64_t)schedule->left_out);
+    bh_put_word(writer, schedule->ended);
+    bh_put_word(writer, schedule->done);
+}
+
+static int64_t get_count(bh_reader *reader, int64_t most) {
+    return (int64_t)bh_get_at_most(reader, (uint64_t)most);
+}
+
+static void get_schedule(bh_reader *reader, bh_schedule *schedule) {
+    const int64_t countless = INT64_C(1) << 62; /* more than any run, and safe to add to */
+    bh_reader_enter(reader, "SCHEDULE");
+    schedule->samples = get_count(reader, BH_MAX_SAMPLES);
+    schedule->epochs = get_count(reader, INT32_MAX);
+    schedule->save = bh_get_real(reader);
+    schedule->budget = get_count(reader, INT64_MAX);
+    schedule->step_size = get_count(reader, schedule->samples);
+    schedule->epoch = get_count(reader, schedule->budget ? countless : schedule->epochs);
+    schedule->kept = get_count(reader, schedule->samples);
+    schedule->cursor = get_count(reader, schedule->kept);
+    schedule->spent_earlier = get_count(reader, countless);
+    schedule->left_out = get_count(reader, countless);
+    schedule->ended = get_count(reader, schedule->cursor > 0);
+    schedule->done = get_count(reader, schedule->ended);
+    const int64_t committed = schedule->ended ? schedule->cursor : schedule->kept;
+    bh_expect(reader, schedule->samples > 0 && schedule->epochs > 0 &&
+                          (schedule->epoch > 0) == (schedule->kept > 0) &&
+                          (schedule->epoch > 0 || schedule->spent_earlier == 0) &&
+                          committed <= bh_schedule_room(schedule));
+}
+
+static void put_policy(bh_writer *writer, const void *subject) {
+    const bh_pruner *pruner = subject;
+    bh_put_word(writer, pruner->origin.policy);
+    bh_put_word(writer, pruner->origin.params);
+    bh_put_policy(writer, &pruner->policy);
+}
+
+static void get_policy(bh_reader *reader, bh_origin *origin, bh_policy *policy) {
+    bh_reader_enter(reader, "POLICY");
+    origin->policy = bh_get_word(reader);
+    origin->params = bh_get_word(reader);
+    bh_get_policy(reader, policy);
+}
+
+static void put_state(bh_writer *writer, const void *subject) {
+    bh_put_state(writer, &((const bh_pruner *)subject)->course.state);
+}
+
+static void put_history(bh_writer *writer, const void *subject) {
+    const bh_pruner *pruner = subject;
+    const bh_history *history = &pruner->course.history;
+    bh_put_word(writer, (uint64_t)history->non_finite);
+    for (size_t channel = 0; channel < pruner->reports.channels; channel++)
+        bh_put_stored(writer, history->latest[channel]);
+    bh_put_mask(writer, history->seen);
+    bh_put_mask(writer, history->reported);
+    bh_put_mask(writer, history->trained);
+    bh_put_tally(writer, history->age);
+    bh_put_tally(writer, history->visits);
+    bh_put_tally(writer, history->rest);
+}
+
+static void get_history(bh_reader *reader, const bh_domain *domain, size_t channels,
+                        bh_history *history) {
+    bh_reader_enter(reader, "HISTORY");
+    history->non_finite = get_count(reader, INT64_MAX / 2);
+    for (size_t channel = 0; channel < channels; channel++)
+        history->latest[channel] = bh_get_float32(reader, domain);
+    history->seen = bh_get_mask(reader, domain);
+    history->reported = bh_get_mask(reader, domain);
+    history->trained = bh_get_mask(reader, domain);
+    history->age = bh_get_tally(reader, domain);
+    history->visits = bh_get_tally(reader, domain);
+    history->rest = bh_get_tally(reader, domain);
+}
+
+static void put_reports(bh_writer *writer, const void *subject) {
+    const bh_reports *reports = &((const bh_pruner *)subject)->reports;
+    for (size_t channel = 0; channel < reports->channels; channel++)
+        bh_put_bytes(writer, reports->fresh[channel], reports->domain->length * sizeof(float));
+}
+
+static void get_reports(bh_reader *reader, const bh_domain *domain, size_t channels,
+                        bh_reports *reports) {
+    const size_t size = domain->length * sizeof(float);
+    bh_reader_enter(reader, "REPORTS");
+    if (!bh_expect_bytes(reader, channels * size) ||
+        !bh_expect_memory(reader, bh_reports_open(reports, domain, channels) ? reports : NULL))
+        return;
+    for (size_t channel = 0; channel < channels; channel++) {
+        bh_get_bytes(reader, reports->fresh[channel], size);
+        bool any_nan = false;
+        for (size_t id = 0; id < domain->length; id++)
+            any_nan |= isnan(reports->fresh[channel][id]) != 0;
+        bh_expect(reader, !any_nan);
+    }
+}
+
+enum {
+    WEIGHTS_EQUAL = 0,
+    WEIGHTS_TWO_LEVELS = 1,
+    WEIGHTS_EACH = 2
+};
+
+static void put_plan(bh_writer *writer, const void *subject) {
+    const bh_lineup *lineup = &((const bh_pruner *)subject)->course.lineup;
+    const bh_weights *weights = &lineup->weights;
+    if (!lineup->sequence)
+        return;
+    bh_put_word(writer, lineup->digest);
+    bh_put_sequence(writer, lineup->sequence);
+    bh_put_real(writer, weights->sum);
+    if (weights->each) {
+        bh_put_word(writer, WEIGHTS_EACH);
+        bh_put_stored(writer, weights->each);
+        return;
+    }
+    bh_put_word(writer, weights->boosted ? WEIGHTS_TWO_LEVELS : WEIGHTS_EQUAL);
+    bh_put_bytes(writer, weights->levels, sizeof weights->levels);
+    if (weights->boosted)
+        bh_put_mask(writer, weights->boosted);
+}
+
+static void get_plan(bh_reader *reader, const bh_domain *domain, int64_t kept, bh_lineup *lineup) {
+    bh_weights *weights = &lineup->weights;
+    bh_reader_enter(reader, "PLAN");
+    if (kept == 0)
+        return;
+    lineup->digest = bh_get_word(reader);
+    lineup->sequence = bh_get_sequence(reader, domain);
+    weights->sum = bh_get_real(reader);
+    const uint64_t form = bh_get_at_most(reader, WEIGHTS_EACH);
+    if (form == WEIGHTS_EACH)
+        weights->each = bh_get_float32(reader, domain);
+    else
+        bh_get_bytes(reader, weights->levels, sizeof weights->levels);
+    if (form == WEIGHTS_TWO_LEVELS)
+        weights->boosted = bh_get_mask(reader, domain);
+    if (reader->status == BH_OK)
+        bh_expect(reader, lineup->sequence->members->count == (size_t)kept &&
+                              bh_lineup_digest(lineup) == lineup->digest);
+}
+
+bh_contents bh_checkpoint_contents(const bh_pruner *pruner) {
+    static const bh_section sections[] = {
+        {"SETTINGS", put_settings}, {"SCHEDULE", put_schedule},
+        {"POLICY", put_policy},     {"STATE", put_state},
+        {"HISTORY", put_history},   {"REPORTS", put_reports},
+        {"PLAN", put_plan},         {NULL, NULL},
+    };
+    return (bh_contents){BH_CONTAINER_CHECKPOINT, sections, pruner};
+}
+
+bh_status bh_checkpoint_read_head(bh_reader *reader, bh_checkpoint *checkpoint) {
+    get_settings(reader, &checkpoint->settings, &checkpoint->attached);
+    get_schedule(reader, &checkpoint->course.schedule);
+    get_policy(reader, &checkpoint->origin, &checkpoint->policy);
+    return reader->status;
+}
+
+bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
+                                  bh_checkpoint *checkpoint) {
+    bh_course *course = &checkpoint->course;
+    const size_t channels = 1 + checkpoint->settings.signal_count;
+    bh_reader_enter(reader, "STATE");
+    bh_get_state(reader, domain, &course->state);
+    get_history(reader, domain, channels, &course->history);
+    get_reports(reader, domain, channels, &checkpoint->reports);
+    get_plan(reader, domain, course->schedule.kept, &course->lineup);
+    return reader->status;
+}
+
+void bh_checkpoint_clear(bh_checkpoint *checkpoint) {
+    bh_reports_close(&checkpoint->reports);
+    bh_course_clear(&checkpoint->course);
+    bh_policy_close(&checkpoint->policy);
+}

@@ -1,0 +1,217 @@
+#include "prune/journal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "column/formula.h"
+#include "column/select.h"
+#include "column/summary.h"
+#include "prune/classes.h"
+
+void bh_event_settings(bh_event *event, const bh_settings *settings, const bh_schedule *schedule) {
+    bh_event_count(event, "samples", (uint64_t)schedule->samples);
+    bh_event_count(event, "epochs", (uint64_t)schedule->epochs);
+    bh_event_count(event, "seed", settings->seed);
+    bh_event_number(event, "save", schedule->budget ? schedule->save : NAN);
+    bh_event_count(event, "budget", (uint64_t)schedule->budget);
+    bh_event_count(event, "step_size", (uint64_t)schedule->step_size);
+    bh_event_number(event, "score_decay", settings->decay.factor);
+    bh_event_flag(event, "decay_from_zero", settings->decay.from_zero);
+    bh_event_flag(event, "normalize_weights", settings->normalize_weights);
+    bh_event_string(event, "fingerprint", settings->fingerprint[0] ? settings->fingerprint : NULL);
+    bh_event_open(event, "signals", '[');
+    for (size_t i = 0; i < settings->signal_count; i++)
+        bh_event_string(event, NULL, settings->signals[i]);
+    bh_event_close(event, ']');
+}
+
+void bh_event_position(bh_event *event, const bh_schedule *schedule) {
+    bh_stats stats = {0};
+    bh_schedule_describe(schedule, &stats);
+    bh_event_count(event, "epoch", (uint64_t)stats.epoch);
+    bh_event_count(event, "kept", (uint64_t)schedule->kept);
+    bh_event_count(event, "cursor", (uint64_t)stats.cursor);
+    bh_event_count(event, "spent", (uint64_t)stats.spent);
+    bh_event_number(event, "progress", bh_schedule_progress(schedule));
+    bh_event_number(event, "saved", stats.saved);
+    bh_event_number(event, "saved_by_selection", stats.saved_by_selection);
+    bh_event_number(event, "saved_by_stopping", stats.saved_by_stopping);
+}
+
+void bh_event_script(bh_event *event, const bh_script *script) {
+    bh_event_string(event, "policy", script->name);
+    bh_event_hash(event, "script_hash", bh_script_hash(script));
+    if (script->resolved)
+        bh_event_json(event, "params", script->resolved);
+}
+
+/* ---- The run --------------------------------------------------------------------------------- */
+
+void bh_journal_start(bh_pruner *pruner) {
+    bh_event event = bh_event_begin(&pruner->events, "start");
+    bh_event_count(&event, "format", BH_EVENT_FORMAT);
+    bh_event_string(&event, "version", bh_version());
+    bh_event_settings(&event, &pruner->settings, &pruner->course.schedule);
+    bh_event_count(&event, "shards", (uint64_t)pruner->settings.shards);
+    if (pruner->policy.running.text)
+        bh_event_script(&event, &pruner->policy.running);
+    bh_event_end(&event);
+}
+
+void bh_journal_checkpoint(bh_pruner *pruner, const char *kind, const char *path, size_t bytes) {
+    bh_event event = bh_event_begin(&pruner->events, kind);
+    bh_event_string(&event, "path", path);
+    bh_event_count(&event, "bytes", bytes);
+    bh_event_position(&event, &pruner->course.schedule);
+    bh_event_script(&event, &pruner->policy.running);
+    bh_event_end(&event);
+}
+
+void bh_journal_reload(bh_pruner *pruner) {
+    bh_event event = bh_event_begin(&pruner->events, "reload");
+    bh_event_count(&event, "epoch", (uint64_t)pruner->course.schedule.epoch);
+    bh_event_script(&event, &pruner->policy.running);
+    bh_event_end(&event);
+}
+
+/* A failure that the run gets over: one warning for the host, and one event of its own kind. */
+static void report_setback(bh_pruner *pruner, bh_event *event, const char *outcome,
+                           const char *reason) {
+    bh_event_string(event, "message", reason);
+    bh_event_end(event);
+    char warning[sizeof pruner->error.message + 80];
+    snprintf(warning, sizeof warning, "%s: %s", outcome, reason);
+    if (pruner->events.on_warning)
+        pruner->events.on_warning(pruner->events.user, warning);
+}
+
+void bh_journal_refusal(bh_pruner *pruner, const bh_script *script, const char *reason) {
+    bh_event event = bh_event_begin(&pruner->events, "refusal");
+    bh_event_count(&event, "epoch", (uint64_t)pruner->course.schedule.epoch + 1);
+    if (script)
+        bh_event_script(&event, script);
+    report_setback(pruner, &event, "the changed policy was refused, and the old one goes on",
+                   reason);
+}
+
+void bh_journal_fallback(bh_pruner *pruner, int64_t epoch, const char *reason) {
+    bh_event event = bh_event_begin(&pruner->events, "fallback");
+    bh_event_count(&event, "epoch", (uint64_t)epoch);
+    report_setback(pruner, &event, "the policy failed, so this epoch trains on all samples",
+                   reason);
+}
+
+/* ---- Figures: null if there is no memory to work them out ------------------------------------ */
+
+static void add_scores(bh_event *event, const bh_column *scores) {
+    static const double levels[] = {0.05, 0.25, 0.5, 0.75, 0.95};
+    static const char *const names[] = {"p5", "p25", "p50", "p75", "p95"};
+    enum {
+        COUNT = sizeof levels / sizeof *levels
+    };
+    double quantiles[COUNT];
+    const bool known = bh_column_quantiles(scores, levels, COUNT, quantiles);
+    const bh_summary summary = bh_column_summarize(scores);
+    bh_event_open(event, "scores", '{');
+    bh_event_count(event, "count", summary.count);
+    bh_event_number(event, "mean", summary.mean);
+    bh_event_number(event, "min", summary.min);
+    for (size_t i = 0; i < COUNT; i++)
+        bh_event_number(event, names[i], known ? quantiles[i] : NAN);
+    bh_event_number(event, "max", summary.max);
+    bh_event_close(event, '}');
+}
+
+static void add_weights(bh_event *event, const bh_lineup *lineup) {
+    const bh_weights *weights = &lineup->weights;
+    const size_t boosted = weights->boosted ? weights->boosted->count : 0;
+    bh_summary range = {
+        .min = weights->levels[boosted == lineup->sequence->members->count],
+        .max = weights->levels[boosted > 0],
+    };
+    if (weights->each)
+        range = bh_column_summarize(&weights->each->column);
+    bh_event_number(event, "weight_sum", weights->sum);
+    bh_event_number(event, "weight_min", range.min);
+    bh_event_number(event, "weight_max", range.max);
+}
+
+static void add_coverage(bh_event *event, const bh_history *history) {
+    bh_mask *never = bh_column_compare_to(BH_EQ, &history->visits->column, 0);
+    bh_event_number(event, "never_trained", never ? (double)never->count : NAN);
+    bh_event_number(event, "longest_rest", bh_column_summarize(&history->rest->column).max);
+    bh_mask_release(never);
+}
+
+/* ---- Plans ----------------------------------------------------------------------------------- */
+
+static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
+    const bh_course *course = &pruner->course;
+    bh_event event = bh_event_begin(&pruner->events, "plan");
+    bh_event_position(&event, &course->schedule);
+    bh_event_count(&event, "selected", (uint64_t)notes->selected);
+    bh_event_count(&event, "padding",
+                   (uint64_t)(bh_pruner_padded_length(pruner) - course->schedule.kept));
+    bh_event_hash(&event, "digest", course->lineup.digest);
+    bh_event_number(&event, "seconds", round(notes->seconds * 1e6) / 1e6);
+    bh_event_count(&event, "non_finite", (uint64_t)notes->non_finite);
+    add_weights(&event, &course->lineup);
+    add_scores(&event, &course->history.latest[BH_LOSS_CHANNEL]->column);
+    add_coverage(&event, &course->history);
+    bh_event_classes(&event, classes);
+    bh_event_json(&event, "log", notes->log ? notes->log : "{}");
+    bh_event_end(&event);
+}
+
+static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
+    const bh_schedule *schedule = &pruner->course.schedule;
+    const char *name = pruner->policy.running.name;
+    if (notes->selected < notes->filled)
+        bh_events_warn(&pruner->events,
+                       "epoch %" PRId64 ": %s selected %" PRId64 " samples, less than one step of "
+                       "%" PRId64 ", so the plan was filled with random others",
+                       schedule->epoch, name, notes->selected, schedule->step_size);
+    if (notes->filled * 100 < schedule->samples)
+        bh_events_warn(&pruner->events,
+                       "epoch %" PRId64 ": %s keeps %" PRId64 " of %" PRId64 " samples, under 1%%",
+                       schedule->epoch, name, notes->filled, schedule->samples);
+    /* What is left of a budget can be too little for every class, through no fault of the policy.
+     */
+    const bool last_scraps =
+        schedule->kept < notes->filled && schedule->kept == bh_schedule_room(schedule);
+    if (classes->dropped > 0 && !last_scraps)
+        bh_events_warn(&pruner->events,
+                       "epoch %" PRId64 ": the plan drops every sample of class %.0f (classes "
+                       "dropped: %zu)",
+                       schedule->epoch, classes->first_dropped, classes->dropped);
+}
+
+void bh_journal_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
+    bh_classes classes = {0};
+    if (pruner->events.on_warning || bh_events_wanted(&pruner->events))
+        bh_classes_count(&classes, &pruner->attached, pruner->course.lineup.sequence->members);
+    if (bh_events_wanted(&pruner->events))
+        log_plan(pruner, notes, &classes);
+    warn_of_plan(pruner, notes, &classes);
+    bh_classes_clear(&classes);
+}
+
+void bh_journal_done(bh_pruner *pruner) {
+    const bh_course *course = &pruner->course;
+    if (course->schedule.left_out == 0)
+        bh_events_warn(&pruner->events,
+                       "the run ended without having pruned: %s selected every sample in every "
+                       "epoch%s",
+                       pruner->policy.running.name,
+                       course->schedule.epoch == 1 ? " (a one-pass run needs scores up front)"
+                                                   : "");
+    if (!bh_events_wanted(&pruner->events))
+        return;
+    bh_event event = bh_event_begin(&pruner->events, "done");
+    bh_event_position(&event, &course->schedule);
+    bh_event_count(&event, "non_finite",
+                   (uint64_t)(course->outcome.non_finite - course->history.non_finite));
+    add_scores(&event, &course->outcome.latest[BH_LOSS_CHANNEL]->column);
+    add_coverage(&event, &course->outcome);
+    bh_event_end(&event);
+}

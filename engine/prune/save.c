@@ -1,0 +1,74 @@
+/* Saving a run, and describing one that was saved. */
+#include "base/error.h"
+#include "prune/checkpoint.h"
+#include "prune/journal.h"
+
+bh_status bh_pruner_save(bh_pruner *pruner, const char *path) {
+    if (!path || !path[0])
+        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "a checkpoint needs a path");
+    BH_TRY(bh_pruner_require_policy(pruner));
+    const bh_contents contents = bh_checkpoint_contents(pruner);
+    BH_TRY(bh_container_to_file(contents, path, &pruner->error));
+    bh_journal_checkpoint(pruner, "checkpoint", path, bh_container_size(contents));
+    return BH_OK;
+}
+
+bh_status bh_pruner_save_buffer(bh_pruner *pruner, void *buffer, size_t capacity, size_t *size) {
+    if (!size)
+        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the size is NULL");
+    BH_TRY(bh_pruner_require_policy(pruner));
+    const bh_contents contents = bh_checkpoint_contents(pruner);
+    *size = bh_container_size(contents);
+    if (!buffer)
+        return BH_OK;
+    if (capacity < *size)
+        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+                       "the checkpoint needs %zu bytes, but the buffer has %zu", *size, capacity);
+    bh_container_to_buffer(contents, buffer);
+    bh_journal_checkpoint(pruner, "checkpoint", NULL, *size);
+    return BH_OK;
+}
+
+static bh_status describe(bh_reader *reader, bh_checkpoint *saved, bh_events *events) {
+    BH_TRY(bh_checkpoint_read_head(reader, saved));
+    const bh_schedule *schedule = &saved->course.schedule;
+    bh_reader_enter(reader, "PLAN");
+    const uint64_t digest = schedule->kept > 0 ? bh_get_word(reader) : 0;
+    BH_TRY(reader->status);
+
+    bh_event event = bh_event_begin_plain(events);
+    bh_event_count(&event, "format", reader->version);
+    bh_event_count(&event, "bytes", reader->size);
+    bh_event_script(&event, &saved->policy.running);
+    bh_event_string(&event, "params", saved->policy.running.params);
+    bh_event_flag(&event, "change_waiting", saved->policy.handed.text != NULL);
+    bh_event_settings(&event, &saved->settings, schedule);
+    bh_event_open(&event, "columns", '[');
+    for (size_t i = 0; i < saved->attached.count; i++)
+        bh_event_string(&event, NULL, saved->attached.columns[i].name);
+    bh_event_close(&event, ']');
+    bh_event_position(&event, schedule);
+    bh_event_flag(&event, "done", schedule->done);
+    if (schedule->kept > 0)
+        bh_event_hash(&event, "digest", digest);
+    bh_event_string(&event, "source", saved->policy.running.text);
+    bh_event_end(&event);
+    return event.dropped ? BH_FAIL_MEMORY(reader->error, "describing the checkpoint") : BH_OK;
+}
+
+bh_status bh_checkpoint_describe(const char *path, bh_event_fn receive, void *user,
+                                 bh_error *error) {
+    if (!receive)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the callback for the description is NULL");
+    bh_heap heap = {0};
+    bh_events events = {.heap = &heap, .on_event = receive, .user = user};
+    bh_checkpoint saved = {0};
+    bh_reader reader;
+    bh_status status =
+        bh_reader_open_file(&reader, &heap, path, bh_checkpoint_contents(NULL), error);
+    if (status == BH_OK)
+        status = describe(&reader, &saved, &events);
+    bh_checkpoint_clear(&saved);
+    bh_reader_close(&reader);
+    return status;
+}
