@@ -26,6 +26,8 @@
  *             into the host's buffers; no array of the engine is exposed.
  * Threads.    One thread at a time may use a pruner. Pruners share nothing. No thread that the
  *             engine starts outlives the call that started it, so a host may fork between calls.
+ * Ranks.      With a transport, every rank makes the calls marked COLLECTIVE, in the same order.
+ *             They succeed or fail on all ranks alike. All other calls are local.
  * Structs.    A struct starts with its size and only ever grows at the end. Initialise it with its
  *             BH_*_INIT macro, and the program keeps working with later libraries.
  * Plans.      The same policy, parameters, seed and losses give the same plans, bit for bit, at any
@@ -64,13 +66,15 @@ BH_API const char *bh_version(void);
 
 typedef enum bh_status {
     BH_OK = 0,
-    BH_DONE = 1,             /* not an error: the run has no more plans */
-    BH_ERROR_ARGUMENT = -1,  /* a setting, parameter, id or other input is wrong */
-    BH_ERROR_ORDER = -2,     /* the call does not fit where the run stands */
-    BH_ERROR_POLICY = -3,    /* the script failed, or proposed an invalid plan */
-    BH_ERROR_MEMORY = -4,    /* an allocation failed */
-    BH_ERROR_FILE = -5,      /* a file could not be read or written */
-    BH_ERROR_CHECKPOINT = -6 /* it is damaged, too new, or from another run */
+    BH_DONE = 1,              /* not an error: the run has no more plans */
+    BH_ERROR_ARGUMENT = -1,   /* a setting, parameter, id or other input is wrong */
+    BH_ERROR_ORDER = -2,      /* the call does not fit where the run stands */
+    BH_ERROR_POLICY = -3,     /* the script failed, or proposed an invalid plan */
+    BH_ERROR_MEMORY = -4,     /* an allocation failed */
+    BH_ERROR_FILE = -5,       /* a file could not be read or written */
+    BH_ERROR_CHECKPOINT = -6, /* it is damaged, too new, or from another run */
+    BH_ERROR_RANKS = -7,      /* the ranks differ in something that they must agree on */
+    BH_ERROR_TRANSPORT = -8   /* a rank is dead or stuck; every later collective call fails too */
 } bh_status;
 
 /* Why a call failed. This struct alone never grows, so it needs no size and no initialiser. */
@@ -78,6 +82,36 @@ typedef struct bh_error {
     bh_status status;
     char message[1020]; /* names the cause; for a script, with its file and line */
 } bh_error;
+
+/* ---- Transports ------------------------------------------------------------------------------ */
+
+/* How the ranks of a run reach each other. billhook/mpi.h and billhook/nccl.h make one, or a host
+ * fills in its own. Each function is a blocking collective, called on the thread that called the
+ * pruner. It returns BH_OK, or writes error->message and returns BH_ERROR_TRANSPORT, at the latest
+ * after `seconds`, which may be infinite; either way it has finished with the buffers. */
+typedef struct bh_transport {
+    size_t size;
+    int32_t rank;
+    int32_t ranks;
+    void *user; /* the functions' first argument */
+
+    /* Replaces each value by the largest over all ranks. Values may be infinite, but never NaN. */
+    bh_status (*reduce_max)(void *user, float *values, size_t count, double seconds,
+                            bh_error *error);
+
+    /* Puts every rank's `size` bytes into `all`, in rank order. */
+    bh_status (*gather)(void *user, const void *mine, void *all, size_t size, double seconds,
+                        bh_error *error);
+
+    bh_status (*broadcast)(void *user, void *bytes, size_t size, int32_t root, double seconds,
+                           bh_error *error);
+
+    /* NULL, or reduce_max for an idle array on this rank's GPU. It must pair with the other ranks'
+     * call of either of the two. */
+    bh_status (*reduce_max_device)(void *user, float *values, size_t count, double seconds,
+                                   bh_error *error);
+} bh_transport;
+#define BH_TRANSPORT_INIT BH_SIZED(bh_transport)
 
 /* ---- Opening and closing --------------------------------------------------------------------- */
 
@@ -156,8 +190,13 @@ typedef struct bh_config {
     /* Any text that identifies the dataset, or NULL. Checkpoints hold it, and loading checks it. */
     const char *fingerprint;
 
-    const char *event_log; /* a file to append JSON lines to, or NULL */
-    bh_event_fn on_event;  /* gets the same lines; or NULL */
+    const char *event_log; /* a file that rank 0 appends JSON lines to, or NULL */
+    bh_event_fn on_event;  /* gets the same lines, on every rank; or NULL */
+
+    /* NULL for a single process. The struct is copied, but what it refers to must outlive the
+     * pruner. Ranks are apart from shards: set `shard` and `shards` as well. */
+    const bh_transport *transport;
+    double sync_timeout; /* seconds to wait for the other ranks; 0 (default) means 600 */
 } bh_config;
 
 /* Sets the first `size` bytes of a config to the defaults. For bindings; C has BH_CONFIG_INIT. */
@@ -170,8 +209,8 @@ static inline bh_config bh_config_defaults(void) {
 }
 #define BH_CONFIG_INIT bh_config_defaults()
 
-/* Checks the settings, loads the policy and checks its parameters. On failure *pruner is NULL and
- * *error, unless `error` is NULL, says why. */
+/* COLLECTIVE. Checks the settings, loads the policy and checks its parameters. On failure *pruner
+ * is NULL and *error, unless `error` is NULL, says why. */
 BH_API bh_status bh_pruner_open(const bh_config *config, bh_pruner **pruner, bh_error *error);
 
 /* Frees the pruner. NULL is allowed. */
@@ -218,9 +257,9 @@ typedef struct bh_plan {
 } bh_plan;
 #define BH_PLAN_INIT BH_SIZED(bh_plan)
 
-/* Ends the current epoch, turns its losses into scores, and runs the policy for the next plan,
- * which it describes in *plan (unless NULL). Returns BH_DONE, then and ever after, once the epochs
- * or the budget are used up.
+/* COLLECTIVE. Ends the current epoch, turns its losses into scores, and runs the policy for the
+ * next plan, which it describes in *plan (unless NULL). Returns BH_DONE, then and ever after, once
+ * the epochs or the budget are used up.
  *
  * If the cursor is short of the plan's end, the epoch ends there: the rest counts as not trained,
  * and returns to the budget. If the cursor has not moved at all, that is BH_ERROR_ORDER. After a
@@ -324,17 +363,22 @@ BH_API bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats);
  *
  * Like an edit of a watched file, the change is tried at the next plan, with a copy of ctx.state.
  * It takes over only if it gives a valid plan. Otherwise it is dropped, with one warning, and the
- * old script plans as if nothing had happened. */
+ * old script plans as if nothing had happened. With several ranks, it is rank 0 whose file is
+ * watched and whose call counts, and the change must succeed on all. */
 BH_API bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,
                                   const char *params);
 
-/* Whether the next plan has a change to try. To apply it at once, plan early. This reads the
- * watched file, so ask every few seconds and not at every step. */
+/* COLLECTIVE. Whether the next plan has a change to try. To apply it at once, plan early. This
+ * reads the watched file, so ask every few seconds and not at every step. */
 BH_API bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting);
 
 /* ---- Checkpoints ----------------------------------------------------------------------------- */
 
-/* Saves the run, between any two steps. The file is replaced whole and on disk, or not at all. */
+/* COLLECTIVE. Gives every rank the losses that all have reported so far, so that any can save. */
+BH_API bh_status bh_pruner_sync(bh_pruner *pruner);
+
+/* Saves the run, between any two steps. The file is replaced whole and on disk, or not at all.
+ * With several ranks it is BH_ERROR_ORDER if the cursor has moved since the last plan or sync. */
 BH_API bh_status bh_pruner_save(bh_pruner *pruner, const char *path);
 
 /* The same bytes, into memory. *size is always set to their number; a NULL buffer asks only that.

@@ -132,3 +132,14 @@ void bh_get_script(bh_reader *reader, bh_script *script) {
     script->params = bh_get_string(reader, BH_MAX_PARAMS_BYTES);
     bh_expect(reader, script->name && script->text && script->params);
 }
+
+void bh_put_optional_script(bh_writer *writer, const bh_script *script) {
+    bh_put_word(writer, script->text != NULL);
+    if (script->text)
+        bh_put_script(writer, script);
+}
+
+void bh_get_optional_script(bh_reader *reader, bh_script *script) {
+    if (bh_get_at_most(reader, 1))
+        bh_get_script(reader, script);
+}

@@ -41,4 +41,8 @@ bool bh_script_same_text(const bh_script *script, const bh_script *other);
 void bh_put_script(bh_writer *writer, const bh_script *script);
 void bh_get_script(bh_reader *reader, bh_script *script); /* close it even after a failure */
 
+/* The same, for one that may be without text. */
+void bh_put_optional_script(bh_writer *writer, const bh_script *script);
+void bh_get_optional_script(bh_reader *reader, bh_script *script);
+
 #endif

@@ -52,6 +52,7 @@ void bh_journal_start(bh_pruner *pruner) {
     bh_event_count(&event, "format", BH_EVENT_FORMAT);
     bh_event_string(&event, "version", bh_version());
     bh_event_settings(&event, &pruner->settings, &pruner->course.schedule);
+    bh_event_count(&event, "ranks", (uint64_t)pruner->team.transport.ranks);
     bh_event_count(&event, "shards", (uint64_t)pruner->settings.shards);
     if (pruner->policy.running.text)
         bh_event_script(&event, &pruner->policy.running);

@@ -139,6 +139,7 @@ static void take_over(bh_pruner *pruner, bh_checkpoint *saved) {
     pruner->course = saved->course;
     pruner->reports = saved->reports;
     pruner->start = 0;
+    pruner->synced_cursor = pruner->course.schedule.cursor;
     pruner->just_loaded = true;
 }
 

@@ -9,6 +9,7 @@
 #include "base/sized.h"
 #include "prune/journal.h"
 #include "prune/keys.h"
+#include "prune/together.h"
 
 typedef struct turn {
     bh_course course;
@@ -36,8 +37,7 @@ static bh_status fit_and_seal(bh_pruner *pruner, turn *next, bh_draft *draft, co
                           pruner->settings.normalize_weights, culprit, &pruner->error);
 }
 
-/* Has a script plan the epoch. If it fails, `next` is ready for another. */
-static bh_status attempt(bh_pruner *pruner, turn *next, bh_script *script) {
+static bh_status propose(bh_pruner *pruner, turn *next, bh_script *script) {
     BH_TRY(bh_pruner_check_script(pruner, script));
     const bh_run run = bh_pruner_run(pruner, script, next->course.schedule.epoch);
     const bh_context context = {
@@ -57,24 +57,33 @@ static bh_status attempt(bh_pruner *pruner, turn *next, bh_script *script) {
         status = fit_and_seal(pruner, next, &proposal.draft, culprit);
     }
     bh_draft_clear(&proposal.draft);
+    next->course.state = proposal.state;
+    next->notes.log = proposal.log;
+    return status;
+}
+
+/* Has a script plan the epoch, on all ranks. If it fails on any, `next` is ready for another. */
+static bh_status attempt(bh_pruner *pruner, turn *next, bh_script *script) {
+    const bh_status status =
+        bh_together_plan(pruner, propose(pruner, next, script), &next->course.lineup);
     if (status == BH_OK) {
         next->author = script;
-        next->course.state = proposal.state;
-        next->notes.log = proposal.log;
-    } else {
-        bh_state_clear(&proposal.state);
-        bh_free(proposal.log);
+        return BH_OK;
     }
+    bh_lineup_clear(&next->course.lineup);
+    bh_state_clear(&next->course.state);
+    bh_free(next->notes.log);
+    next->notes.log = NULL;
     return status;
 }
 
 /* ---- Which script plans ---------------------------------------------------------------------- */
 
-/* A script's own fault is reported and got over. Running out of memory says nothing about it. */
+/* A script's own fault is reported and got over. Lost memory or ranks say nothing about it. */
 static bh_status try_change(bh_pruner *pruner, turn *next, bh_script *script) {
     const bh_error earlier = pruner->error;
     const bh_status status = attempt(pruner, next, script);
-    if (status == BH_OK || status == BH_ERROR_MEMORY)
+    if (status == BH_OK || status == BH_ERROR_MEMORY || status == BH_ERROR_TRANSPORT)
         return status;
     bh_journal_refusal(pruner, script, pruner->error.message);
     pruner->error = earlier;
@@ -84,7 +93,6 @@ static bh_status try_change(bh_pruner *pruner, turn *next, bh_script *script) {
 static bh_status try_edit(bh_pruner *pruner, turn *next) {
     bh_policy *policy = &pruner->policy;
     bh_edit *edit = &next->edit;
-    BH_TRY(bh_policy_look(policy, &pruner->heap, edit, &pruner->error));
     if (edit->kind == BH_EDIT_FOUND)
         BH_TRY(try_change(pruner, next, &edit->script));
     if (edit->kind == BH_EDIT_UNREADABLE)
@@ -100,16 +108,15 @@ static bh_status train_on_all(bh_pruner *pruner, turn *next) {
     const bh_status status = draft.members ? fit_and_seal(pruner, next, &draft, "")
                                            : BH_FAIL_MEMORY(&pruner->error, "planning");
     bh_draft_clear(&draft);
-    if (status == BH_OK)
-        bh_journal_fallback(pruner, next->course.schedule.epoch, failure.message);
-    return status;
+    BH_TRY(bh_together_plan(pruner, status, &next->course.lineup));
+    bh_journal_fallback(pruner, next->course.schedule.epoch, failure.message);
+    return BH_OK;
 }
 
 /* The newest script that gives a valid plan wins: the edited, the handed over, the running. */
 static bh_status make_plan(bh_pruner *pruner, turn *next) {
     bh_policy *policy = &pruner->policy;
-    if (pruner->settings.watch)
-        BH_TRY(try_edit(pruner, next));
+    BH_TRY(try_edit(pruner, next));
     if (!next->author && policy->handed.text) {
         BH_TRY(try_change(pruner, next, &policy->handed));
         if (!next->author)
@@ -138,7 +145,7 @@ static void commit(bh_pruner *pruner, turn *next) {
     pruner->course = *course;
     *course = (bh_course){0};
     bh_reports_reset(&pruner->reports);
-    pruner->start = 0;
+    pruner->start = pruner->synced_cursor = 0;
 
     bh_policy *policy = &pruner->policy;
     if (next->author && next->author != &policy->running) {
@@ -157,26 +164,7 @@ static void finish(bh_pruner *pruner, turn *next) {
     bh_journal_done(pruner);
 }
 
-static bh_status take_turn(bh_pruner *pruner) {
-    const double began = bh_clock();
-    turn next = {.course.schedule = bh_schedule_next(&pruner->course.schedule)};
-    bh_status status =
-        bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
-                            &next.course.history, &pruner->error);
-    if (status == BH_OK && next.course.schedule.done) {
-        finish(pruner, &next);
-    } else if (status == BH_OK && (status = make_plan(pruner, &next)) == BH_OK) {
-        commit(pruner, &next);
-        next.notes.seconds = bh_clock() - began;
-        bh_journal_plan(pruner, &next.notes);
-    }
-    bh_free(next.notes.log);
-    bh_script_close(&next.edit.script);
-    bh_course_clear(&next.course);
-    return status;
-}
-
-static bh_status plan_anew(bh_pruner *pruner) {
+static bh_status check_ready(bh_pruner *pruner, bh_edit *edit) {
     const bh_schedule *schedule = &pruner->course.schedule;
     if (schedule->epoch > 0 && schedule->cursor == 0)
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
@@ -184,14 +172,47 @@ static bh_status plan_anew(bh_pruner *pruner) {
                        " (advance it after each optimiser step)",
                        schedule->epoch);
     BH_TRY(bh_pruner_require_policy(pruner));
+    return bh_pruner_look(pruner, edit);
+}
 
+static bh_status take_turn(bh_pruner *pruner, turn *next) {
+    const double began = bh_clock();
+    BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, check_ready(pruner, &next->edit)));
+    BH_TRY(bh_together_merge_reports(pruner));
+    const bh_status ended =
+        bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
+                            &next->course.history, &pruner->error);
+    BH_TRY(bh_together_share_changes(pruner, ended, &next->edit));
+    if (next->course.schedule.done) {
+        finish(pruner, next);
+        return BH_OK;
+    }
+    BH_TRY(make_plan(pruner, next));
+    commit(pruner, next);
+    next->notes.seconds = bh_clock() - began;
+    bh_journal_plan(pruner, &next->notes);
+    return BH_OK;
+}
+
+static bh_status plan_anew(bh_pruner *pruner) {
     /* A host that flushes denormals or rounds differently must still get the same plan. */
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
-    const bh_status status = take_turn(pruner);
+    turn next = {.course.schedule = bh_schedule_next(&pruner->course.schedule)};
+    const bh_status status = take_turn(pruner, &next);
+    bh_free(next.notes.log);
+    bh_script_close(&next.edit.script);
+    bh_course_clear(&next.course);
     fesetenv(&host_environment);
     return status;
+}
+
+/* After a load, the ranks only have to make sure that they have all loaded the same. */
+static bh_status carry_on(bh_pruner *pruner) {
+    BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, BH_OK));
+    pruner->start = pruner->course.schedule.cursor;
+    return BH_OK;
 }
 
 static void describe(const bh_pruner *pruner, bh_plan *plan) {
@@ -213,8 +234,8 @@ bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
     const bh_schedule *schedule = &pruner->course.schedule;
     if (plan)
         BH_TRY(bh_sized_check(plan, "bh_plan", &pruner->error));
-    if (pruner->just_loaded && bh_schedule_unfinished(schedule))
-        pruner->start = schedule->cursor;
+    if (pruner->just_loaded && (bh_schedule_unfinished(schedule) || schedule->done))
+        BH_TRY(carry_on(pruner));
     else if (!schedule->done)
         BH_TRY(plan_anew(pruner));
     pruner->just_loaded = false;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "prune/journal.h"
+#include "prune/together.h"
 
 static bool copy_optional(bh_heap *heap, const char *text, char **copy) {
     *copy = text ? bh_copy_string(heap, text) : NULL;
@@ -36,10 +37,18 @@ static bh_status set_up(bh_pruner *pruner, const bh_config *config) {
         !bh_history_start(&pruner->course.history, &pruner->domain, channels))
         return BH_FAIL_MEMORY(error, "making room for the scores");
 
-    /* Last, so that a log starts with "start", and a refused config leaves no file. */
-    BH_TRY(bh_events_open(&pruner->events, config->event_log, error));
+    /* Last, so that a refused config leaves no file. */
+    return bh_events_open(&pruner->events, bh_team_leads(&pruner->team) ? config->event_log : NULL,
+                          error);
+}
+
+static bh_status start(bh_pruner *pruner, const bh_config *config) {
+    BH_TRY(bh_team_open(&pruner->team, &pruner->heap, config->transport, config->sync_timeout,
+                        &pruner->error));
+    BH_TRY(bh_together_open(pruner, set_up(pruner, config)));
     pruner->events.on_event = config->on_event;
     bh_journal_start(pruner);
+    bh_together_check_shards(pruner);
     return BH_OK;
 }
 
@@ -55,7 +64,7 @@ bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_
     if (!fresh)
         return BH_FAIL_MEMORY(error, "opening the pruner");
     fresh->runner = runner;
-    const bh_status status = set_up(fresh, &complete);
+    const bh_status status = start(fresh, &complete);
     if (status == BH_OK) {
         *pruner = fresh;
         return BH_OK;
@@ -76,6 +85,7 @@ void bh_pruner_close(bh_pruner *pruner) {
     bh_free(pruner->request.source);
     bh_free(pruner->request.policy);
     bh_attached_clear(&pruner->attached);
+    bh_team_close(&pruner->team);
     bh_events_close(&pruner->events);
     bh_free(pruner);
 }

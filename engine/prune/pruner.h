@@ -6,6 +6,7 @@
 #include "prune/course.h"
 #include "prune/runner.h"
 #include "store/events.h"
+#include "sync/team.h"
 
 /* The policy as a config named it. Any part may be NULL. */
 typedef struct bh_request {
@@ -28,6 +29,7 @@ struct bh_pruner {
     bh_domain domain;
     bh_settings settings;
     const bh_runner *runner;
+    bh_team team;
     bh_events events;
     bh_attached attached;
 
@@ -39,6 +41,7 @@ struct bh_pruner {
     bh_reports reports;
     int64_t start; /* the position that shards count from: 0, except in a resumed epoch */
     bool just_loaded;
+    int64_t synced_cursor; /* where the ranks last had the same reports */
 
     bh_error error;
 };
@@ -61,6 +64,9 @@ bh_status bh_pruner_check_script(bh_pruner *pruner, bh_script *script);
 
 /* Opens the policy that the config named, unless one is running. */
 bh_status bh_pruner_require_policy(bh_pruner *pruner);
+
+/* Looks for an edit of the policy's file, if this rank is the one to watch it. */
+bh_status bh_pruner_look(bh_pruner *pruner, bh_edit *edit);
 
 /* bh_pruner_reload, for a policy that need not be the pruner's own yet. */
 bh_status bh_pruner_hand_over(bh_pruner *pruner, bh_policy *policy, const char *name,

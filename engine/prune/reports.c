@@ -2,18 +2,17 @@
 
 bool bh_reports_open(bh_reports *reports, const bh_domain *domain, size_t channels) {
     *reports = (bh_reports){.domain = domain, .channels = channels};
-    for (size_t channel = 0; channel < channels; channel++) {
-        reports->fresh[channel] = bh_alloc(domain->heap, domain->blocks * BH_BLOCK * sizeof(float));
-        if (!reports->fresh[channel])
-            return false;
-    }
+    float *all = bh_alloc(domain->heap, bh_reports_length(reports) * sizeof(float));
+    if (!all)
+        return false;
+    for (size_t channel = 0; channel < channels; channel++)
+        reports->fresh[channel] = all + channel * domain->blocks * BH_BLOCK;
     bh_reports_reset(reports);
     return true;
 }
 
 void bh_reports_close(bh_reports *reports) {
-    for (size_t channel = 0; channel < reports->channels; channel++)
-        bh_free(reports->fresh[channel]);
+    bh_free(reports->fresh[0]);
     *reports = (bh_reports){0};
 }
 

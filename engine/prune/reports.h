@@ -16,12 +16,19 @@ enum {
 typedef struct bh_reports {
     const bh_domain *domain;
     size_t channels;
-    float *fresh[BH_MAX_CHANNELS]; /* whole blocks; -inf for no report, +inf for a non-finite one */
+    /* Whole blocks, one channel after the other in a single array that starts at fresh[0]. They
+     * hold -inf for no report, and +inf for one that was not finite. */
+    float *fresh[BH_MAX_CHANNELS];
 } bh_reports;
 
 /* Returns false when memory runs out. The reports must be closed either way. */
 bool bh_reports_open(bh_reports *reports, const bh_domain *domain, size_t channels);
 void bh_reports_close(bh_reports *reports);
+
+/* The length of that single array. */
+static inline size_t bh_reports_length(const bh_reports *reports) {
+    return reports->channels * reports->domain->blocks * BH_BLOCK;
+}
 
 /* Forgets all reports, for a new epoch. */
 void bh_reports_reset(bh_reports *reports);

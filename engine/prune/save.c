@@ -3,10 +3,18 @@
 #include "prune/checkpoint.h"
 #include "prune/journal.h"
 
+static bh_status require_whole_run(bh_pruner *pruner) {
+    if (pruner->team.transport.ranks > 1 && pruner->course.schedule.cursor != pruner->synced_cursor)
+        return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
+                       "cannot save: the cursor has moved since the ranks last synced, so this one "
+                       "lacks the others' losses (sync on all ranks first)");
+    return bh_pruner_require_policy(pruner);
+}
+
 bh_status bh_pruner_save(bh_pruner *pruner, const char *path) {
     if (!path || !path[0])
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "a checkpoint needs a path");
-    BH_TRY(bh_pruner_require_policy(pruner));
+    BH_TRY(require_whole_run(pruner));
     const bh_contents contents = bh_checkpoint_contents(pruner);
     BH_TRY(bh_container_to_file(contents, path, &pruner->error));
     bh_journal_checkpoint(pruner, "checkpoint", path, bh_container_size(contents));
@@ -16,7 +24,7 @@ bh_status bh_pruner_save(bh_pruner *pruner, const char *path) {
 bh_status bh_pruner_save_buffer(bh_pruner *pruner, void *buffer, size_t capacity, size_t *size) {
     if (!size)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the size is NULL");
-    BH_TRY(bh_pruner_require_policy(pruner));
+    BH_TRY(require_whole_run(pruner));
     const bh_contents contents = bh_checkpoint_contents(pruner);
     *size = bh_container_size(contents);
     if (!buffer)

@@ -81,13 +81,21 @@ bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *po
     return bh_pruner_hand_over(pruner, &pruner->policy, policy, policy_source, params);
 }
 
+bh_status bh_pruner_look(bh_pruner *pruner, bh_edit *edit) {
+    *edit = (bh_edit){.kind = BH_EDIT_NONE};
+    if (!pruner->settings.watch || !bh_team_leads(&pruner->team))
+        return BH_OK;
+    return bh_policy_look(&pruner->policy, &pruner->heap, edit, &pruner->error);
+}
+
 bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting) {
     if (!waiting)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the answer is NULL");
-    bh_edit edit = {.kind = BH_EDIT_NONE};
-    if (pruner->settings.watch)
-        BH_TRY(bh_policy_look(&pruner->policy, &pruner->heap, &edit, &pruner->error));
+    bh_edit edit;
+    bh_ballot ballot = {.occasion = BH_OCCASION_ASK, .status = bh_pruner_look(pruner, &edit)};
+    ballot.own = edit.kind == BH_EDIT_FOUND || pruner->policy.handed.text;
     bh_script_close(&edit.script);
-    *waiting = edit.kind == BH_EDIT_FOUND || pruner->policy.handed.text;
+    BH_TRY(bh_team_vote(&pruner->team, &ballot, &pruner->error));
+    *waiting = bh_team_own(&pruner->team, 0) != 0;
     return BH_OK;
 }

@@ -20,7 +20,8 @@ enum {
 };
 
 typedef enum bh_container_kind {
-    BH_CONTAINER_CHECKPOINT = 1
+    BH_CONTAINER_CHECKPOINT = 1,
+    BH_CONTAINER_CHANGES = 2 /* sent between ranks, never stored */
 } bh_container_kind;
 
 typedef struct bh_container_header {

@@ -1,0 +1,24 @@
+/* The collective steps of a pruner. Those that take a status vote on it: it is how this rank has
+ * fared since the last vote, and they return how the team has. */
+#ifndef BH_PRUNE_TOGETHER_H
+#define BH_PRUNE_TOGETHER_H
+
+#include "prune/pruner.h"
+
+/* That all have the same settings and policy. Right after it, the next warns of unread shards. */
+bh_status bh_together_open(bh_pruner *pruner, bh_status status);
+void bh_together_check_shards(bh_pruner *pruner);
+
+/* That all stand at the same place of the same run. */
+bh_status bh_together_stand(bh_pruner *pruner, bh_occasion occasion, bh_status status);
+
+/* The one large exchange: afterwards each rank has every rank's reports. */
+bh_status bh_together_merge_reports(bh_pruner *pruner);
+
+/* Gives every rank rank 0's edit and the script that it was handed. */
+bh_status bh_together_share_changes(bh_pruner *pruner, bh_status status, bh_edit *edit);
+
+/* That all have made the same plan. */
+bh_status bh_together_plan(bh_pruner *pruner, bh_status status, const bh_lineup *lineup);
+
+#endif

@@ -1,0 +1,70 @@
+/* The ranks of a run, and how they keep to the same path.
+ *
+ * After each step that may fail on one rank alone, they vote. A rank brings its status and the
+ * facts that must be the same everywhere, and all leave with one outcome and one message. So no
+ * rank ever waits in a collective that another has skipped. A single process is a team of one. */
+#ifndef BH_SYNC_TEAM_H
+#define BH_SYNC_TEAM_H
+
+#include "base/heap.h"
+#include "billhook.h"
+
+enum {
+    BH_MAX_FACTS = 16
+};
+
+/* What a vote is about. Ranks that meet on different occasions have made different calls. */
+typedef enum bh_occasion {
+    BH_OCCASION_OPEN = 1,
+    BH_OCCASION_PLAN,
+    BH_OCCASION_SYNC,
+    BH_OCCASION_ASK
+} bh_occasion;
+
+typedef struct bh_fact {
+    const char *name; /* completes "the ranks differ in"; NULL ends the list */
+    enum {
+        BH_FACT_COUNT,
+        BH_FACT_REAL,
+        BH_FACT_HASH
+    } kind;
+    union {
+        uint64_t word;
+        double real;
+    };
+} bh_fact;
+
+typedef struct bh_ballot {
+    bh_occasion occasion;
+    bh_status status; /* if it is a failure, the vote's `error` already says why */
+    uint64_t own;     /* for the others to read with bh_team_own; may differ */
+    double grace;     /* seconds that a healthy rank may lag by now, on top of the time-out */
+    bh_fact facts[BH_MAX_FACTS + 1];
+} bh_ballot;
+
+typedef struct bh_team {
+    bh_transport transport;
+    double timeout;
+    struct bh_vote *votes; /* the latest, by rank */
+    bh_error breakdown;    /* once the transport has failed, its collectives may be out of step */
+} bh_team;
+
+/* `transport` may be NULL. */
+bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transport, double timeout,
+                       bh_error *error);
+void bh_team_close(bh_team *team);
+
+static inline bool bh_team_leads(const bh_team *team) {
+    return team->transport.rank == 0;
+}
+
+/* The rest are collective. The lowest rank's failure wins, then the first fact that differs. */
+bh_status bh_team_vote(bh_team *team, const bh_ballot *ballot, bh_error *error);
+bh_status bh_team_broadcast(bh_team *team, void *bytes, size_t size, int32_t root, bh_error *error);
+bh_status bh_team_reduce_max(bh_team *team, float *values, size_t count, bool on_device,
+                             bh_error *error);
+
+/* What a rank brought as its own to the latest vote. */
+uint64_t bh_team_own(const bh_team *team, int32_t rank);
+
+#endif
