@@ -74,7 +74,8 @@ typedef enum bh_status {
     BH_ERROR_FILE = -5,       /* a file could not be read or written */
     BH_ERROR_CHECKPOINT = -6, /* it is damaged, too new, or from another run */
     BH_ERROR_RANKS = -7,      /* the ranks differ in something that they must agree on */
-    BH_ERROR_TRANSPORT = -8   /* a rank is dead or stuck; every later collective call fails too */
+    BH_ERROR_TRANSPORT = -8,  /* a rank is dead or stuck; every later collective call fails too */
+    BH_ERROR_DEVICE = -9      /* there is no GPU, or CUDA failed */
 } bh_status;
 
 /* Why a call failed. This struct alone never grows, so it needs no size and no initialiser. */
@@ -351,6 +352,10 @@ typedef struct bh_stats {
     int64_t memory_bytes;
     int64_t peak_memory_bytes;
     int64_t allocations; /* since it was opened */
+
+    /* Beside that, with billhook/cuda.h: memory on the GPU, and page-locked memory on the host. */
+    int64_t device_bytes;
+    int64_t pinned_bytes;
 } bh_stats;
 #define BH_STATS_INIT BH_SIZED(bh_stats)
 
