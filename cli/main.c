@@ -14,7 +14,8 @@ enum {
 
 #define COMMON_FLAGS (FLAG(OUTPUT) | FLAG(HELP) | FLAG(VERSION))
 
-static const command *const commands[] = {&policies_command, &plan_command, &replay_command, NULL};
+static const command *const commands[] = {&policies_command, &plan_command, &replay_command,
+                                          &inspect_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("billhook: train a model on less data\n\n"

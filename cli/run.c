@@ -20,11 +20,17 @@ static bool open_pruner(run *self, const options *opts, bh_config config) {
     if (!params)
         return FAIL("out of memory");
     config.policy = opts->operands.items[0];
-    config.params = params;
+    /* Without --set, a resumed run keeps the parameters that it had. */
+    config.params = opts->resume && opts->settings.count == 0 ? NULL : params;
+    config.resuming = opts->resume != NULL;
+    config.watch = !opts->no_watch;
     bh_error error;
     const bh_status status = bh_pruner_open(&config, &self->pruner, &error);
     free(params);
-    return status == BH_OK || FAIL("%s", error.message);
+    if (status != BH_OK)
+        return FAIL("%s", error.message);
+    const unsigned flags = opts->new_schedule ? BH_LOAD_NEW_SCHEDULE : 0;
+    return !opts->resume || run_check(self, bh_pruner_load(self->pruner, opts->resume, flags));
 }
 
 bool run_open(run *self, const options *opts, int64_t samples) {
@@ -39,6 +45,7 @@ bool run_open_unsharded(run *self, const options *opts, int64_t samples) {
     config.samples = samples;
     config.shard = 0;
     config.shards = 1;
+    config.event_log = NULL;
     return open_pruner(self, opts, config);
 }
 
@@ -70,5 +77,5 @@ bool run_read(const run *self, piece_fn visit, void *context) {
 }
 
 bool run_finish_epoch(const run *self) {
-    return run_check(self, bh_pruner_advance(self->pruner, self->plan.kept));
+    return run_check(self, bh_pruner_advance(self->pruner, self->plan.kept - self->plan.start));
 }

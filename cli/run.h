@@ -24,10 +24,11 @@ typedef struct piece {
 
 typedef bool (*piece_fn)(void *context, const piece *part);
 
-/* Opens the policy that the first operand names, with the engine's warnings on standard error. */
+/* Opens the policy that the first operand names, with the engine's warnings on standard error,
+ * and loads the checkpoint that --resume names. */
 bool run_open(run *self, const options *opts, int64_t samples);
 
-/* The same run as one shard, which therefore reads whole plans, and without the warnings. */
+/* The same run as one shard, which therefore reads whole plans, and without warnings or events. */
 bool run_open_unsharded(run *self, const options *opts, int64_t samples);
 
 /* Also for a run that is all zeros, or failed to open. */
@@ -42,7 +43,7 @@ bool run_plan(run *self);
 /* Reads this shard's part of the plan in order, and hands each piece to `visit` unless NULL. */
 bool run_read(const run *self, piece_fn visit, void *context);
 
-/* Counts the whole plan as trained. */
+/* Counts the rest of the plan as trained. */
 bool run_finish_epoch(const run *self);
 
 #endif

@@ -24,5 +24,6 @@ typedef struct command {
 extern const command policies_command;
 extern const command plan_command;
 extern const command replay_command;
+extern const command inspect_command;
 
 #endif

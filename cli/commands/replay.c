@@ -71,13 +71,34 @@ static bool train_epoch(replay *self) {
            run_finish_epoch(&self->own);
 }
 
+static bool read_stats(const replay *self, bh_stats *stats) {
+    *stats = (bh_stats)BH_STATS_INIT;
+    return run_check(&self->own, bh_pruner_stats(self->own.pruner, stats));
+}
+
+/* A run that has nothing left to train on is finished instead. */
+static bool is_at_stop(const replay *self, int64_t epoch) {
+    return self->opts->stop_after && epoch >= self->opts->stop_after &&
+           bh_pruner_progress(self->own.pruner) < 1;
+}
+
+static bool save(const replay *self) {
+    const char *path = self->opts->checkpoint;
+    return !path || run_check(&self->own, bh_pruner_save(self->own.pruner, path));
+}
+
 static bool replay_epochs(replay *self, output *out) {
-    for (;;) {
+    bh_stats stats;
+    if (!read_stats(self, &stats))
+        return false;
+    if (is_at_stop(self, stats.epoch))
+        return save(self);
+    do {
         const double start = seconds_now();
         if (!run_plan(&self->own))
             return false;
         if (self->own.done)
-            return true;
+            return save(self);
         /* Read once for the clock alone: the order is part of the cost of planning. */
         if (!run_read(&self->own, NULL, NULL))
             return false;
@@ -85,15 +106,21 @@ static bool replay_epochs(replay *self, output *out) {
 
         if (self->opts->dump && !dump_plan(&self->own, self->opts->dump))
             return false;
-        if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self))
+        if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self) || !save(self))
             return false;
-    }
+    } while (!is_at_stop(self, self->own.plan.epoch));
+    return true;
 }
 
 static bool summarise(const replay *self) {
-    bh_stats stats = BH_STATS_INIT;
-    if (!run_check(&self->own, bh_pruner_stats(self->own.pruner, &stats)))
+    bh_stats stats;
+    if (!read_stats(self, &stats))
         return false;
+    if (!self->own.done) {
+        say("stopped after epoch %" PRId64 ", %.1f%% through the run", stats.epoch,
+            100 * bh_pruner_progress(self->own.pruner));
+        return true;
+    }
     if (stats.non_finite > 0)
         say("warning: %" PRId64 " of the reported losses %s not finite", stats.non_finite,
             stats.non_finite == 1 ? "was" : "were");
@@ -134,7 +161,9 @@ const command replay_command = {
     .operand = "a policy: a built-in name or the path of a .lua file",
     .min_operands = 1,
     .max_operands = 1,
-    .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(EPOCHS) | FLAG(DUMP),
+    .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(EPOCHS) | FLAG(DUMP) | FLAG(CHECKPOINT) |
+             FLAG(STOP_AFTER) | FLAG(RESUME) | FLAG(NEW_SCHEDULE) | FLAG(EVENTS) | FLAG(ON_ERROR) |
+             FLAG(NO_WATCH),
     .required = FLAG(LOSSES) | FLAG(EPOCHS),
     .run = replay_losses,
 };

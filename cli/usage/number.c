@@ -28,3 +28,17 @@ bool parse_real(const char *text, double *value) {
     *value = strtod(text, &end);
     return is_made_of(text, "+-0123456789.eE") && *end == '\0' && isfinite(*value);
 }
+
+bool parse_bytes(const char *text, int64_t *value) {
+    static const char units[] = "KMGT";
+    char *end;
+    errno = 0;
+    const int64_t number = strtoll(text, &end, 10);
+    const char *unit = *end ? strchr(units, *end) : NULL;
+    const int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    if (*text < '0' || *text > '9' || end[unit != NULL] != '\0' || errno != 0 ||
+        number > INT64_MAX >> shift)
+        return false;
+    *value = number << shift;
+    return true;
+}

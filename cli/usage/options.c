@@ -15,7 +15,9 @@ typedef enum value_kind {
     INT32,
     INT64,
     ORDINAL,
-    UINT64
+    UINT64,
+    BYTES,
+    ON_ERROR
 } value_kind;
 
 static const char *const expected[] = {
@@ -26,6 +28,8 @@ static const char *const expected[] = {
     [INT64] = "a whole number",
     [ORDINAL] = "a whole number from 1",
     [UINT64] = "a whole number from 0 to 2^64 - 1",
+    [BYTES] = "a number of bytes, such as 65536, 512M or 2G",
+    [ON_ERROR] = "stop or train-all",
 };
 
 typedef struct flag_spec {
@@ -47,6 +51,15 @@ static const flag_spec flags[FLAG_COUNT] = {
     [FLAG_EPOCHS] = {"--epochs", "E", INT64, FIELD(config.epochs),
                      "the length of the unpruned run"},
     [FLAG_DUMP] = {"--dump", "DIR", PATH, FIELD(dump), "write each plan as DIR/epoch-K.csv"},
+    [FLAG_CHECKPOINT] = {"--checkpoint", "FILE", PATH, FIELD(checkpoint),
+                         "save the run there after every epoch, and at its end"},
+    [FLAG_STOP_AFTER] = {"--stop-after", "K", ORDINAL, FIELD(stop_after), "stop after epoch K"},
+    [FLAG_RESUME] = {"--resume", "FILE", PATH, FIELD(resume),
+                     "go on from a checkpoint, which runs the script in it"},
+    [FLAG_NEW_SCHEDULE] = {"--new-schedule", "", SWITCH, FIELD(new_schedule),
+                           "resume with another --epochs, --save or --step-size"},
+    [FLAG_EVENTS] = {"--events", "FILE", PATH, FIELD(config.event_log),
+                     "append the run's events there, as lines of JSON"},
     [FLAG_SET] = {"--set", "NAME=VALUE", SETTING, FIELD(settings),
                   "set a parameter of the policy; may be repeated"},
     [FLAG_SEED] = {"--seed", "N", UINT64, FIELD(config.seed), "the run's seed (default 0)"},
@@ -67,6 +80,16 @@ static const flag_spec flags[FLAG_COUNT] = {
                       "threads to plan with (default 1)"},
     [FLAG_SCALAR] = {"--scalar", "", SWITCH, FIELD(config.scalar_only),
                      "leave the vector code unused; the plans are the same"},
+    [FLAG_TIME_LIMIT] = {"--time-limit", "SECONDS", REAL, FIELD(config.time_limit),
+                         "for each run of the script (default 10 + 2 us a sample)"},
+    [FLAG_MEMORY_LIMIT] = {"--memory-limit", "SIZE", BYTES, FIELD(config.memory_limit),
+                           "for the script (default 256M + 256 bytes a sample)"},
+    [FLAG_ON_ERROR] = {"--on-error", "ACTION", ON_ERROR, FIELD(config.on_error),
+                       "if the policy fails: stop (default), or train-all that epoch"},
+    [FLAG_NO_WATCH] = {"--no-watch", "", SWITCH, FIELD(no_watch),
+                       "ignore edits of the policy's file"},
+    [FLAG_JSON] = {"--json", "", SWITCH, FIELD(json), "print one JSON object, with the script"},
+    [FLAG_SOURCE] = {"--source", "", SWITCH, FIELD(source), "print the saved script alone"},
     [FLAG_OUTPUT] = {"--output", "FILE", PATH, FIELD(output),
                      "write the results to FILE, not to standard output", "-o"},
     [FLAG_HELP] = {"--help", "", SWITCH, FIELD(help), "show this help", "-h"},
@@ -120,6 +143,12 @@ static bool store(options *opts, const flag_spec *spec, const char *text) {
         return parse_integer(text, field) && *(int64_t *)field >= 1;
     case UINT64:
         return parse_unsigned(text, field);
+    case BYTES:
+        return parse_bytes(text, field);
+    case ON_ERROR:
+        *(bh_on_error *)field =
+            strcmp(text, "stop") == 0 ? BH_ON_ERROR_RETURN : BH_ON_ERROR_TRAIN_ALL;
+        return strcmp(text, "stop") == 0 || strcmp(text, "train-all") == 0;
     }
     return false;
 }
@@ -188,6 +217,10 @@ bool options_check(const options *opts, flag_set accepted, flag_set required) {
     for (const flag_spec *spec = flags; spec < flags + FLAG_COUNT; spec++)
         if (required & ~opts->given & only(spec))
             return FAIL("'%s' needs %s %s", opts->command, spec->name, spec->placeholder);
+    if (opts->new_schedule && !opts->resume)
+        return FAIL("--new-schedule needs --resume FILE");
+    if (opts->json && opts->source)
+        return FAIL("give --json or --source, not both");
     return true;
 }
 
@@ -198,6 +231,6 @@ void options_describe(FILE *stream, flag_set described) {
         char form[64];
         snprintf(form, sizeof form, "%s%s%s %s", spec->alias ? spec->alias : "",
                  spec->alias ? ", " : "", spec->name, spec->placeholder);
-        fprintf(stream, "  %-21s%s\n", form, spec->help);
+        fprintf(stream, "  %-22s%s\n", form, spec->help);
     }
 }

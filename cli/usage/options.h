@@ -14,6 +14,11 @@ typedef enum flag {
     FLAG_EPOCH,
     FLAG_EPOCHS,
     FLAG_DUMP,
+    FLAG_CHECKPOINT,
+    FLAG_STOP_AFTER,
+    FLAG_RESUME,
+    FLAG_NEW_SCHEDULE,
+    FLAG_EVENTS,
     FLAG_SET,
     FLAG_SEED,
     FLAG_SAVE,
@@ -25,6 +30,12 @@ typedef enum flag {
     FLAG_NORMALIZE_WEIGHTS,
     FLAG_THREADS,
     FLAG_SCALAR,
+    FLAG_TIME_LIMIT,
+    FLAG_MEMORY_LIMIT,
+    FLAG_ON_ERROR,
+    FLAG_NO_WATCH,
+    FLAG_JSON,
+    FLAG_SOURCE,
     FLAG_OUTPUT,
     FLAG_HELP,
     FLAG_VERSION,
@@ -38,7 +49,7 @@ typedef uint64_t flag_set;
 #define PRUNER_FLAGS                                                                       \
     (FLAG(SET) | FLAG(SEED) | FLAG(SAVE) | FLAG(STEP_SIZE) | FLAG(SHARD) | FLAG(SHARDS) |  \
      FLAG(SCORE_DECAY) | FLAG(DECAY_FROM_ZERO) | FLAG(NORMALIZE_WEIGHTS) | FLAG(THREADS) | \
-     FLAG(SCALAR))
+     FLAG(SCALAR) | FLAG(TIME_LIMIT) | FLAG(MEMORY_LIMIT))
 
 typedef struct word_list {
     const char **items;
@@ -55,9 +66,16 @@ typedef struct options {
     word_list settings;
     const char *losses;
     const char *dump;
+    const char *checkpoint;
+    const char *resume;
     const char *output;
     int64_t row;
     int64_t epoch;
+    int64_t stop_after; /* 0 for never */
+    bool new_schedule;
+    bool no_watch;
+    bool json;
+    bool source;
     bool help;
     bool version;
 } options;

@@ -1,0 +1,120 @@
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "commands/commands.h"
+#include "io/json.h"
+#include "message.h"
+#include "printable.h"
+
+typedef struct row {
+    const char *label;
+    const char *member;
+    const char *dull; /* a value that is not worth a line, or NULL */
+    bool share;
+} row;
+
+static const row rows[] = {
+    {"policy", .member = "policy"},
+    {"script hash", .member = "script_hash"},
+    {"parameters", .member = "params", .dull = "{}"},
+    {"change waiting", .member = "change_waiting", .dull = "false"},
+    {"samples", .member = "samples"},
+    {"epochs", .member = "epochs"},
+    {"seed", .member = "seed"},
+    {"save", .member = "save"},
+    {"budget", .member = "budget", .dull = "0"},
+    {"step size", .member = "step_size", .dull = "0"},
+    {"score decay", .member = "score_decay", .dull = "0"},
+    {"decay from zero", .member = "decay_from_zero", .dull = "false"},
+    {"normalize weights", .member = "normalize_weights", .dull = "false"},
+    {"fingerprint", .member = "fingerprint"},
+    {"signals", .member = "signals", .dull = "[]"},
+    {"columns", .member = "columns", .dull = "[]"},
+    {"epoch", .member = "epoch"},
+    {"plan digest", .member = "digest"},
+    {"plan length", .member = "kept"},
+    {"cursor", .member = "cursor"},
+    {"samples spent", .member = "spent"},
+    {"progress", .member = "progress", .share = true},
+    {"saved so far", .member = "saved", .share = true},
+    {"done", .member = "done", .dull = "false"},
+    {"format", .member = "format"},
+    {"bytes", .member = "bytes"},
+};
+
+static bool print_row(FILE *stream, const char *description, const row *shown) {
+    char *value = json_member(description, shown->member);
+    if (!value)
+        return FAIL("out of memory");
+    if (*value && !(shown->dull && strcmp(value, shown->dull) == 0)) {
+        fprintf(stream, "%-19s", shown->label);
+        if (shown->share)
+            fprintf(stream, "%.1f%%", 100 * strtod(value, NULL));
+        else
+            printable_write(stream, value, PRINTABLE_LINE);
+        fputc('\n', stream);
+    }
+    free(value);
+    return true;
+}
+
+static bool print_text(FILE *stream, const char *description) {
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
+        if (!print_row(stream, description, &rows[i]))
+            return false;
+    return true;
+}
+
+static bool print_json(FILE *stream, const char *description) {
+    printable_write(stream, description, PRINTABLE_JSON);
+    fputc('\n', stream);
+    return true;
+}
+
+/* A file gets the script as it is. A pipe may end in a terminal. */
+static bool print_source(FILE *stream, const char *description) {
+    char *source = json_member(description, "source");
+    if (!source)
+        return FAIL("out of memory");
+    struct stat target;
+    if (fstat(fileno(stream), &target) == 0 && S_ISREG(target.st_mode))
+        fputs(source, stream);
+    else
+        printable_write(stream, source, PRINTABLE_LINES);
+    free(source);
+    return true;
+}
+
+typedef struct inspection {
+    bool (*print)(FILE *stream, const char *description);
+    FILE *stream;
+    bool printed;
+} inspection;
+
+static void receive(void *user, const char *description) {
+    inspection *self = user;
+    self->printed = self->print(self->stream, description);
+}
+
+static bool inspect(const options *opts, output *out) {
+    inspection self = {.print = opts->source ? print_source : print_text, .stream = out->stream};
+    if (opts->json)
+        self.print = print_json;
+    bh_error error;
+    if (bh_checkpoint_describe(opts->operands.items[0], receive, &self, &error) != BH_OK)
+        return FAIL("%s", error.message);
+    return self.printed;
+}
+
+const command inspect_command = {
+    .name = "inspect",
+    .synopsis = "FILE",
+    .summary = "describe a checkpoint",
+    .details = "Checks the checkpoint FILE and describes it, without running its script.",
+    .operand = "the path of a checkpoint",
+    .min_operands = 1,
+    .max_operands = 1,
+    .flags = FLAG(JSON) | FLAG(SOURCE),
+    .run = inspect,
+};
