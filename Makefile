@@ -21,7 +21,7 @@ SANITIZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_SANITIZE=address,undefined
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 VENV := .venv/installed
 
-.PHONY: all test test-release test-sanitized test-python lint format demo bench install clean
+.PHONY: all test test-release test-sanitized test-python lint format demo demo-program demo-reload bench install clean
 .NOTPARALLEL:
 
 all:
@@ -55,11 +55,16 @@ format: $(VENV)
 	@scripts/require.sh lint
 	scripts/style.sh format
 
-demo:
+demo-program:
 	@scripts/require.sh build examples
 	$(call configure,$(BUILD),-DBILLHOOK_EXAMPLES=ON)
 	$(call compile,$(BUILD)) --target fashion_mnist
+
+demo: demo-program
 	"$(BUILD)/examples/fashion_mnist" --policy "$$POLICY" $(ARGS)
+
+demo-reload: demo-program
+	examples/reload.sh "$(BUILD)/examples/fashion_mnist" $(ARGS)
 
 bench: $(VENV)
 	@scripts/require.sh build

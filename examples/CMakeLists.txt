@@ -8,7 +8,7 @@ target_link_libraries(fashion_mnist PRIVATE billhook::billhook PkgConfig::openbl
 
 if(BILLHOOK_TESTS)
     enable_testing()
-    foreach(case IN ITEMS trains user_policy refuses)
+    foreach(case IN ITEMS trains user_policy refuses reloads)
         add_test(NAME example_${case}
                  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tests/check_fashion_mnist.sh"
                          $<TARGET_FILE:fashion_mnist> ${case})

@@ -13,6 +13,7 @@ static const char help[] =
     "Usage: fashion_mnist [FLAGS]\n"
     "\n"
     "Trains a small network on Fashion-MNIST with a pruning policy and without, and compares.\n"
+    "A policy's file may be edited meanwhile: the run takes it up at once.\n"
     "\n"
     "  --policy POLICY      a built-in name or the path of a .lua file (default infobatch)\n"
     "  --params JSON        its parameters, such as '{\"ratio\": 0.7}'\n"
@@ -22,6 +23,7 @@ static const char help[] =
     "  --seed N             the first seed (default 0)\n"
     "  --seeds N            train with N seeds, and show the mean and standard deviation\n"
     "  --data DIR           the dataset's folder (default " DEFAULT_DATA ")\n"
+    "  --events FILE        append the pruned runs' events there, as lines of JSON\n"
     "  --no-baseline        skip the unpruned run\n"
     "  --help               show this help\n";
 
@@ -34,6 +36,7 @@ enum {
     SEED,
     SEEDS,
     DATA,
+    EVENTS,
     NO_BASELINE,
     HELP
 };
@@ -47,6 +50,7 @@ static const struct option flags[] = {
     {"seed", required_argument, NULL, SEED},
     {"seeds", required_argument, NULL, SEEDS},
     {"data", required_argument, NULL, DATA},
+    {"events", required_argument, NULL, EVENTS},
     {"no-baseline", no_argument, NULL, NO_BASELINE},
     {"help", no_argument, NULL, HELP},
     {NULL, 0, NULL, 0},
@@ -104,6 +108,9 @@ static void apply(options *opts, int flag, const char *value) {
         break;
     case DATA:
         opts->data = value;
+        break;
+    case EVENTS:
+        opts->config.event_log = value;
         break;
     case NO_BASELINE:
         opts->baseline = false;

@@ -39,6 +39,12 @@ void progress_show_epoch(const bh_plan *plan, double progress) {
             plan->kept, on_terminal() ? "" : "\n");
 }
 
+void progress_show_early_end(const bh_plan *plan) {
+    progress_clear();
+    fprintf(stderr, "%s: the policy was edited, so epoch %" PRId64 " ends early\n", current.title,
+            plan->epoch);
+}
+
 void progress_end(double accuracy) {
     progress_clear();
     fprintf(stderr, "%s: %.2f%% test accuracy after %.1f s\n", current.title, 100 * accuracy,

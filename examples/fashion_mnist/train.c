@@ -13,6 +13,11 @@
             return tried;               \
     } while (0)
 
+/* Asking for a change reads the policy's file, so it is not done at every step. */
+enum {
+    STEPS_PER_LOOK = 50
+};
+
 /* A pruned run's steps are not known in advance, so the schedule follows the pruner's progress. */
 static float learning_rate(const bh_pruner *pruner) {
     return (float)(0.1 * (1 + cos(M_PI * bh_pruner_progress(pruner))) / 2);
@@ -43,19 +48,33 @@ static bh_status train_step(bh_pruner *pruner, mlp *model, const dataset *data, 
     return bh_pruner_advance(pruner, count);
 }
 
+/* An edited policy would wait for the next epoch. To apply it at once, this ends the epoch early:
+ * what is left of the plan returns to the budget, or without a budget is never trained on. */
+static bh_status train_plan(bh_pruner *pruner, mlp *model, const dataset *data,
+                            const bh_plan *plan) {
+    int64_t done = 0;
+    bool edited = false;
+    for (int64_t step = 1; done < plan->count && !edited; step++) {
+        const int64_t count = plan->count - done < BATCH_SIZE ? plan->count - done : BATCH_SIZE;
+        TRY(train_step(pruner, model, data, done, count));
+        done += count;
+        if (step % STEPS_PER_LOOK == 0)
+            TRY(bh_pruner_change_waiting(pruner, &edited));
+    }
+    progress_show_epoch(plan, bh_pruner_progress(pruner));
+    if (done < plan->count)
+        progress_show_early_end(plan);
+    return BH_OK;
+}
+
 static bh_status train_epochs(bh_pruner *pruner, mlp *model, const dataset *data) {
     /* Optional: a policy finds these as ctx.columns.label. */
     TRY(bh_pruner_attach(pruner, "label", data->labels, BH_UINT8, data->count));
 
     bh_plan plan = BH_PLAN_INIT;
     bh_status status;
-    while ((status = bh_pruner_plan(pruner, &plan)) == BH_OK) {
-        for (int64_t first = 0; first < plan.count; first += BATCH_SIZE) {
-            const int64_t left = plan.count - first;
-            TRY(train_step(pruner, model, data, first, left < BATCH_SIZE ? left : BATCH_SIZE));
-        }
-        progress_show_epoch(&plan, bh_pruner_progress(pruner));
-    }
+    while ((status = bh_pruner_plan(pruner, &plan)) == BH_OK)
+        TRY(train_plan(pruner, model, data, &plan));
     return status;
 }
 

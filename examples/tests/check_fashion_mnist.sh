@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last three functions
+# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last four functions
 set -euo pipefail
 
 program=$1
+examples=$(realpath "$(dirname "$0")/..")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
@@ -68,6 +69,18 @@ refuses() {
 
     run 2 --epochs 2x
     expect_message "--epochs takes a whole number"
+}
+
+# The budget is met exactly, although epochs were cut short.
+reloads() {
+    "$examples/reload.sh" "$program" --epochs 6 >table 2>log || fail "the demo failed"
+    local story
+    story=$(sed -nE 's/^--> (reloaded|refused).*/\1/p' table | xargs)
+    [[ $story == "reloaded refused reloaded" ]] || fail "unexpected story: $story"
+    (($(grep -c 'refused, and the old one goes on: policy.lua:[0-9]*: .*quantlie' log) == 1)) ||
+        fail "expected one warning, with the file and line"
+    expect_message "ends early"
+    expect_row policy.lua "accuracy > 80 && saved == 40"
 }
 
 "$2"
