@@ -92,5 +92,5 @@ void bh_policy_info_free(bh_policy_info *info) {
     bh_free((void *)info->help);
     bh_free((void *)whole->pointers);
     bh_free(whole->params);
-    bh_free(whole);
+    bh_heap_owner_free(whole);
 }

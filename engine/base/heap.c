@@ -19,6 +19,8 @@ static void *system_aligned(size_t size) {
 }
 #define system_resize realloc
 #define system_free free
+#define system_keep_freed_columns() ((void)0)
+#define system_give_back() ((void)0)
 #else
 #include <jemalloc/jemalloc.h>
 
@@ -27,6 +29,19 @@ static void *system_aligned(size_t size) {
 }
 #define system_resize bh_je_realloc
 #define system_free bh_je_free
+
+/* jemalloc is built to keep large blocks for reuse, but 5.3.0 makes its first arena before it reads
+ * that option. Faulting a new column in at each plan costs as much as the rest of the plan. */
+static void system_keep_freed_columns(void) {
+    size_t threshold = SIZE_MAX;
+    bh_je_mallctl("arena.0.oversize_threshold", NULL, NULL, &threshold, sizeof threshold);
+}
+
+/* Kept blocks only expire when jemalloc is called, which may now be never. */
+static void system_give_back(void) {
+    _Static_assert(MALLCTL_ARENAS_ALL == 4096, "the name below means all arenas");
+    bh_je_mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
+}
 #endif
 
 typedef struct header {
@@ -77,8 +92,14 @@ void *bh_heap_owner_new(size_t size) {
     if (own) {
         *own = first;
         ((header *)own - 1)->heap = own;
+        system_keep_freed_columns();
     }
     return own;
+}
+
+void bh_heap_owner_free(void *owner) {
+    bh_free(owner);
+    system_give_back();
 }
 
 void bh_free(void *block) {

@@ -26,8 +26,9 @@ void *bh_alloc_zeroed(bh_heap *heap, size_t size) __attribute__((malloc));
 void bh_free(void *block);
 
 /* A zeroed struct whose first member is a new heap, which counts the struct itself too. Free it
- * with bh_free, after everything else on that heap. */
+ * after everything else on that heap. */
 void *bh_heap_owner_new(size_t size);
+void bh_heap_owner_free(void *owner);
 
 /* A copy of `size` bytes, with a NUL after them. */
 char *bh_copy_text(bh_heap *heap, const char *text, size_t size);

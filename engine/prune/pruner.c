@@ -87,7 +87,7 @@ void bh_pruner_close(bh_pruner *pruner) {
     bh_attached_clear(&pruner->attached);
     bh_team_close(&pruner->team);
     bh_events_close(&pruner->events);
-    bh_free(pruner);
+    bh_heap_owner_free(pruner);
 }
 
 const bh_error *bh_pruner_error(const bh_pruner *pruner) {
