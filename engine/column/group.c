@@ -37,10 +37,12 @@ static void *new_table(bh_groups groups, size_t entry_size) {
 
 /* ---- Statistics ------------------------------------------------------------------------------ */
 
-/* Values are summed as offsets from the group's first, so that equal values sum to exactly 0. */
+/* Values are summed as offsets from the group's first, rounded to a float. Equal values then have
+ * equal offsets of at most 29 bits, which sum exactly. At 16 bytes, the 60,000 batches of ten
+ * million samples fit a 1 MiB cache. */
 typedef struct group_total {
-    double origin;
     double offsets;
+    float origin;
     uint32_t count;
 } group_total;
 
@@ -59,7 +61,7 @@ static void total_groups(const bh_column *column, bh_groups groups, group_total 
             const double value = values[offsets[i]];
             group_total *total = &totals[slots[offsets[i]]];
             if (total->count++ == 0)
-                total->origin = isinf(value) ? 0 : value;
+                total->origin = isinf((float)value) ? 0 : (float)value;
             total->offsets += value - total->origin;
         }
     }
@@ -70,7 +72,7 @@ static double finish(group_total total, bh_group_statistic statistic) {
     case BH_GROUP_COUNT:
         return total.count;
     case BH_GROUP_SUM:
-        return total.origin * total.count + total.offsets;
+        return (double)total.origin * total.count + total.offsets;
     case BH_GROUP_MEAN:
         return total.origin + total.offsets / total.count;
     }
