@@ -7,6 +7,7 @@ project(billhook
 option(BILLHOOK_TESTS "Build the tests (needs cmocka)" OFF)
 option(BILLHOOK_EXAMPLES "Build the examples (needs OpenBLAS and zlib)" OFF)
 option(BILLHOOK_BENCH "Build the benchmarks" OFF)
+option(BILLHOOK_CUDA "Use the CUDA Toolkit, if it is found" ON)
 option(BILLHOOK_WERROR "Treat compiler warnings as errors" OFF)
 set(BILLHOOK_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 

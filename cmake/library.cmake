@@ -13,6 +13,7 @@ set(bundled_archives "${luajit_DIR}/lib/libluajit.a" "${jemalloc_DIR}/lib/libjem
 set(system_libraries Threads::Threads m ${CMAKE_DL_LIBS})
 
 include("${CMAKE_CURRENT_LIST_DIR}/objects.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/cuda.cmake")
 
 add_library(billhook_shared SHARED $<TARGET_OBJECTS:billhook_objects>)
 target_link_libraries(billhook_shared PRIVATE ${bundled_archives} ${system_libraries})

@@ -12,7 +12,7 @@ for_sources() {
         sort -z | xargs -0 --no-run-if-empty "${@:2}"
 }
 
-c_family='.*\.(c|h|cpp)'
+c_family='.*\.(c|h|cpp|cu|cuh)'
 python_outside_tests='\./(bench|examples|python|scripts)/.*\.py'
 
 format() {

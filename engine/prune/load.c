@@ -141,6 +141,7 @@ static void take_over(bh_pruner *pruner, bh_checkpoint *saved) {
     pruner->start = 0;
     pruner->synced_cursor = pruner->course.schedule.cursor;
     pruner->just_loaded = true;
+    bh_placement_begin_epoch(&pruner->placement, &pruner->events);
 }
 
 /* Goes on from opening the reader, which gave `status`. */

@@ -1,19 +1,11 @@
-/* The step path: checking a batch, then storing its losses and reducing them. It runs no script
- * and allocates nothing, and a batch is checked whole before any of it is stored. */
+/* The step path: checking what the host can see of a batch, and handing it to a device. It runs no
+ * script and allocates nothing. */
 #include <inttypes.h>
 
 #include "base/error.h"
 #include "base/sized.h"
+#include "billhook/cuda.h"
 #include "prune/pruner.h"
-
-/* Values are converted this many at a time, on the stack. */
-enum {
-    PIECE = 256
-};
-
-static size_t piece_length(size_t first, size_t end) {
-    return end - first < PIECE ? end - first : PIECE;
-}
 
 /* ---- Checking -------------------------------------------------------------------------------- */
 
@@ -49,153 +41,86 @@ static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool sco
     return BH_OK;
 }
 
-static bh_status check_ids(bh_pruner *pruner, const bh_batch *batch, bool score_only) {
-    const bh_mask *planned = score_only ? NULL : pruner->course.lineup.sequence->members;
-    const float *fresh = pruner->reports.fresh[BH_LOSS_CHANNEL];
-    const size_t samples = pruner->domain.length;
-    for (int64_t i = 0; i < batch->count; i++) {
-        const int64_t id = batch->ids[i];
-        if ((uint64_t)id >= samples)
-            return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
-                           "id %" PRId64 " (entry %" PRId64
-                           " of the batch) is out of range: ids go from 0 to %zu",
-                           id, i, samples - 1);
-        __builtin_prefetch(fresh + id, 1);
-        if (planned && !bh_mask_has(planned, (size_t)id))
-            return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
-                           "id %" PRId64 " (entry %" PRId64 " of the batch) is not in the plan of "
-                           "epoch %" PRId64 ": the batch is probably from an earlier plan, another "
-                           "sampler or validation (a score-only report takes any id)",
-                           id, i, pruner->course.schedule.epoch);
-    }
-    return BH_OK;
+static bh_status accept(bh_pruner *pruner, const bh_batch *given, bh_step *step) {
+    BH_TRY(bh_sized_read(&step->batch, sizeof step->batch, given, "bh_batch", &pruner->error));
+    BH_TRY(check_timing(pruner, &step->batch, step->score_only));
+    return check_arrays(pruner, &step->batch);
 }
 
-static bh_status accept(bh_pruner *pruner, const bh_batch *given, bool score_only,
-                        bh_batch *batch) {
-    *batch = (bh_batch){0};
-    BH_TRY(bh_sized_read(batch, sizeof *batch, given, "bh_batch", &pruner->error));
-    BH_TRY(check_timing(pruner, batch, score_only));
-    BH_TRY(check_arrays(pruner, batch));
-    return check_ids(pruner, batch, score_only);
-}
-
-static bh_status check_tokens(const bh_tokens *tokens, int64_t count, bh_error *error) {
+static bh_status accept_tokens(bh_pruner *pruner, const bh_batch *batch, const bh_tokens *given,
+                               bh_tokens *tokens, bh_step *step) {
+    *tokens = (bh_tokens){0};
+    BH_TRY(bh_sized_read(tokens, sizeof *tokens, given, "bh_tokens", &pruner->error));
+    step->tokens = tokens;
+    step->score_only = tokens->score_only;
+    BH_TRY(accept(pruner, batch, step));
+    const int64_t count = step->batch.count;
     if (tokens->length < 0 || (!tokens->offsets && count > 0 && tokens->length > INT64_MAX / count))
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "a batch cannot have a length of %" PRId64,
-                       tokens->length);
-    for (int64_t i = 0; tokens->offsets && i <= count; i++)
-        if (tokens->offsets[i] < (i ? tokens->offsets[i - 1] : 0) ||
-            tokens->offsets[i] > tokens->length)
-            return BH_FAIL(error, BH_ERROR_ARGUMENT,
-                           "offset %" PRId64 " is %" PRId64
-                           ", but offsets must rise within the length of %" PRId64,
-                           i, tokens->offsets[i], tokens->length);
+        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+                       "a batch cannot have a length of %" PRId64, tokens->length);
     return BH_OK;
 }
 
-/* ---- Storing --------------------------------------------------------------------------------- */
-
-static void store_signals(bh_pruner *pruner, const bh_batch *batch, size_t first, size_t count) {
-    double values[PIECE];
-    for (size_t signal = 0; batch->signals && signal < pruner->settings.signal_count; signal++) {
-        if (!batch->signals[signal])
-            continue;
-        bh_dtype_widen(batch->signal_dtype, batch->signals[signal], first, count, values);
-        for (size_t i = 0; i < count; i++)
-            bh_report(pruner->reports.fresh[1 + signal], (size_t)batch->ids[first + i], values[i]);
-    }
+static bh_status run(bh_pruner *pruner, bh_device *device, const bh_step *step) {
+    return device->table->observe(device, step, &pruner->error);
 }
 
-/* Returns the weighted sum of the losses, or 0 without weights. */
-static double store_samples(bh_pruner *pruner, const bh_batch *batch, const bh_weights *weights) {
-    float *fresh = pruner->reports.fresh[BH_LOSS_CHANNEL];
-    double losses[PIECE];
-    double sum = 0;
-    for (size_t first = 0; first < (size_t)batch->count; first += PIECE) {
-        const size_t count = piece_length(first, (size_t)batch->count);
-        const int64_t *ids = batch->ids + first;
-        bh_dtype_widen(batch->dtype, batch->losses, first, count, losses);
-        for (size_t i = 0; weights && i < count; i++) {
-            const float weight = bh_weight_of(weights, (size_t)ids[i]);
-            sum += weight * losses[i];
-            if (batch->weights)
-                batch->weights[first + i] = weight;
-        }
-        for (size_t i = 0; i < count; i++)
-            bh_report(fresh, (size_t)ids[i], losses[i]);
-        store_signals(pruner, batch, first, count);
-    }
-    return sum;
-}
-
-typedef struct token_total {
-    double sum;
-    int64_t count;
-} token_total;
-
-static token_total total_tokens(const bh_batch *batch, const bh_tokens *tokens, int64_t sample) {
-    const int64_t *offsets = tokens->offsets;
-    const size_t start = (size_t)(offsets ? offsets[sample] : sample * tokens->length);
-    const size_t end = (size_t)(offsets ? offsets[sample + 1] : (sample + 1) * tokens->length);
-    token_total total = {0};
-    double losses[PIECE];
-    for (size_t first = start; first < end; first += PIECE) {
-        const size_t count = piece_length(first, end);
-        bh_dtype_widen(batch->dtype, batch->losses, first, count, losses);
-        for (size_t i = 0; i < count; i++) {
-            const bool unmasked = !tokens->mask || tokens->mask[first + i];
-            total.sum += unmasked ? losses[i] : 0;
-            total.count += unmasked;
-        }
-    }
-    return total;
-}
-
-static void store_tokens(bh_pruner *pruner, const bh_batch *batch, bh_tokens *tokens) {
-    tokens->weighted_sum = 0;
-    tokens->unmasked = 0;
-    for (int64_t i = 0; i < batch->count; i++) {
-        const size_t id = (size_t)batch->ids[i];
-        const float weight =
-            tokens->score_only ? 1 : bh_weight_of(&pruner->course.lineup.weights, id);
-        if (batch->weights)
-            batch->weights[i] = weight;
-        const token_total total = total_tokens(batch, tokens, i);
-        if (total.count == 0)
-            continue;
-        tokens->weighted_sum += weight * total.sum;
-        tokens->unmasked += total.count;
-        bh_report(pruner->reports.fresh[BH_LOSS_CHANNEL], id, total.sum / (double)total.count);
-        store_signals(pruner, batch, (size_t)i, 1);
-    }
-}
-
-/* ---- The calls ------------------------------------------------------------------------------- */
+/* ---- From the host's memory ------------------------------------------------------------------ */
 
 bh_status bh_pruner_observe(bh_pruner *pruner, const bh_batch *batch, double *weighted_mean) {
-    bh_batch checked;
-    BH_TRY(accept(pruner, batch, false, &checked));
-    const double sum = store_samples(pruner, &checked, &pruner->course.lineup.weights);
-    if (weighted_mean)
-        *weighted_mean = checked.count ? sum / (double)checked.count : 0;
-    return BH_OK;
+    bh_step step = {.mean = weighted_mean};
+    BH_TRY(accept(pruner, batch, &step));
+    return run(pruner, &pruner->placement.host, &step);
 }
 
 bh_status bh_pruner_score(bh_pruner *pruner, const bh_batch *batch) {
-    bh_batch checked;
-    BH_TRY(accept(pruner, batch, true, &checked));
-    store_samples(pruner, &checked, NULL);
-    return BH_OK;
+    bh_step step = {.score_only = true};
+    BH_TRY(accept(pruner, batch, &step));
+    return run(pruner, &pruner->placement.host, &step);
 }
 
 bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch, bh_tokens *tokens) {
-    bh_tokens layout = {0};
-    bh_batch checked;
-    BH_TRY(bh_sized_read(&layout, sizeof layout, tokens, "bh_tokens", &pruner->error));
-    BH_TRY(accept(pruner, batch, layout.score_only, &checked));
-    BH_TRY(check_tokens(&layout, checked.count, &pruner->error));
-    store_tokens(pruner, &checked, &layout);
+    bh_token_totals totals;
+    bh_tokens layout;
+    bh_step step = {.totals = &totals};
+    BH_TRY(accept_tokens(pruner, batch, tokens, &layout, &step));
+    BH_TRY(run(pruner, &pruner->placement.host, &step));
+    layout.weighted_sum = totals.weighted_sum;
+    layout.unmasked = totals.unmasked;
     bh_sized_write(tokens, &layout, sizeof layout);
     return BH_OK;
+}
+
+/* ---- From a GPU's ---------------------------------------------------------------------------- */
+
+static bh_status run_on_gpu(bh_pruner *pruner, const bh_step *step) {
+    BH_TRY(bh_placement_require_gpu(&pruner->placement, &pruner->error));
+    return run(pruner, &pruner->placement.device, step);
+}
+
+bh_status bh_cuda_observe(bh_pruner *pruner, const bh_batch *batch, void *weighted_mean,
+                          void *stream) {
+    bh_step step = {.stream = stream};
+    BH_TRY(accept(pruner, batch, &step));
+    if (step.batch.dtype == BH_FLOAT64)
+        step.mean = weighted_mean;
+    else
+        step.rounded_mean = weighted_mean;
+    return run_on_gpu(pruner, &step);
+}
+
+bh_status bh_cuda_score(bh_pruner *pruner, const bh_batch *batch, void *stream) {
+    bh_step step = {.score_only = true, .stream = stream};
+    BH_TRY(accept(pruner, batch, &step));
+    return run_on_gpu(pruner, &step);
+}
+
+bh_status bh_cuda_observe_tokens(bh_pruner *pruner, const bh_batch *batch, const bh_tokens *tokens,
+                                 bh_cuda_totals *totals, void *stream) {
+    if (!totals)
+        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the totals is NULL");
+    bh_tokens layout;
+    bh_step step = {.totals = (void *)totals, .stream = stream};
+    BH_TRY(accept_tokens(pruner, batch, tokens, &layout, &step));
+    return run_on_gpu(pruner, &step);
 }

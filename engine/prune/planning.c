@@ -145,6 +145,7 @@ static void commit(bh_pruner *pruner, turn *next) {
     pruner->course = *course;
     *course = (bh_course){0};
     bh_reports_reset(&pruner->reports);
+    bh_placement_begin_epoch(&pruner->placement, &pruner->events);
     pruner->start = pruner->synced_cursor = 0;
 
     bh_policy *policy = &pruner->policy;
@@ -161,6 +162,7 @@ static void finish(bh_pruner *pruner, turn *next) {
     pruner->course.schedule = next->course.schedule;
     pruner->course.outcome = next->course.history;
     next->course.history = (bh_history){0};
+    bh_placement_begin_epoch(&pruner->placement, &pruner->events);
     bh_journal_done(pruner);
 }
 
@@ -172,16 +174,17 @@ static bh_status check_ready(bh_pruner *pruner, bh_edit *edit) {
                        " (advance it after each optimiser step)",
                        schedule->epoch);
     BH_TRY(bh_pruner_require_policy(pruner));
-    return bh_pruner_look(pruner, edit);
+    BH_TRY(bh_pruner_look(pruner, edit));
+    return bh_placement_prepare_merge(&pruner->placement, &pruner->team, &pruner->error);
 }
 
 static bh_status take_turn(bh_pruner *pruner, turn *next) {
     const double began = bh_clock();
     BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, check_ready(pruner, &next->edit)));
-    BH_TRY(bh_together_merge_reports(pruner));
-    const bh_status ended =
-        bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
-                            &next->course.history, &pruner->error);
+    bh_status ended = bh_together_merge_reports(pruner);
+    if (ended == BH_OK)
+        ended = bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
+                                    &next->course.history, &pruner->error);
     BH_TRY(bh_together_share_changes(pruner, ended, &next->edit));
     if (next->course.schedule.done) {
         finish(pruner, next);
@@ -210,7 +213,8 @@ static bh_status plan_anew(bh_pruner *pruner) {
 
 /* After a load, the ranks only have to make sure that they have all loaded the same. */
 static bh_status carry_on(bh_pruner *pruner) {
-    BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, BH_OK));
+    const bh_status ready = bh_placement_wait(&pruner->placement, &pruner->error);
+    BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, ready));
     pruner->start = pruner->course.schedule.cursor;
     return BH_OK;
 }

@@ -64,6 +64,7 @@ bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_
     if (!fresh)
         return BH_FAIL_MEMORY(error, "opening the pruner");
     fresh->runner = runner;
+    bh_placement_init(&fresh->placement, &fresh->course, &fresh->reports);
     const bh_status status = start(fresh, &complete);
     if (status == BH_OK) {
         *pruner = fresh;
@@ -78,6 +79,7 @@ bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_
 void bh_pruner_close(bh_pruner *pruner) {
     if (!pruner)
         return;
+    bh_placement_close(&pruner->placement);
     bh_reports_close(&pruner->reports);
     bh_course_clear(&pruner->course);
     bh_policy_close(&pruner->policy);
@@ -127,6 +129,8 @@ bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats) {
         .memory_bytes = (int64_t)pruner->heap.bytes,
         .peak_memory_bytes = (int64_t)pruner->heap.peak_bytes,
         .allocations = (int64_t)pruner->heap.allocations,
+        .device_bytes = (int64_t)pruner->placement.device.device_bytes,
+        .pinned_bytes = (int64_t)pruner->placement.device.pinned_bytes,
     };
     bh_schedule_describe(&pruner->course.schedule, &now);
     bh_sized_write(stats, &now, sizeof now);

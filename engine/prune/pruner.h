@@ -4,6 +4,7 @@
 
 #include "policy/policy.h"
 #include "prune/course.h"
+#include "prune/placement.h"
 #include "prune/runner.h"
 #include "store/events.h"
 #include "sync/team.h"
@@ -39,6 +40,7 @@ struct bh_pruner {
 
     bh_course course;
     bh_reports reports;
+    bh_placement placement;
     int64_t start; /* the position that shards count from: 0, except in a resumed epoch */
     bool just_loaded;
     int64_t synced_cursor; /* where the ranks last had the same reports */

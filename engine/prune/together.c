@@ -106,16 +106,17 @@ bh_status bh_together_stand(bh_pruner *pruner, bh_occasion occasion, bh_status s
 }
 
 bh_status bh_together_merge_reports(bh_pruner *pruner) {
-    bh_reports *reports = &pruner->reports;
-    BH_TRY(bh_team_reduce_max(&pruner->team, reports->fresh[0], bh_reports_length(reports), false,
-                              &pruner->error));
+    BH_TRY(bh_placement_merge(&pruner->placement, &pruner->team, &pruner->error));
     pruner->synced_cursor = pruner->course.schedule.cursor;
     return BH_OK;
 }
 
 bh_status bh_pruner_sync(bh_pruner *pruner) {
-    BH_TRY(bh_together_stand(pruner, BH_OCCASION_SYNC, BH_OK));
-    return bh_together_merge_reports(pruner);
+    const bh_status ready =
+        bh_placement_prepare_merge(&pruner->placement, &pruner->team, &pruner->error);
+    BH_TRY(bh_together_stand(pruner, BH_OCCASION_SYNC, ready));
+    const bh_status merged = bh_together_merge_reports(pruner);
+    return vote(pruner, (bh_ballot){.occasion = BH_OCCASION_SYNC, .status = merged});
 }
 
 bh_status bh_together_plan(bh_pruner *pruner, bh_status status, const bh_lineup *lineup) {

@@ -12,7 +12,8 @@ void bh_together_check_shards(bh_pruner *pruner);
 /* That all stand at the same place of the same run. */
 bh_status bh_together_stand(bh_pruner *pruner, bh_occasion occasion, bh_status status);
 
-/* The one large exchange: afterwards each rank has every rank's reports. */
+/* The one large exchange: afterwards each rank has every rank's reports. It follows a vote on
+ * bh_placement_prepare_merge, and needs one itself, since a GPU can fail on one rank alone. */
 bh_status bh_together_merge_reports(bh_pruner *pruner);
 
 /* Gives every rank rank 0's edit and the script that it was handed. */

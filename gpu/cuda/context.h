@@ -1,0 +1,31 @@
+/* Calling CUDA as a guest in the host's process. */
+#ifndef BH_GPU_CUDA_CONTEXT_H
+#define BH_GPU_CUDA_CONTEXT_H
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include "base/error.h"
+
+/* Turns CUDA's answer into a status. `doing` completes "CUDA failed while". */
+bh_status bh_cuda_status(cudaError_t result, const char *doing, bh_error *error);
+
+bh_status bh_cuda_count(int32_t *count, bh_error *error);
+
+/* A device's primary context, which the host's own runtime uses too.
+ *
+ * Contexts are switched through the driver. Going back with cudaSetDevice would create a context,
+ * of some hundred megabytes, on device 0 for any thread that had none. */
+typedef struct bh_cuda_context {
+    CUcontext own;
+    CUresult (*get_current)(CUcontext *context);
+    CUresult (*set_current)(CUcontext context);
+} bh_cuda_context;
+
+bh_status bh_cuda_context_open(bh_cuda_context *context, int32_t device, bh_error *error);
+
+/* Makes the context current, until the host's is given back to bh_cuda_leave. */
+cudaError_t bh_cuda_enter(const bh_cuda_context *context, CUcontext *hosts);
+void bh_cuda_leave(const bh_cuda_context *context, CUcontext hosts);
+
+#endif

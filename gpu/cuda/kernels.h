@@ -1,0 +1,82 @@
+/* The kernels and their arguments, as both nvcc and the C code that launches them see them. */
+#ifndef BH_GPU_CUDA_KERNELS_H
+#define BH_GPU_CUDA_KERNELS_H
+
+#include "billhook/cuda.h"
+#include "prune/fault.h"
+
+/* A kernel takes one struct, `job`. To C it is a function whose address cudaLaunchKernel takes. */
+#ifdef __CUDACC__
+#define BH_KERNEL(name, type, threads) \
+    extern "C" __global__ void __launch_bounds__(threads) name(const __grid_constant__ type job)
+#else
+#define BH_KERNEL(name, type, threads) void name(const type job)
+#endif
+
+/* The shapes of launches never depend on the GPU, so neither does the order of a sum. */
+enum {
+    BH_WARP = 32,
+    BH_THREADS = 256,
+    BH_MAX_THREADS_A_BLOCK = 1024,
+    BH_MAX_GRID = 1024,
+    BH_VECTOR_BYTES = 16,
+    BH_VECTORS_IN_FLIGHT = 4 /* loads that a thread starts before it uses the first */
+};
+
+typedef struct bh_fault_log {
+    unsigned long long count;
+    bh_fault first;
+} bh_fault_log;
+
+/* A pruner's memory on the device. It never moves, which is what keeps a graph valid. */
+typedef struct bh_ledger {
+    float *reports; /* laid out like the host's */
+    float *weights; /* one a sample; 0 outside the plan */
+    bh_fault_log *faults;
+    uint64_t samples;
+    uint64_t stride; /* from one channel of the reports to the next */
+} bh_ledger;
+
+typedef struct bh_entries {
+    bh_ledger ledger;
+    int64_t count;
+    const int64_t *ids;
+    const void *losses;
+    const void *signals[BH_MAX_SIGNALS];
+    float *weights;
+    bh_dtype dtype;
+    bh_dtype signal_dtype;
+    int signal_count;
+    bool score_only;
+} bh_entries;
+
+/* With a mean to take, the grid is one block. Its size is a power of two, and at least a warp. */
+typedef struct bh_samples_job {
+    bh_entries entries;
+    double *mean;
+    float *rounded_mean;
+} bh_samples_job;
+BH_KERNEL(bh_observe_samples, bh_samples_job, BH_MAX_THREADS_A_BLOCK);
+
+/* Blocks have BH_THREADS threads. Either a team of `width` threads adds up each row, or, if
+ * `parts` is above 1, that many blocks do, and there are at most BH_THREADS rows. */
+typedef struct bh_tokens_job {
+    bh_entries entries;
+    int64_t length;
+    const int64_t *offsets;
+    const uint8_t *mask;
+    bh_cuda_totals *totals;
+    unsigned width; /* a power of two */
+    unsigned parts;
+    bool aligned; /* the losses and the mask start where a vector load can */
+} bh_tokens_job;
+BH_KERNEL(bh_observe_tokens, bh_tokens_job, BH_THREADS);
+
+/* Forgets all reports and faults. */
+typedef struct bh_reset_job {
+    bh_ledger ledger;
+    uint64_t length;
+} bh_reset_job;
+BH_KERNEL(bh_reset_ledger, bh_reset_job, BH_THREADS);
+
+#endif

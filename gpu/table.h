@@ -1,0 +1,8 @@
+#ifndef BH_GPU_TABLE_H
+#define BH_GPU_TABLE_H
+
+#include "prune/device.h"
+
+extern const bh_device_table bh_cuda_table;
+
+#endif
