@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "lua/json.h"
 #include "lua/watchdog.h"
@@ -68,8 +69,12 @@ static void halt(bh_sandbox *box, bh_halt reason) {
     interrupt(box);
 }
 
-static void on_alarm(void *box) {
-    halt(box, BH_TIME_LIMIT);
+static void on_tick(void *user) {
+    bh_sandbox *box = user;
+    if (box->halt == BH_INTERRUPTED || bh_interrupted(&box->run->limits))
+        halt(box, BH_INTERRUPTED);
+    else if (bh_clock() >= box->deadline)
+        halt(box, BH_TIME_LIMIT);
 }
 
 void bh_need_done(lua_State *L, bool done) {
@@ -169,6 +174,8 @@ static bh_status explain(bh_sandbox *box, bh_error *error) {
         snprintf(line, sizeof line, ":%d", box->line);
     if (message)
         return BH_FAIL(error, box->blame, "%s%s: %s", name, line, message);
+    if (box->halt == BH_INTERRUPTED)
+        return BH_FAIL(error, BH_ERROR_INTERRUPTED, "%s%s: interrupted", name, line);
     if (box->halt == BH_TIME_LIMIT)
         return BH_FAIL(error, BH_ERROR_POLICY, "%s%s: stopped at the time limit of %g s", name,
                        line, box->run->limits.seconds);
@@ -193,12 +200,14 @@ static int enter(lua_State *L) {
 }
 
 static bh_status run_watched(bh_sandbox *box, lua_CFunction body, bh_error *error) {
-    bh_watchdog watchdog = {.seconds = box->run->limits.seconds, .alarm = on_alarm, .user = box};
+    box->deadline = bh_clock() + box->run->limits.seconds;
+    bh_watchdog watchdog = {.tick = on_tick, .user = box};
     if (!bh_watchdog_start(&watchdog))
         return BH_FAIL(error, BH_ERROR_MEMORY, "cannot start the thread that times %s",
                        box->run->script->name);
     const bool returned = lua_cpcall(box->L, enter, &body) == 0;
     bh_watchdog_stop(&watchdog);
+    on_tick(box); /* for a script that was over before the first */
     lua_sethook(box->L, NULL, 0, 0);
     return returned && box->halt == BH_RUNNING ? BH_OK : explain(box, error);
 }

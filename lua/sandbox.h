@@ -21,6 +21,7 @@
 /* Why a script must stop. Once set it stays, so that pcall cannot swallow it. */
 typedef enum bh_halt {
     BH_RUNNING,
+    BH_INTERRUPTED,
     BH_TIME_LIMIT,
     BH_MEMORY_LIMIT,
     BH_NO_MEMORY
@@ -33,6 +34,7 @@ typedef struct bh_sandbox {
     bh_status blame; /* what a Lua error counts as, at this point of the run */
     int line;        /* the script's line as last seen; 0 for none */
     _Atomic bh_halt halt;
+    double deadline; /* on bh_clock */
 
     uint64_t draws;       /* keys handed out to primitives */
     bh_key stream;        /* for math.random */

@@ -6,24 +6,22 @@
 #include "base/clock.h"
 #include "base/parallel.h"
 
-#define REPEAT_SECONDS 0.01
-#define LONGEST_WAIT_SECONDS 1e9 /* as good as for ever, and it fits a timespec */
+#define TICK_SECONDS 0.01
 
-static struct timespec after(double seconds) {
-    const double time =
-        bh_clock() + (seconds < LONGEST_WAIT_SECONDS ? seconds : LONGEST_WAIT_SECONDS);
+static struct timespec next_tick(void) {
+    const double time = bh_clock() + TICK_SECONDS;
     const time_t whole = (time_t)time;
     return (struct timespec){whole, (long)((time - (double)whole) * 1e9)};
 }
 
 static void *watch(void *argument) {
     bh_watchdog *watchdog = argument;
-    struct timespec deadline = after(watchdog->seconds);
+    struct timespec deadline = next_tick();
     pthread_mutex_lock(&watchdog->lock);
     while (!watchdog->stopping)
         if (pthread_cond_timedwait(&watchdog->wake, &watchdog->lock, &deadline) == ETIMEDOUT) {
-            watchdog->alarm(watchdog->user);
-            deadline = after(REPEAT_SECONDS);
+            watchdog->tick(watchdog->user);
+            deadline = next_tick();
         }
     pthread_mutex_unlock(&watchdog->lock);
     return NULL;

@@ -1,4 +1,4 @@
-/* A thread that raises an alarm once a time has passed, and again and again until it is stopped. */
+/* A thread that calls a function every 10 ms until it is stopped. */
 #ifndef BH_LUA_WATCHDOG_H
 #define BH_LUA_WATCHDOG_H
 
@@ -6,8 +6,7 @@
 #include <stdbool.h>
 
 typedef struct bh_watchdog {
-    double seconds;
-    void (*alarm)(void *user);
+    void (*tick)(void *user);
     void *user;
 
     pthread_t thread;
@@ -16,10 +15,10 @@ typedef struct bh_watchdog {
     bool stopping;
 } bh_watchdog;
 
-/* Set the first three fields, then start it. Returns false if no thread could be had. */
+/* Set the first two fields, then start it. Returns false if no thread could be had. */
 bool bh_watchdog_start(bh_watchdog *watchdog);
 
-/* Ends the thread. No alarm is running or will run once this returns. */
+/* Ends the thread. No tick is running or will run once this returns. */
 void bh_watchdog_stop(bh_watchdog *watchdog);
 
 #endif

@@ -36,6 +36,7 @@
 #ifndef BILLHOOK_H
 #define BILLHOOK_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -66,16 +67,17 @@ BH_API const char *bh_version(void);
 
 typedef enum bh_status {
     BH_OK = 0,
-    BH_DONE = 1,              /* not an error: the run has no more plans */
-    BH_ERROR_ARGUMENT = -1,   /* a setting, parameter, id or other input is wrong */
-    BH_ERROR_ORDER = -2,      /* the call does not fit where the run stands */
-    BH_ERROR_POLICY = -3,     /* the script failed, or proposed an invalid plan */
-    BH_ERROR_MEMORY = -4,     /* an allocation failed */
-    BH_ERROR_FILE = -5,       /* a file could not be read or written */
-    BH_ERROR_CHECKPOINT = -6, /* it is damaged, too new, or from another run */
-    BH_ERROR_RANKS = -7,      /* the ranks differ in something that they must agree on */
-    BH_ERROR_TRANSPORT = -8,  /* a rank is dead or stuck; every later collective call fails too */
-    BH_ERROR_DEVICE = -9      /* there is no GPU, or CUDA failed */
+    BH_DONE = 1,               /* not an error: the run has no more plans */
+    BH_ERROR_ARGUMENT = -1,    /* a setting, parameter, id or other input is wrong */
+    BH_ERROR_ORDER = -2,       /* the call does not fit where the run stands */
+    BH_ERROR_POLICY = -3,      /* the script failed, or proposed an invalid plan */
+    BH_ERROR_MEMORY = -4,      /* an allocation failed */
+    BH_ERROR_FILE = -5,        /* a file could not be read or written */
+    BH_ERROR_CHECKPOINT = -6,  /* it is damaged, too new, or from another run */
+    BH_ERROR_RANKS = -7,       /* the ranks differ in something that they must agree on */
+    BH_ERROR_TRANSPORT = -8,   /* a rank is dead or stuck; every later collective call fails too */
+    BH_ERROR_DEVICE = -9,      /* there is no GPU, or CUDA failed */
+    BH_ERROR_INTERRUPTED = -10 /* the host set its interrupt flag, on this rank or another */
 } bh_status;
 
 /* Why a call failed. This struct alone never grows, so it needs no size and no initialiser. */
@@ -198,6 +200,12 @@ typedef struct bh_config {
      * pruner. Ranks are apart from shards: set `shard` and `shards` as well. */
     const bh_transport *transport;
     double sync_timeout; /* seconds to wait for the other ranks; 0 (default) means 600 */
+
+    /* NULL, or a flag that outlives the pruner, for a signal handler or another thread to set.
+     * While it is not 0, a call that runs a script fails with BH_ERROR_INTERRUPTED, within 10 ms or
+     * one operation on a column. That neither refuses a reload nor counts for on_error. The host
+     * clears the flag. */
+    const volatile sig_atomic_t *interrupt;
 } bh_config;
 
 /* Sets the first `size` bytes of a config to the defaults. For bindings; C has BH_CONFIG_INIT. */

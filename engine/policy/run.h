@@ -9,7 +9,12 @@
 typedef struct bh_limits {
     double seconds;
     size_t bytes; /* the interpreter's memory, and the columns and masks that the script makes */
+    const volatile sig_atomic_t *interrupt; /* the host's flag, or NULL */
 } bh_limits;
+
+static inline bool bh_interrupted(const bh_limits *limits) {
+    return limits->interrupt && __atomic_load_n(limits->interrupt, __ATOMIC_RELAXED);
+}
 
 /* Far more than any sensible policy needs, yet an endless loop is over in seconds on small data. */
 static inline bh_limits bh_default_limits(size_t samples) {

@@ -79,11 +79,12 @@ static bh_status attempt(bh_pruner *pruner, turn *next, bh_script *script) {
 
 /* ---- Which script plans ---------------------------------------------------------------------- */
 
-/* A script's own fault is reported and got over. Lost memory or ranks say nothing about it. */
+/* A script's own fault is reported and got over. Other failures say nothing about it. */
 static bh_status try_change(bh_pruner *pruner, turn *next, bh_script *script) {
     const bh_error earlier = pruner->error;
     const bh_status status = attempt(pruner, next, script);
-    if (status == BH_OK || status == BH_ERROR_MEMORY || status == BH_ERROR_TRANSPORT)
+    if (status == BH_OK || status == BH_ERROR_MEMORY || status == BH_ERROR_TRANSPORT ||
+        status == BH_ERROR_INTERRUPTED)
         return status;
     bh_journal_refusal(pruner, script, pruner->error.message);
     pruner->error = earlier;

@@ -73,6 +73,7 @@ bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_er
         .on_error = config->on_error,
         .watch = config->watch,
     };
+    settings->limits.interrupt = config->interrupt;
     if (config->time_limit > 0)
         settings->limits.seconds = config->time_limit;
     if (config->memory_limit > 0)
