@@ -14,7 +14,11 @@ set(BILLHOOK_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefin
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
-include(cmake/install.cmake)
+if(SKBUILD)
+    include(cmake/wheel.cmake)
+else()
+    include(cmake/install.cmake)
+endif()
 
 if(EXISTS "${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt")
     add_subdirectory(cli)

@@ -9,6 +9,9 @@ JOBS ?= $(shell nproc)
 override POLICY := $(value POLICY)
 export POLICY
 
+# The package in python/ uses this build's library, without being installed.
+export BILLHOOK_LIBRARY := $(shell realpath -m "$(BUILD)")/libbillhook.so
+
 MAKEFLAGS += --no-print-directory
 MAKEOVERRIDES :=
 
@@ -20,6 +23,7 @@ EVERYTHING := -DBILLHOOK_TESTS=ON -DBILLHOOK_EXAMPLES=ON -DBILLHOOK_BENCH=ON
 SANITIZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_SANITIZE=address,undefined
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 VENV := .venv/installed
+TORCH := .venv/installed-torch
 
 .PHONY: all test test-release test-sanitized test-python lint format demo demo-program demo-reload bench install clean
 .NOTPARALLEL:
@@ -43,10 +47,10 @@ test-sanitized:
 	$(call compile,$(BUILD)/sanitized)
 	$(CTEST) "$(BUILD)/sanitized"
 
-test-python: all $(VENV)
+test-python: all $(TORCH)
 	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
 
-lint: $(VENV)
+lint: $(TORCH)
 	@scripts/require.sh build test examples lint
 	$(call configure,$(BUILD)/lint,$(EVERYTHING))
 	scripts/style.sh check "$(BUILD)/lint"
@@ -87,4 +91,8 @@ $(VENV): requirements-dev.txt
 	@scripts/require.sh python
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
+
+$(TORCH): requirements-torch.txt $(VENV)
+	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt -r $<
 	touch $@

@@ -1,0 +1,74 @@
+"""Train a model on less data for the same accuracy.
+
+`Pruner` needs only NumPy. `billhook.torch` is imported when it is first used.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from .describe import (
+    ParamInfo,
+    PolicyInfo,
+    describe_checkpoint,
+    describe_policy,
+    policies,
+    version,
+)
+from .errors import (
+    ArgumentError,
+    CheckpointError,
+    DeviceError,
+    Error,
+    FileError,
+    InterruptError,
+    OrderError,
+    OutOfMemoryError,
+    PolicyError,
+    PruningWarning,
+    RanksError,
+    TransportError,
+)
+from .pruner import Plan, Pruner, Stats
+from .settings import Settings
+from .transport import Transport
+
+__all__ = [
+    "ArgumentError",
+    "CheckpointError",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "InterruptError",
+    "OrderError",
+    "OutOfMemoryError",
+    "ParamInfo",
+    "Plan",
+    "PolicyError",
+    "PolicyInfo",
+    "Pruner",
+    "PruningWarning",
+    "RanksError",
+    "Settings",
+    "Stats",
+    "Transport",
+    "TransportError",
+    "describe_checkpoint",
+    "describe_policy",
+    "policies",
+    "version",
+]
+
+_ON_DEMAND = {"torch"}
+
+if TYPE_CHECKING:
+    from . import torch as torch
+
+    __version__: str
+else:
+
+    def __getattr__(name):
+        if name in _ON_DEMAND:
+            return importlib.import_module(f".{name}", __name__)
+        if name == "__version__":
+            return version()
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,119 @@
+"""The shapes that a batch's losses may have, and a batch of NumPy arrays as the engine takes it."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _abi, _convert
+from .errors import ArgumentError
+
+Shape = tuple[int, ...]
+
+
+class Form(Enum):
+    SAMPLES = auto()  # a loss for each id
+    MEAN = auto()  # one loss for the whole batch
+    PADDED = auto()  # [ids, tokens], with a mask
+    PACKED = auto()  # the tokens of all samples in a row, with offsets
+
+
+def form_of(count: int, losses: Shape, mask: Shape | None, offsets: Shape | None) -> Form:
+    """Tells the form from the shapes. Nothing is broadcast."""
+    if mask is not None and mask != losses:
+        raise ArgumentError(
+            f"the mask has the shape {tuple(mask)}, but the losses have {tuple(losses)}"
+        )
+    if offsets is not None:
+        if len(losses) == 1 and offsets == (count + 1,):
+            return Form.PACKED
+        raise ArgumentError(
+            f"{count} packed samples need losses of the shape (tokens,) and offsets of the shape "
+            f"({count + 1},), not {tuple(losses)} and {tuple(offsets)}"
+        )
+    if mask is None and losses == (count,):
+        return Form.SAMPLES
+    if mask is None and losses == ():
+        return Form.MEAN
+    if mask is not None and len(losses) == 2 and losses[0] == count:
+        return Form.PADDED
+    raise ArgumentError(
+        f"the losses have the shape {tuple(losses)}, {'without' if mask is None else 'with'} a "
+        f"mask; {count} ids need ({count},), or ({count}, tokens) with a mask, or () for a "
+        "batch mean"
+    )
+
+
+def in_declared_order(signals: Mapping[str, Any], declared: Sequence[str]) -> list[Any]:
+    """The arrays of a batch's signals, with None for those that it leaves out."""
+    for name in signals:
+        if name not in declared:
+            raise ArgumentError(f"the signal {name!r} is not among those declared: {declared}")
+    return [signals.get(name) for name in declared]
+
+
+def require_one_each(name: str, shape: Shape, count: int) -> None:
+    if shape != (count,):
+        raise ArgumentError(f"{name} has the shape {tuple(shape)}, but there are {count} ids")
+
+
+def address_list(addresses: Sequence[int | None]) -> "ctypes.Array[ctypes.c_void_p]":
+    return (ctypes.c_void_p * len(addresses))(*addresses)
+
+
+class HostBatch:
+    """The structs of one report. It keeps alive the arrays that they point to."""
+
+    def __init__(
+        self, ids: ArrayLike, losses: ArrayLike, mask: ArrayLike | None, offsets: ArrayLike | None
+    ) -> None:
+        self._ids = _convert.indices("ids", ids)
+        self._losses = _convert.losses(losses)
+        self._mask = None if mask is None else _convert.numbers("mask", mask).astype(bool)
+        self._offsets = None if offsets is None else _convert.indices("offsets", offsets)
+        self.count = len(self._ids)
+        self.form = form_of(
+            self.count,
+            self._losses.shape,
+            None if self._mask is None else self._mask.shape,
+            None if self._offsets is None else self._offsets.shape,
+        )
+        if self.form is Form.MEAN:
+            self._losses = np.full(self.count, self._losses)
+        self.struct = _abi.Batch(
+            size=ctypes.sizeof(_abi.Batch),
+            count=self.count,
+            ids=self._ids.ctypes.data,
+            losses=self._losses.ctypes.data,
+            dtype=_abi.DTYPES[self._losses.dtype.name],
+        )
+
+    def tokens(self, *, score_only: bool) -> _abi.Tokens | None:
+        if self.form in (Form.SAMPLES, Form.MEAN):
+            return None
+        return _abi.Tokens(
+            size=ctypes.sizeof(_abi.Tokens),
+            length=self._losses.shape[-1],
+            offsets=None if self._offsets is None else self._offsets.ctypes.data,
+            mask=None if self._mask is None else self._mask.ctypes.data,
+            score_only=score_only,
+        )
+
+    def add_signals(self, signals: Mapping[str, ArrayLike], declared: Sequence[str]) -> None:
+        self._signals = {}
+        for name, given in signals.items():
+            values = _convert.numbers(f"the signal {name!r}", given)
+            require_one_each(f"the signal {name!r}", values.shape, self.count)
+            self._signals[name] = values.astype(np.float64)
+        addresses = {name: values.ctypes.data for name, values in self._signals.items()}
+        self.struct.signals = address_list(in_declared_order(addresses, declared))
+        self.struct.signal_dtype = _abi.DTYPES["float64"]
+
+    def add_weights(self, out: object) -> None:
+        if not (isinstance(out, np.ndarray) and out.dtype == np.float32 and out.flags.carray):
+            raise TypeError("weights_out must be a writable, contiguous NumPy array of float32")
+        require_one_each("weights_out", out.shape, self.count)
+        self.struct.weights = out.ctypes.data

@@ -1,0 +1,167 @@
+"""Owns a bh_pruner, and makes calling it safe: from two threads, after closing, under Ctrl-C.
+
+Python runs signal handlers only on the main thread, and only between bytecodes. So a call that can
+take long runs on a thread of its own while the caller waits, and if the wait ends in an exception,
+the caller sets the engine's interrupt flag. That also keeps KeyboardInterrupt out of the callbacks,
+where ctypes would swallow it.
+"""
+
+import ctypes
+import json
+import sys
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from pathlib import Path
+from types import FrameType
+from typing import Any, TypeVar
+
+from . import _abi, _library
+from .errors import OrderError, PruningWarning, TransportError
+from .transport import Transport, TransportBridge
+
+T = TypeVar("T")
+EventCallback = Callable[[dict[str, Any]], object]
+
+_PACKAGE = Path(__file__).parent
+
+
+def warn(message: str) -> None:
+    """Warns in the name of the first caller outside this package."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, PruningWarning, stacklevel=level)
+
+
+def _wait_for(future: Future[T]) -> None:
+    # A signal that another thread has caught does not end a wait, hence the short ones.
+    while not future.done():
+        wait([future], timeout=0.05)
+
+
+class Engine:
+    def __init__(self, transport: Transport | None, on_event: EventCallback | None) -> None:
+        self._pointer = ctypes.c_void_p()
+        self._free = _library.function("bh_pruner_close")
+        self._lock = threading.RLock()
+        self._interrupt = ctypes.c_int()
+        self._bridge = None if transport is None else TransportBridge(transport)
+        self._on_event = on_event
+
+        # What the engine has said is passed on once the call is over, on the caller's thread.
+        events = self._events = deque[bytes]()
+        messages = self._warnings = deque[bytes]()
+        self._take_event = _abi.TextFn(lambda _, line: events.append(line))
+        self._take_warning = _abi.TextFn(lambda _, message: messages.append(message))
+
+    def open(self, config: _abi.Config) -> None:
+        config.interrupt = ctypes.pointer(self._interrupt)
+        config.on_warning = self._take_warning
+        if self._on_event:
+            config.on_event = self._take_event
+        if self._bridge:
+            config.transport = ctypes.pointer(self._bridge.table)
+
+        def work() -> None:
+            error = _abi.Error()
+            if _library.function("bh_pruner_open")(config, self._pointer, error) < 0:
+                raise self._failure(error)
+
+        self.run(work)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._pointer:
+                self._require_usable()
+                pointer, self._pointer = self._pointer, ctypes.c_void_p()
+                self._free(pointer)
+
+    def __del__(self) -> None:
+        if self._pointer:
+            self._free(self._pointer)
+
+    def interrupt(self) -> None:
+        self._interrupt.value = 1
+
+    # ---- Quick calls -----------------------------------------------------------------------------
+
+    def call(self, name: str, *arguments: object) -> Any:
+        """Calls a function on the pruner, and raises its error. If it may call back, use `run`."""
+        with self._lock:
+            self._require_usable()
+            result = _library.function(name)(self._pointer, *arguments)
+            if result is not None and result < 0:
+                raise self._failure(_library.function("bh_pruner_error")(self._pointer).contents)
+            return result
+
+    def _require_usable(self) -> None:
+        if not self._pointer:
+            raise OrderError("the pruner is closed")
+        if self._bridge and self._bridge.active:
+            raise OrderError("a transport must not use the pruner that is calling it")
+
+    def _failure(self, error: _abi.Error) -> BaseException:
+        failure = _library.exception(error)
+        cause = self._bridge.take_exception() if self._bridge else None
+        if cause is None or isinstance(cause, TransportError):
+            failure.__cause__ = cause
+            return failure
+        return cause
+
+    # ---- Calls that take long or call back -------------------------------------------------------
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Does `work` with the pruner to itself, then passes on the events and warnings."""
+        if self._lock._is_owned():  # type: ignore[attr-defined]
+            return work()  # within other work, or in a signal handler that broke into `call`
+        try:
+            return self._run_aside(work)
+        finally:
+            self._pass_on()
+
+    def _run_aside(self, work: Callable[[], T]) -> T:
+        future = Future[T]()
+        thread = threading.Thread(
+            target=self._fulfil, args=(future, work), name="billhook", daemon=True
+        )
+        try:
+            try:
+                thread.start()
+            except RuntimeError:  # no threads are to be had, as in an atexit handler
+                self._fulfil(future, work)
+                return future.result()
+            _wait_for(future)
+        except BaseException:
+            if not future.cancel() and not future.done():
+                self.interrupt()
+                _wait_for(future)  # a second Ctrl-C leaves the thread to end by itself
+            raise
+        thread.join()
+        return future.result()
+
+    def _fulfil(self, future: Future[T], work: Callable[[], T]) -> None:
+        with self._lock:
+            self._interrupt.value = 0
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    future.set_exception(error)
+
+    def _pass_on(self) -> None:
+        """Leaves the rest for the next call if a callback raises, or a warning is an error."""
+        while self._on_event and (line := _pop(self._events)):
+            self._on_event(json.loads(_library.text(line)))
+        while (message := _pop(self._warnings)) is not None:
+            warn(_library.text(message))
+
+
+def _pop(queue: deque[bytes]) -> bytes | None:
+    try:
+        return queue.popleft()
+    except IndexError:
+        return None

@@ -1,0 +1,66 @@
+"""What can be asked without a pruner."""
+
+import ctypes
+import itertools
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from . import _abi, _convert, _library
+from ._convert import StrPath
+
+
+@dataclass(frozen=True)
+class ParamInfo:
+    name: str
+    type: str  # "number", "integer", "boolean" or "string"
+    default: str | None  # as text; None if the parameter is off unless set
+    allowed: str | None  # such as "0 to 0.99"; None if anything goes
+    help: str
+
+
+@dataclass(frozen=True)
+class PolicyInfo:
+    help: str
+    params: dict[str, ParamInfo]
+
+
+def version() -> str:
+    """The engine's version, as "major.minor.patch"."""
+    return _library.text(_library.function("bh_version")())
+
+
+def policies() -> list[str]:
+    """The names of the built-in policies."""
+    names = map(_library.function("bh_policy_builtin"), itertools.count())
+    return [_library.text(name) for name in itertools.takewhile(bool, names)]
+
+
+def describe_policy(policy: StrPath) -> PolicyInfo:
+    """Loads a built-in policy or a .lua file, and gives its help text and parameters."""
+    info = ctypes.POINTER(_abi.PolicyInfo)()
+    _library.call("bh_policy_describe", _convert.path("policy", policy), info)
+    try:
+        found = info.contents
+        params = [_param(found.params[i].contents) for i in range(found.param_count)]
+        return PolicyInfo(_library.text(found.help), {param.name: param for param in params})
+    finally:
+        _library.function("bh_policy_info_free")(info)
+
+
+def _param(info: _abi.ParamInfo) -> ParamInfo:
+    return ParamInfo(
+        name=_library.text(info.name),
+        type=_library.text(info.type),
+        default=None if info.fallback is None else _library.text(info.fallback),
+        allowed=None if info.allowed is None else _library.text(info.allowed),
+        help=_library.text(info.help),
+    )
+
+
+def describe_checkpoint(path: StrPath) -> dict[str, Any]:
+    """Checks a file that `Pruner.save` wrote and describes it, without running its script."""
+    lines: list[bytes] = []
+    receive = _abi.TextFn(lambda _, line: lines.append(line))
+    _library.call("bh_checkpoint_describe", _convert.path("path", path), receive, None)
+    return dict(json.loads(_library.text(lines[0])))

@@ -1,0 +1,63 @@
+"""One exception class for each status of the engine. A call that raises one has changed nothing."""
+
+
+class Error(Exception):
+    """The base of all of billhook's errors."""
+
+
+class ArgumentError(Error, ValueError):
+    """A setting, parameter, id, shape or other input is wrong."""
+
+
+class OrderError(Error, RuntimeError):
+    """The call does not fit where the run stands."""
+
+
+class PolicyError(Error):
+    """The script failed, or proposed an invalid plan."""
+
+
+class OutOfMemoryError(Error, MemoryError):
+    """An allocation failed."""
+
+
+class FileError(Error, OSError):
+    """A file could not be read or written."""
+
+
+class CheckpointError(Error):
+    """The checkpoint is damaged, too new, or from another run."""
+
+
+class RanksError(Error):
+    """The ranks differ in something that they must agree on."""
+
+
+class TransportError(Error):
+    """A rank is dead or stuck. Every later collective call fails too."""
+
+
+class DeviceError(Error):
+    """There is no GPU, or it has failed."""
+
+
+class InterruptError(Error):
+    """The script was stopped by `Pruner.interrupt`, or by Ctrl-C on another rank."""
+
+
+class PruningWarning(UserWarning):
+    """The run goes on, but probably not as intended."""
+
+
+BY_STATUS: dict[int, type[Error]] = {
+    -1: ArgumentError,
+    -2: OrderError,
+    -3: PolicyError,
+    -4: OutOfMemoryError,
+    -5: FileError,
+    -6: CheckpointError,
+    -7: RanksError,
+    -8: TransportError,
+    -9: DeviceError,
+    -10: InterruptError,
+}

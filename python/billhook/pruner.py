@@ -1,0 +1,420 @@
+"""The pruner, on NumPy arrays."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _abi, _convert
+from ._batch import Form, HostBatch
+from ._convert import StrPath
+from ._engine import Engine, warn
+from .errors import ArgumentError, CheckpointError, OrderError
+from .settings import Settings, make_config
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """One epoch's samples. The arrays are the caller's own, and outlive the pruner."""
+
+    epoch: int  # counts plans from 1; under a budget it may pass `epochs`
+    ids: NDArray[np.int64]  # this shard's, in training order, with padding
+    weights: NDArray[np.float32]  # aligned with the ids
+    kept: int  # samples in the whole plan, without padding
+    padding: int  # repeats that even out the shards, in total
+    weight_sum: float  # over the kept samples
+    digest: int  # equal digests mean equal plans
+    start: int  # samples done before a resume, which `ids` leaves out
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Where the run stands. See bh_stats in billhook.h."""
+
+    epoch: int  # the latest plan's; 0 before the first
+    cursor: int  # samples of that plan that are done
+    spent: int  # samples trained on in the whole run
+    budget: int  # what `spent` will be at the end; 0 without a budget
+    total_steps: int  # 0 without both a budget and a step size
+    non_finite: int  # samples whose loss was not finite, summed over the finished epochs
+    saved: float  # the share saved against an unpruned run; the sum of the next two
+    saved_by_selection: float
+    saved_by_stopping: float
+    memory_bytes: int
+    peak_memory_bytes: int
+    allocations: int
+    device_bytes: int
+    pinned_bytes: int
+
+
+class Pruner:
+    """Decides each epoch which samples to train on, in what order and with what weights.
+
+        pruner = billhook.Pruner(60000, "infobatch", epochs=16, params={"ratio": 0.5})
+        while plan := pruner.plan():
+            for first in range(0, len(plan), 128):
+                ids, weights = plan.ids[first : first + 128], plan.weights[first : first + 128]
+                pruner.observe(ids, train_step(ids, weights))
+
+    `policy` is a built-in name or the path of a .lua file; for the rest see `Settings`. With a
+    transport, every rank must open its pruner and make the calls marked collective, in the same
+    order. Calls from several threads take turns.
+    """
+
+    def __init__(
+        self,
+        samples: int,
+        policy: StrPath | None = "infobatch",
+        *,
+        epochs: int,
+        **settings: Unpack[Settings],
+    ) -> None:
+        config = make_config(samples, policy, epochs, settings)
+        self._samples: int = config.samples
+        self._shard: int = config.shard
+        self._shards: int = config.shards
+        self._step_size: int = config.step_size
+        self._signals = tuple(settings.get("signals") or ())
+        self._expects_means: bool = config.score_decay > 0
+        self._plan: Plan | None = None
+        self._unclaimed = False  # the plan was made, but `plan` has not returned it
+        self._pending = 0  # samples reported since the cursor last moved, over all shards
+        self._engine = Engine(settings.get("transport"), settings.get("on_event"))
+        self._engine.open(config)
+
+    def close(self) -> None:
+        """Frees the engine now, and not when the pruner is collected."""
+        self._engine.run(self._engine.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a pruner cannot be pickled or copied: use state_dict and load_state_dict")
+
+    # ---- Plans -----------------------------------------------------------------------------------
+
+    def plan(self) -> Plan | None:
+        """Collective. Ends the epoch at the cursor and plans the next; None once the run is done.
+
+        After a load it gives what is left of the saved epoch. After Ctrl-C or an exception from a
+        callback, call it again: no plan is lost.
+        """
+        return self._claim(keep_untouched=self._unclaimed)
+
+    def ensure_plan(self) -> Plan | None:
+        """Like `plan`, but keeps a plan on which training has not begun, so it can be repeated."""
+        return self._claim(keep_untouched=True)
+
+    def epochs(self) -> Iterator[int]:
+        """Collective. Plans each epoch in turn and yields its number, from 1."""
+        plan = self.ensure_plan()
+        while plan is not None:
+            yield plan.epoch
+            plan = self.plan()
+
+    @property
+    def current_plan(self) -> Plan | None:
+        """The latest plan. None before the first, right after a load, and once the run is done."""
+        return self._plan
+
+    def _claim(self, *, keep_untouched: bool) -> Plan | None:
+        if not (keep_untouched and self._untouched()):
+            self._engine.run(self._make_plan)
+        self._unclaimed = False
+        return self._plan
+
+    def _coming_plan(self) -> Plan | None:
+        """The current plan, or if there is none yet, the one that `plan` will return next."""
+        if self._plan is None:
+            self._engine.run(self._make_plan)
+        return self._plan
+
+    def _untouched(self) -> bool:
+        return self._plan is not None and self.stats.cursor == self._plan.start
+
+    def _make_plan(self) -> None:
+        made = _abi.Plan(ctypes.sizeof(_abi.Plan))
+        done = self._engine.call("bh_pruner_plan", made) == _abi.DONE
+        self._plan, self._pending, self._unclaimed = None, 0, True
+        if not done:
+            ids, weights = self.read(0, made.count)
+            self._plan = Plan(
+                epoch=made.epoch,
+                ids=ids,
+                weights=weights,
+                kept=made.kept,
+                padding=made.padding,
+                weight_sum=made.weight_sum,
+                digest=made.digest,
+                start=made.start,
+            )
+
+    def read(self, first: int, count: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+        """The ids and weights at `count` of this shard's positions in the current plan."""
+        span = _convert.integer("first", first), _convert.integer("count", count)
+        room = span[1] if 0 <= span[1] <= self._samples else 0  # the engine refuses any other
+        ids, weights = np.empty(room, np.int64), np.empty(room, np.float32)
+        self._engine.call("bh_pruner_read", *span, ids.ctypes.data, weights.ctypes.data)
+        return ids, weights
+
+    def interrupt(self) -> None:
+        """Stops the script that another thread is waiting for, which gets `InterruptError`."""
+        self._engine.interrupt()
+
+    # ---- Reporting -------------------------------------------------------------------------------
+
+    def observe(
+        self,
+        ids: ArrayLike,
+        losses: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        signals: Mapping[str, ArrayLike] | None = None,
+        epoch: int | None = None,
+        weights_out: NDArray[np.float32] | None = None,
+        advance: bool = True,
+    ) -> float:
+        """Records a batch's unweighted losses, and returns their weighted mean.
+
+        The losses are one per id; or one batch mean; or [ids, tokens] with a `mask`; or packed
+        tokens with len(ids) + 1 `offsets`. Tokens are averaged over those that are unmasked.
+        `epoch` has the batch checked to be from that plan, and `weights_out` gets its weights.
+
+        The cursor moves by len(ids) x shards. Under accumulation or packing, pass advance=False
+        and call `advance` after each optimiser step.
+        """
+        batch = HostBatch(ids, losses, mask, offsets)
+        if signals:
+            batch.add_signals(signals, self._signals)
+        if weights_out is not None:
+            batch.add_weights(weights_out)
+        if epoch is not None:
+            batch.struct.epoch = _convert.integer("epoch", epoch)
+        if batch.form is Form.MEAN:
+            self._note_batch_mean()
+
+        if tokens := batch.tokens(score_only=False):
+            self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
+            mean = ctypes.c_double(tokens.weighted_sum / max(tokens.unmasked, 1))
+        else:
+            mean = ctypes.c_double()
+            self._engine.call("bh_pruner_observe", batch.struct, mean)
+        self._count(batch.count, advance)
+        return mean.value
+
+    def score(
+        self,
+        ids: ArrayLike,
+        losses: ArrayLike,
+        *,
+        mask: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        signals: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        """Records losses that come from no training step, for any ids, to count from the next plan.
+
+        With several ranks, call `sync` between this and a save.
+        """
+        batch = HostBatch(ids, losses, mask, offsets)
+        if signals:
+            batch.add_signals(signals, self._signals)
+        self._note_late("these scores")
+        if tokens := batch.tokens(score_only=True):
+            self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
+        else:
+            self._engine.call("bh_pruner_score", batch.struct)
+
+    def advance(self, samples: int | None = None) -> None:
+        """Moves the cursor over one optimiser step's samples, counted over all shards.
+
+        The default is shards x the samples that were reported since the cursor last moved.
+        """
+        count = self._pending if samples is None else _convert.integer("samples", samples)
+        self._engine.call("bh_pruner_advance", count)
+        self._pending = 0
+
+    def attach(self, name: str, values: ArrayLike) -> None:
+        """Gives scripts one value per sample, such as a label, as ctx.columns[name]."""
+        column = _convert.numbers("a column's values", values)
+        if column.ndim != 1:
+            raise ArgumentError(f"a column must have one dimension, not the shape {column.shape}")
+        self._note_late("this column")
+        self._engine.call(
+            "bh_pruner_attach",
+            _convert.string("name", name),
+            column.ctypes.data,
+            _abi.DTYPES[column.dtype.name],
+            len(column),
+        )
+
+    def _count(self, reported: int, advance: bool) -> None:
+        if advance:
+            self._engine.call("bh_pruner_advance", reported * self._shards)
+        else:
+            self._pending += reported * self._shards
+
+    def _note_batch_mean(self) -> None:
+        if not self._expects_means:
+            self._expects_means = True
+            warn(
+                "the loss is one batch mean, which says little about any one sample: report a loss "
+                "for each, or open the pruner with score_decay=0.9"
+            )
+
+    def _note_late(self, what: str) -> None:
+        if self._unclaimed and self._untouched():
+            warn(
+                f"the coming epoch has been planned already, probably to answer len(loader), so "
+                f"{what} will only count from the one after"
+            )
+
+    # ---- Where the run stands --------------------------------------------------------------------
+
+    @property
+    def samples(self) -> int:
+        return self._samples
+
+    @property
+    def shard(self) -> int:
+        return self._shard
+
+    @property
+    def shards(self) -> int:
+        return self._shards
+
+    @property
+    def step_size(self) -> int | None:
+        return self._step_size or None
+
+    @property
+    def epoch(self) -> int:
+        """The latest plan's number; 0 before the first."""
+        return self.stats.epoch
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1, for learning-rate schedules. It never falls, and ends at 1."""
+        return float(self._engine.call("bh_pruner_progress"))
+
+    @property
+    def total_steps(self) -> int | None:
+        """The optimiser steps of the whole run; None without both `save` and `step_size`."""
+        return self.stats.total_steps or None
+
+    @property
+    def stats(self) -> Stats:
+        now = _abi.Stats(ctypes.sizeof(_abi.Stats))
+        self._engine.call("bh_pruner_stats", now)
+        return Stats(*(getattr(now, field.name) for field in fields(Stats)))
+
+    def scores(self) -> NDArray[np.float32]:
+        """The scores that the current plan was made from, or the final ones. NaN means missing."""
+        scores = np.empty(self._samples, np.float32)
+        self._engine.call("bh_pruner_scores", 0, len(scores), scores.ctypes.data)
+        return scores
+
+    # ---- Changing the policy ---------------------------------------------------------------------
+
+    def reload(
+        self,
+        policy: StrPath | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        policy_source: str | None = None,
+    ) -> None:
+        """Hands over another policy or other parameters, to be tried at the next plan.
+
+        What is None stays as it is. If the change then fails, it is dropped with a warning. With
+        several ranks, rank 0's call counts.
+        """
+        self._note_late("this change")
+        self._run(
+            "bh_pruner_reload",
+            None if policy is None else _convert.path("policy", policy),
+            None if policy_source is None else _convert.string("policy_source", policy_source),
+            None if params is None else _convert.params(params),
+        )
+
+    def change_waiting(self) -> bool:
+        """Collective. Whether the next plan has a change to try. Plan early to apply it now."""
+        waiting = ctypes.c_bool()
+        self._run("bh_pruner_change_waiting", waiting)
+        return waiting.value
+
+    # ---- Checkpoints -----------------------------------------------------------------------------
+
+    def sync(self) -> None:
+        """Collective. Gives every rank the losses of all, so that any one can save by itself."""
+        self._run("bh_pruner_sync")
+
+    def save(self, path: StrPath) -> None:
+        """Writes a checkpoint, whole or not at all. With several ranks, `sync` first."""
+        self._run("bh_pruner_save", _convert.path("path", path))
+
+    def load(self, path: StrPath, *, new_schedule: bool = False) -> None:
+        """Goes on with a saved run. Attach the columns first, and plan next.
+
+        The number of shards may differ. `new_schedule` takes this pruner's epochs, save and
+        step_size over the saved ones. A checkpoint holds the policy's script, which this runs.
+        """
+        self._load("bh_pruner_load", _convert.path("path", path), new_schedule=new_schedule)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The checkpoint that `save` would write, as an array of bytes in a dict.
+
+        If the cursor has moved since the ranks last planned or synced, this syncs them. So call it
+        on every rank, even if only one writes the result.
+        """
+        return {"checkpoint": self._engine.run(self._snapshot)}
+
+    def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
+        """Like `load`, from what `state_dict` gave."""
+        found = state.get("checkpoint") if isinstance(state, Mapping) else None
+        data = _convert.array(found)
+        if data.dtype != np.uint8:
+            raise CheckpointError("this is not what a pruner's state_dict gives")
+        self._load(
+            "bh_pruner_load_buffer",
+            data.ctypes.data_as(ctypes.c_void_p),
+            data.size,
+            new_schedule=new_schedule,
+        )
+
+    def _snapshot(self) -> NDArray[np.uint8]:
+        size = ctypes.c_size_t()
+        try:
+            self._engine.call("bh_pruner_save_buffer", None, 0, size)
+        except OrderError:
+            size.value = 0
+        if size.value == 0:
+            self.sync()
+            self._engine.call("bh_pruner_save_buffer", None, 0, size)
+        data = np.empty(size.value, np.uint8)
+        self._engine.call("bh_pruner_save_buffer", data.ctypes.data, len(data), size)
+        return data
+
+    def _load(self, function: str, *source: object, new_schedule: bool) -> None:
+        def work() -> None:
+            self._engine.call(function, *source, _abi.LOAD_NEW_SCHEDULE if new_schedule else 0)
+            self._plan, self._pending, self._unclaimed = None, 0, False
+
+        self._engine.run(work)
+
+    def _run(self, function: str, *arguments: object) -> None:
+        self._engine.run(lambda: self._engine.call(function, *arguments))

@@ -1,0 +1,134 @@
+"""A pruner's optional settings."""
+
+import ctypes
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, TypedDict
+
+from . import _abi, _convert, _library
+from ._convert import StrPath
+from ._engine import EventCallback
+from .errors import ArgumentError
+from .transport import Transport
+
+
+class Settings(TypedDict, total=False):
+    """The keyword arguments of `Pruner`. None means the default. See bh_config in billhook.h."""
+
+    params: Mapping[str, object] | None
+    """The policy's parameters."""
+    seed: int | None
+    save: float | None
+    """The budget: train on exactly round((1 - save) x samples x epochs) samples."""
+    step_size: int | None
+    """Samples per optimiser step over all shards. Cuts the budget and each plan to whole steps."""
+    shard: int | None
+    shards: int | None
+    """This pruner reads every `shards`th position, from `shard`. Default: a shard per rank."""
+    score_decay: float | None
+    """A score becomes score_decay x score + (1 - score_decay) x loss. Use 0.9 for batch means."""
+    decay_from_zero: bool | None
+    normalize_weights: bool | None
+    """Scale each plan's weights to mean 1."""
+    signals: Sequence[str] | None
+    """Names of other per-sample values that batches report."""
+    policy_source: str | None
+    """The script's text. `policy` is then only its name in messages."""
+    watch: bool | None
+    """Reload the policy's file when it changes. Default: True."""
+    on_error: Literal["raise", "train_all"] | None
+    """What `plan` does when the running policy fails."""
+    time_limit: float | None
+    memory_limit: int | None
+    """Seconds and bytes that one run of the script may take."""
+    threads: int | None
+    scalar_only: bool | None
+    resuming: bool | None
+    """A checkpoint is about to be loaded, so the policy's file need not be readable."""
+    fingerprint: str | None
+    """Identifies the dataset. Checkpoints hold it, and loading checks it."""
+    event_log: StrPath | None
+    """A file that rank 0 appends JSON lines to."""
+    on_event: EventCallback | None
+    """Gets the same events as dicts, on every rank, after the call that caused them."""
+    transport: Transport | None
+    sync_timeout: float | None
+    """Seconds to wait for the other ranks. Default: 600."""
+
+
+def _flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _save(name: str, value: object) -> float:
+    share = _convert.real(name, value)
+    if share == _abi.NO_BUDGET:
+        raise ArgumentError("save is a share: it must be at least 0 and below 1, or None")
+    return share
+
+
+def _on_error(name: str, value: str) -> int:
+    if value not in _abi.ON_ERROR:
+        raise ArgumentError(f"{name} must be 'raise' or 'train_all', not {value!r}")
+    return _abi.ON_ERROR[value]
+
+
+def _signals(name: str, names: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
+    if isinstance(names, str) or not isinstance(names, Sequence):
+        raise TypeError(f"{name} must be a list of names, not {names!r}")
+    return (ctypes.c_char_p * len(names))(*(_convert.string("a signal", n) for n in names))
+
+
+_int32 = partial(_convert.integer, allowed=_convert.INT32)
+
+_FIELDS: dict[str, Callable[[str, Any], object]] = {
+    "params": lambda _, value: _convert.params(value),
+    "seed": partial(_convert.integer, allowed=_convert.UINT64),
+    "save": _save,
+    "step_size": _convert.integer,
+    "shard": _int32,
+    "shards": _int32,
+    "score_decay": _convert.real,
+    "decay_from_zero": _flag,
+    "normalize_weights": _flag,
+    "signals": _signals,
+    "policy_source": _convert.string,
+    "watch": _flag,
+    "on_error": _on_error,
+    "time_limit": _convert.real,
+    "memory_limit": _convert.integer,
+    "threads": _int32,
+    "scalar_only": _flag,
+    "resuming": _flag,
+    "fingerprint": _convert.string,
+    "event_log": _convert.path,
+    "sync_timeout": _convert.real,
+}
+
+
+def make_config(
+    samples: int, policy: StrPath | None, epochs: int, settings: Settings
+) -> _abi.Config:
+    """All but the callbacks, which the `Engine` adds."""
+    config = _abi.Config()
+    _library.function("bh_config_init")(config, ctypes.sizeof(config))
+    config.samples = _convert.integer("samples", samples)
+    config.epochs = _convert.integer("epochs", epochs)
+    config.policy = None if policy is None else _convert.path("policy", policy)
+    if (transport := settings.get("transport")) is not None and settings.get("shards") is None:
+        config.shard, config.shards = transport.rank, transport.ranks
+    elif transport is not None and settings.get("shard") is None and settings["shards"] != 1:
+        raise ArgumentError("with a transport, shards needs shard as well")
+
+    for name, value in settings.items():
+        if name not in Settings.__annotations__:
+            near = difflib.get_close_matches(name, Settings.__annotations__, n=1, cutoff=0.8)
+            advice = f"did you mean {near[0]!r}?" if near else "a policy's parameters go in params"
+            raise TypeError(f"there is no setting {name!r} ({advice})")
+        if name in _FIELDS and value is not None:
+            setattr(config, name, _FIELDS[name](name, value))
+    config.signal_count = len(settings.get("signals") or ())
+    return config

@@ -1,0 +1,232 @@
+"""The pruner, on tensors."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from .. import _abi, _convert
+from .. import pruner as base
+from .._batch import Form
+from .._convert import StrPath
+from .._engine import warn
+from ..errors import ArgumentError, DeviceError, OrderError
+from ..settings import Settings
+from ._batch import CPU, TensorBatch
+from .data import Collate, IndexedDataset, MapDataset, PlanSampler
+from .distributed import GroupTransport, is_distributed
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
+    from typing_extensions import Unpack
+
+T = TypeVar("T")
+Sample = TypeVar("Sample")
+
+_DEFAULT_SYNC_TIMEOUT = 600
+_TOTALS_WORDS = ctypes.sizeof(_abi.CudaTotals) // 8
+
+
+class Pruner(base.Pruner, Generic[Sample]):
+    """A `billhook.Pruner` for a map-style dataset.
+
+        pruner = billhook.torch.Pruner(dataset, "infobatch", epochs=90)
+        loader = DataLoader(pruner.dataset, batch_size=128, sampler=pruner.sampler)
+        for epoch in pruner.epochs():
+            for ids, (x, y) in loader:
+                loss = pruner.update(ids, F.cross_entropy(model(x), y, reduction="none"))
+
+    Once torch.distributed is initialised, all ranks prune together, each with a shard of its own.
+    `group` names other ranks to do so, `shard` and `shards` say which ranks read the same data, and
+    transport=None keeps this process to itself.
+    """
+
+    def __init__(
+        self,
+        dataset: MapDataset[Sample],
+        policy: StrPath | None = "infobatch",
+        *,
+        epochs: int,
+        group: ProcessGroup | None = None,
+        **settings: Unpack[Settings],
+    ) -> None:
+        self.dataset = IndexedDataset(dataset)
+        if group is not None:
+            if "transport" in settings:
+                raise ArgumentError("give a group or a transport, not both")
+            settings["transport"] = GroupTransport(group)
+        elif "transport" not in settings and is_distributed():
+            timeout = settings.get("sync_timeout") or _DEFAULT_SYNC_TIMEOUT
+            settings["transport"] = GroupTransport.of_world(_convert.real("sync_timeout", timeout))
+        super().__init__(len(dataset), policy, epochs=epochs, **settings)
+        self._following = False
+        self._gpu: torch.device | None = None
+        self._gpu_refused = False
+
+    @property
+    def sampler(self) -> PlanSampler:
+        """For the DataLoader, beside `dataset`. It is sharded already."""
+        return PlanSampler(self)
+
+    @staticmethod
+    def collate(collate_fn: Callable[[list[Any]], T]) -> Collate[T]:
+        """Makes a collate function for the plain dataset into one for `dataset`."""
+        return Collate(collate_fn)
+
+    # ---- Reporting -------------------------------------------------------------------------------
+
+    def update(
+        self,
+        ids: Any,
+        losses: Tensor,
+        *,
+        mask: Any = None,
+        offsets: Any = None,
+        count: float | Tensor | None = None,
+        signals: Mapping[str, Any] | None = None,
+        epoch: int | None = None,
+        advance: bool | None = None,
+    ) -> Tensor:
+        """Records a batch's unweighted losses, and returns the weighted loss to differentiate.
+
+        The losses are one per id; or one batch mean; or [ids, tokens] with a `mask`; or packed
+        tokens with len(ids) + 1 `offsets`. The result is the weighted sum over the number of
+        samples or unmasked tokens, or over `count`: under accumulation, that of the whole step.
+
+        The cursor moves by len(ids) x shards, unless `advance` is False or the pruner follows an
+        optimiser. CUDA losses are recorded on the current stream, without waiting for it.
+        """
+        if count is not None:
+            _check_count(count)
+        if advance is None:
+            advance = not self._following
+        batch = self._batch(ids, losses, mask, offsets, signals)
+        batch.add_weights()
+        if epoch is not None:
+            batch.struct.epoch = _convert.integer("epoch", epoch)
+        if batch.form is Form.MEAN:
+            self._note_batch_mean()
+
+        tokens = batch.tokens(score_only=False)
+        if batch.device is not CPU:
+            if advance and torch.cuda.is_current_stream_capturing():
+                raise OrderError(
+                    "a CUDA graph cannot move the cursor: capture update with advance=False, and "
+                    "call advance(samples) after each replay"
+                )
+            self._report_on_gpu(batch, tokens, score_only=False)
+        elif tokens is not None:
+            self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
+        else:
+            self._engine.call("bh_pruner_observe", batch.struct, None)
+        self._count(batch.count, advance)
+        return batch.weighted_loss(count)
+
+    def score(
+        self,
+        ids: Any,
+        losses: Any,
+        *,
+        mask: Any = None,
+        offsets: Any = None,
+        signals: Mapping[str, Any] | None = None,
+    ) -> None:
+        """As `billhook.Pruner.score`. CUDA losses are recorded on the current stream."""
+        if not (isinstance(losses, Tensor) and losses.is_cuda and self._reaches(losses.device)):
+            super().score(ids, losses, mask=mask, offsets=offsets, signals=signals)
+            return
+        batch = self._batch(ids, losses, mask, offsets, signals)
+        self._note_late("these scores")
+        self._report_on_gpu(batch, batch.tokens(score_only=True), score_only=True)
+
+    def _batch(
+        self, ids: Any, losses: Tensor, mask: Any, offsets: Any, signals: Mapping[str, Any] | None
+    ) -> TensorBatch:
+        if not isinstance(losses, Tensor):
+            raise TypeError(f"losses must be a tensor, not {type(losses).__name__}")
+        device = losses.device if losses.is_cuda and self._reaches(losses.device) else CPU
+        batch = TensorBatch(ids, losses, mask, offsets, device)
+        if signals:
+            batch.add_signals(signals, self._signals)
+        return batch
+
+    # ---- The cursor ------------------------------------------------------------------------------
+
+    def follow(self, optimizer: Optimizer) -> None:
+        """From now on the optimiser's steps move the cursor, each by the batches since the last.
+
+        Under accumulation, a checkpoint then never counts a batch whose gradient is not applied.
+        """
+        optimizer.register_step_post_hook(lambda *_: self._catch_up())
+        self._following = True
+
+    def _catch_up(self) -> None:
+        if self._pending:
+            self.advance()
+
+    def _make_plan(self) -> None:
+        if self._following:
+            self._catch_up()  # a gradient scaler may have skipped the epoch's last step
+        super()._make_plan()
+
+    # ---- The GPU ---------------------------------------------------------------------------------
+
+    def wait_for_gpu(self) -> None:
+        """Raises now if a CUDA batch had a bad id, which otherwise the next plan or save does."""
+        if self._gpu is not None:
+            self._run("bh_cuda_wait")
+
+    def leave_gpu(self) -> None:
+        """Takes in the GPU's reports and frees its memory. A CUDA batch comes back to it."""
+        self._run("bh_cuda_detach")
+        self._gpu = None
+
+    def _reaches(self, device: torch.device) -> bool:
+        """Puts the engine on the device, the first time. If it cannot go, the host stands in."""
+        if device == self._gpu or self._gpu_refused:
+            return not self._gpu_refused
+        if torch.cuda.is_current_stream_capturing():
+            raise OrderError("report one batch from this GPU before capturing a CUDA graph")
+        try:
+            self._engine.call("bh_cuda_attach", device.index)
+        except DeviceError as error:
+            self._gpu_refused = True
+            warn(f"losses will be copied to the host, which makes each step wait: {error}")
+            return False
+        self._gpu = device
+        return True
+
+    def _report_on_gpu(
+        self, batch: TensorBatch, tokens: _abi.Tokens | None, *, score_only: bool
+    ) -> None:
+        stream = torch.cuda.current_stream(batch.device).cuda_stream
+        if tokens is not None:
+            totals = torch.empty(_TOTALS_WORDS, dtype=torch.int64, device=batch.device)
+            self._engine.call(
+                "bh_cuda_observe_tokens", batch.struct, tokens, totals.data_ptr(), stream
+            )
+        elif score_only:
+            self._engine.call("bh_cuda_score", batch.struct, stream)
+        else:
+            self._engine.call("bh_cuda_observe", batch.struct, None, stream)
+
+    # ---- Checkpoints -----------------------------------------------------------------------------
+
+    def state_dict(self) -> dict[str, Any]:
+        """As `billhook.Pruner.state_dict`, with a tensor, for torch.load(weights_only=True)."""
+        return {name: torch.from_numpy(data) for name, data in super().state_dict().items()}
+
+
+def _check_count(count: object) -> None:
+    if isinstance(count, Tensor):
+        if count.ndim != 0:
+            raise ArgumentError(f"count must be one number, not of the shape {tuple(count.shape)}")
+    elif not (isinstance(count, Real) and 0 < float(count) < math.inf):
+        raise ArgumentError(f"count must be a positive number, not {count!r}")
