@@ -1,5 +1,7 @@
 #include "lua/arguments.h"
 
+#include "lua/runtime.h"
+
 void bh_set_methods(lua_State *L, const luaL_Reg *methods) {
     for (; methods->name; methods++) {
         lua_pushstring(L, methods->name);
@@ -15,8 +17,12 @@ static const char *method_name(lua_State *L) {
 static const char *describe(lua_State *L, int index) {
     if (lua_isnoneornil(L, index))
         return "nil";
-    if (lua_type(L, index) == LUA_TNUMBER)
-        return lua_tostring(L, index);
+    if (lua_type(L, index) == LUA_TNUMBER) {
+        bh_runtime_push(L, "fail", "show");
+        lua_pushvalue(L, index);
+        lua_call(L, 1, 1);
+        return lua_tostring(L, -1);
+    }
     if (lua_isuserdata(L, index) && luaL_getmetafield(L, index, "__metatable"))
         return lua_pushfstring(L, "a %s", lua_tostring(L, -1));
     return lua_pushfstring(L, "a %s", luaL_typename(L, index));

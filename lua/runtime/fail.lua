@@ -8,13 +8,23 @@ function fail.raise(format, ...)
   error(string.format(format, ...), 0)
 end
 
+-- The shortest text that reads back as the same value. Lua and cjson would stop at 14 digits.
+function fail.show(value)
+  if type(value) ~= "number" then return tostring(value) end
+  for digits = 15, 16 do
+    local text = string.format("%." .. digits .. "g", value)
+    if tonumber(text) == value then return text end
+  end
+  return string.format("%.17g", value)
+end
+
 -- "nil", "0.5", "'text'", "a mask": never an address, which would differ between ranks.
 function fail.describe(value)
   local kind = type(value)
   if kind == "string" then return "'" .. string.sub(value, 1, 60) .. "'" end
   if kind == "userdata" then return "a " .. (getmetatable(value) or "null") end
   if kind == "table" or kind == "function" then return "a " .. kind end
-  return tostring(value)
+  return fail.show(value)
 end
 
 -- ": did you mean 'x'?" for the nearest key of any of the tables, or nil.

@@ -4,21 +4,12 @@ local fail = require("fail")
 local order = require("order")
 
 local params = {}
+local show = fail.show
 
 local FIELD_TYPES = {
   default = true, min = "number", max = "number", integer = "boolean", choices = "table",
   help = "string",
 }
-
--- The shortest text that reads back as the same value. cjson would stop at 14 digits.
-local function show(value)
-  if type(value) ~= "number" then return tostring(value) end
-  for digits = 15, 16 do
-    local text = string.format("%." .. digits .. "g", value)
-    if tonumber(text) == value then return text end
-  end
-  return string.format("%.17g", value)
-end
 
 local function type_of(spec)
   local example = spec.default

@@ -85,6 +85,7 @@ TEST(a_wrong_parameter_is_refused_and_never_clamped) {
         {"{\"xyzzy\": 1}", "(the policy has cap, count, mode, note, ratio, verbose)"},
         {"{\"ratio\": 1}", "parameter 'ratio' must be from 0 to 0.99, not 1"},
         {"{\"ratio\": -0.1}", "not -0.1"},
+        {"{\"ratio\": 0.9900000000000001}", "from 0 to 0.99, not 0.9900000000000001"},
         {"{\"ratio\": \"0.5\"}", "parameter 'ratio' must be a number, not '0.5'"},
         {"{\"ratio\": NaN}", "must be a number, not nan"},
         {"{\"ratio\": [1]}", "must be a number, not a table"},

@@ -199,6 +199,12 @@ test("a wrong argument is named", function(ctx)
   end
 end)
 
+test("a number that is nearly whole is shown with all its digits", function(ctx)
+  local three = 0.1 * 3 * 10
+  expect.error("not 3.0000000000000004", ctx.score.top, ctx.score, three)
+  expect.error("3.0000000000000004 is not a sample's id", function() return ctx.score[three] end)
+end)
+
 test("a slip of the pen gets a hint", function(ctx)
   local score = ctx.score
   expect.error("a column has no method 'maen': did you mean 'mean'?", function() score:maen() end)

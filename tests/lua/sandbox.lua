@@ -37,7 +37,7 @@ local BAD_IDS = { -1, 8, 0.5, -0.5, 2 ^ 31, 2 ^ 32, 2 ^ 32 + 1, 2 ^ 63, 1 / 0, -
 
 test("every id is checked", function(ctx)
   for _, id in ipairs(BAD_IDS) do
-    local message = tostring(id) .. " is not a sample's id: those go from 0 to 7"
+    local message = "is not a sample's id: those go from 0 to 7"
     expect.error(message, function() return ctx.score[id] end)
     expect.error(message, function() return ctx.seen[id] end)
     expect.error(message, ctx.mask, ctx, { id })
