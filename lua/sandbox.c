@@ -161,8 +161,9 @@ static const char *error_text(bh_sandbox *box) {
         return "error() was called without a message";
     const char *message = lua_tostring(box->L, -1);
     take_position(&message, BH_RUNTIME_CHUNK ":");
-    const int line = take_position(&message, BH_CHUNK ":");
-    box->line = line ? line : box->line;
+    /* An error that was caught and raised again has several positions. The last is its origin. */
+    for (int line; (line = take_position(&message, BH_CHUNK ":")) > 0;)
+        box->line = line;
     return message;
 }
 

@@ -92,6 +92,7 @@ TEST(endless_recursion_is_a_stack_overflow) {
         "local function f() ('x'):gsub('.', f) end f()",
         "local function f() table.sort({ 1, 2 }, f) end f()",
         "local function f() ctx:column(f) end f()",
+        "local function f() assert(pcall(f)) end f()",
         "tostring(setmetatable({}, { __tostring = function(t) return tostring(t) .. '' end }))",
         "print(setmetatable({}, { __tostring = function(t) return ('%s'):format(t) end }))",
         "local x = setmetatable({}, { __index = function(t, k) return t[k] + 1 end }).x",

@@ -139,6 +139,7 @@ TEST(an_error_has_its_file_and_line) {
         {"error('bare', 0)", "test.lua:4: bare"},
         {"error('100%s')", "test.lua:4: 100%s"},
         {"error({})", "test.lua:4: error() was called without a message"},
+        {"error(select(2, pcall(function()\n error('again') end)))", "test.lua:5: again"},
         {"pairs(nil)", "test.lua:4: pairs() needs a table"},
         {"local x = ('%d'):format('a')", "test.lua:4: bad argument #"},
         {"ctx:column(function(id)\n return id + nil end)", "test.lua:5: attempt to perform"},
