@@ -77,6 +77,17 @@ static int native_note_line(lua_State *L) {
     return 0;
 }
 
+/* About 16 levels of string.gsub, whose frame is the largest. */
+enum {
+    MAX_C_STACK = 160 << 10
+};
+
+static int native_check_stack(lua_State *L) {
+    if (bh_sandbox_of(L)->stack_base - (uintptr_t)__builtin_frame_address(0) > MAX_C_STACK)
+        bh_raise(L, "stack overflow");
+    return 0;
+}
+
 static int native_warn(lua_State *L) {
     const bh_sandbox *box = bh_sandbox_of(L);
     const char *text = luaL_checkstring(L, 1);
@@ -101,13 +112,10 @@ static int native_nearest(lua_State *L) {
 }
 
 static const luaL_Reg native_functions[] = {
-    {"fast_calls", native_fast_calls},
-    {"reseed", native_reseed},
-    {"blame_line", native_blame_line},
-    {"note_line", native_note_line},
-    {"warn", native_warn},
-    {"nearest", native_nearest},
-    {NULL, NULL},
+    {"fast_calls", native_fast_calls},   {"reseed", native_reseed},
+    {"blame_line", native_blame_line},   {"note_line", native_note_line},
+    {"check_stack", native_check_stack}, {"warn", native_warn},
+    {"nearest", native_nearest},         {NULL, NULL},
 };
 
 /* ---- Modules --------------------------------------------------------------------------------- */

@@ -219,6 +219,7 @@ bh_status bh_sandbox_run(const bh_run *run, lua_CFunction body, void *job, bh_er
         .run = run,
         .job = job,
         .blame = BH_ERROR_POLICY,
+        .stack_base = (uintptr_t)__builtin_frame_address(0),
         .outer_guard = heap->guard,
         .heap_before = heap->bytes,
     };

@@ -34,7 +34,8 @@ typedef struct bh_sandbox {
     bh_status blame; /* what a Lua error counts as, at this point of the run */
     int line;        /* the script's line as last seen; 0 for none */
     _Atomic bh_halt halt;
-    double deadline; /* on bh_clock */
+    double deadline;      /* on bh_clock */
+    uintptr_t stack_base; /* where the C stack stood when the run began */
 
     uint64_t draws;       /* keys handed out to primitives */
     bh_key stream;        /* for math.random */

@@ -24,25 +24,16 @@ globals.math = pick(math, [[
   sinh sqrt tan tanh
 ]])
 
--- LuaJIT does not check the C stack, so recursion through a C function is counted here.
-local MAX_NESTING = 16
-local nesting = 0
-
-local function leave(ok, ...)
-  nesting = nesting - 1
-  if not ok then error((...), 0) end
-  return ...
-end
-
-local function counted(calls_back)
+-- LuaJIT does not check the C stack, so the C functions that call a script back do it first. They
+-- are tail calls, so that their errors get the name and line that the script used.
+local function checking_stack(calls_back)
   return function(...)
-    if nesting == MAX_NESTING then fail.raise("stack overflow") end
-    nesting = nesting + 1
-    return leave(pcall(calls_back, ...))
+    native.check_stack()
+    return calls_back(...)
   end
 end
 
-globals.string.gsub, globals.table.sort = counted(string.gsub), counted(table.sort)
+globals.string.gsub, globals.table.sort = checking_stack(string.gsub), checking_stack(table.sort)
 
 -- Text without addresses ---------------------------------------------------------------------
 

@@ -144,6 +144,7 @@ TEST(an_error_has_its_file_and_line) {
         {"local x = ('%d'):format('a')", "test.lua:4: bad argument #"},
         {"ctx:column(function(id)\n return id + nil end)", "test.lua:5: attempt to perform"},
         {"table.sort({ 1, 2 }, function()\n error('deep') end)", "test.lua:5: deep"},
+        {"table.sort({ 1, 2 }, function()\n score:top(-1) end)", "test.lua:5: top() needs"},
     };
     check_failures(cases, LENGTH(cases));
 }

@@ -161,3 +161,8 @@ test("the functions that are wrapped work as in Lua", function()
   expect.equal(select(2, xpcall(error, string.upper, "oops", 0)), "OOPS")
   for _ = 1, 100 do expect.error("oops", string.gsub, "a", ".", function() error("oops") end) end
 end)
+
+test("their errors name them", function()
+  expect.error("bad argument #1 to 'sort'", function() table.sort(nil) end)
+  expect.error("bad argument #3 to 'gsub'", function() string.gsub("a", "a") end)
+end)
