@@ -49,13 +49,13 @@ local function as_text(value)
 end
 
 function globals.string.format(format, ...)
-  local bare = string.gsub(format, "%%%%", "")
+  local bare = type(format) == "string" and string.gsub(format, "%%%%", "") or ""
   if string.find(bare, "%%[-+ #%d.]*p") then fail.raise("addresses (%%p) are not available") end
   local count, values = select("#", ...), { ... }
   for i = 1, count do
-    if type(values[i]) ~= "number" then values[i] = as_text(values[i]) end
+    if values[i] and type(values[i]) ~= "number" then values[i] = as_text(values[i]) end
   end
-  return (string.format(format, unpack(values, 1, count)))
+  return string.format(format, unpack(values, 1, count))
 end
 
 function globals.print(...)
