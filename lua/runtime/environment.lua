@@ -12,7 +12,7 @@ local function pick(library, names)
 end
 
 local globals = pick(_G, [[
-  _VERSION assert error getmetatable ipairs pcall rawequal rawget rawset select tonumber type unpack
+  _VERSION assert getmetatable ipairs pcall rawequal rawget rawset select tonumber type unpack
 ]])
 globals.pairs, globals.next = order.pairs, order.next
 globals.bit = pick(bit, "arshift band bnot bor bswap bxor lshift rol ror rshift tobit tohex")
@@ -133,10 +133,14 @@ local WITHHELD = [[
 
 setmetatable(globals, {
   __index = function(_, name)
+    if name == "error" then -- the last chance to see the line of a `return error(...)`
+      native.note_line()
+      return error
+    end
     for withheld in string.gmatch(WITHHELD, "%S+") do
       if name == withheld then return nil end
     end
-    fail.unknown("there is no variable", name, globals)
+    fail.unknown("there is no variable", name, globals, { error = error })
   end,
 })
 

@@ -155,7 +155,8 @@ TEST(so_has_an_error_in_a_tail_call) {
         {"return ctx:keep(score)", "test.lua:4: keep() needs a mask"},
         {"return ctx.all()", "test.lua:4: call all with a colon"},
         {"return plan\n:limit(5)\n:weigh()", "test.lua:6: weigh() needs"},
-        {"local function f()\n return score:top(-1) end\n f()", "test.lua:5: top() needs"},
+        {"return error('gave up')", "test.lua:4: gave up"},
+        {"local function f()\n return score:top(-1) end\n f()", "test.lua:6: top() needs"},
     };
     check_failures(cases, LENGTH(cases));
 }
