@@ -48,6 +48,7 @@ static void on_instruction(lua_State *L, lua_Debug *frame) {
     bh_sandbox *box = bh_sandbox_of(L);
     bh_sandbox_note_line(L);
     if (box->halt == BH_RUNNING) {
+        box->hungry_line = box->line;
         lua_sethook(L, NULL, 0, 0);
         collect(L);
         return;
@@ -134,8 +135,10 @@ static bool allow_growth(void *user, size_t growth) {
 static void *allocate(void *user, void *block, size_t old_size, size_t new_size) {
     bh_sandbox *box = user;
     void *moved = bh_resize(box->run->domain->heap, block, old_size, new_size);
-    if (!moved && new_size > 0)
+    if (!moved && new_size > 0) {
+        box->line = box->hungry_line; /* LuaJIT unwinds without a chance to look at the real one */
         halt(box, BH_NO_MEMORY);
+    }
     return moved;
 }
 

@@ -45,6 +45,7 @@ typedef struct bh_sandbox {
     size_t heap_before;
     size_t collect_at; /* bytes in use */
     size_t urgent_at;
+    int hungry_line; /* where a collection was last urgent; 0 for nowhere */
 } bh_sandbox;
 
 /* Calls `body` in a new interpreter, where bh_sandbox_of(L)->job is `job`. */

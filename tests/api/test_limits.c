@@ -119,6 +119,11 @@ TEST(what_grows_for_ever_is_stopped) {
                       "test.lua:2: stopped at the memory limit of 4 MiB");
 }
 
+TEST(one_huge_allocation_is_not_blamed_on_an_earlier_line) {
+    check_stopped(CONFIG(.memory_limit = 4 * MIB), "local s = ('x'):rep(2 ^ 30)",
+                  "test.lua: stopped at the memory limit of 4 MiB");
+}
+
 TEST(columns_in_the_state_count_too) {
     check_stopped(CONFIG(.samples = 20000, .memory_limit = 4 * MIB),
                   "for i = 1, 100 do ctx.state[i] = ctx:random() end", "the memory limit of 4 MiB");
@@ -193,6 +198,7 @@ int main(void) {
         cmocka_unit_test(the_time_limit_may_be_infinite),
         cmocka_unit_test(endless_recursion_is_a_stack_overflow),
         cmocka_unit_test(what_grows_for_ever_is_stopped),
+        cmocka_unit_test(one_huge_allocation_is_not_blamed_on_an_earlier_line),
         cmocka_unit_test(columns_in_the_state_count_too),
         cmocka_unit_test(the_limit_holds_at_load_time_and_however_small_it_is),
         cmocka_unit_test(garbage_is_collected_and_does_not_count),
