@@ -152,7 +152,7 @@ static int take_position(const char **message, const char *chunk) {
         return 0;
     char *end = NULL;
     const long line = strtol(*message + length, &end, 10);
-    if (line <= 0 || strncmp(end, ": ", 2) != 0)
+    if (line < 0 || strncmp(end, ": ", 2) != 0)
         return 0;
     *message = end + 2;
     return (int)line;
