@@ -1,0 +1,337 @@
+/* The fastest kernels must give the bits of the scalar ones. Which NaN they give is left open. */
+#include <float.h>
+#include <string.h>
+
+#include "column/permutation.h"
+#include "column/stored.h"
+#include "support/check.h"
+
+enum {
+    TRIALS = 60
+};
+
+static const bh_kernels *const plain = &bh_scalar_kernels;
+
+static const bh_kernels *fast_or_skip(void) {
+    if (bh_fastest_kernels() == plain)
+        skip();
+    return bh_fastest_kernels();
+}
+
+static const double AWKWARD[] = {
+    NAN,     -NAN,       INFINITY,     -INFINITY,    0.0,          -0.0,    1,        -1,
+    0.5,     -2.5,       0.1,          254,          255,          256,     710,      -746,
+    0x1p24,  0x1p24 + 1, 0x1p31,       0x1p32 - 2,   0x1p32 - 1,   0x1p32,  0x1p53,   -0x1p63,
+    FLT_MAX, 1e39,       FLT_TRUE_MIN, DBL_TRUE_MIN, -DBL_MIN / 2, DBL_MAX, -DBL_MAX, 3,
+};
+
+/* Trials take turns at awkward values, ties, ordinary values and any bits at all. */
+static void draw_values(uint64_t trial, bh_key key, double *values) {
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        const uint64_t bits = bh_random_bits(bh_key_branch(key, trial), i);
+        const double kinds[] = {AWKWARD[bits % LENGTH(AWKWARD)], (double)(bits % 3),
+                                bits % 9 ? (double)(bits >> 11) * 0x1p-48 - 8 : NAN};
+        if (trial % 4 < LENGTH(kinds))
+            values[i] = kinds[trial % 4];
+        else
+            memcpy(&values[i], &bits, sizeof bits);
+    }
+}
+
+/* From empty to full. */
+static void draw_words(uint64_t trial, uint64_t *words, size_t count) {
+    const double densities[] = {0, 0.002, 0.03, 0.5, 0.97, 1};
+    memset(words, 0, count * sizeof *words);
+    for (size_t i = 0; i < 64 * count; i++)
+        if (bh_random_unit(bh_key_branch(7, trial), i) < densities[trial % LENGTH(densities)])
+            words[i / 64] |= UINT64_C(1) << i % 64;
+}
+
+static void assert_blocks_equal(const double *actual, const double *expected) {
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        assert_same(actual[i], expected[i]);
+        assert_true(isnan(actual[i]) || !signbit(actual[i]) == !signbit(expected[i]));
+    }
+}
+
+/* Declares two equal blocks, `ours` and `theirs`, and a third, `other`. */
+#define DRAW_BLOCKS(trial)         \
+    BH_BLOCK_BUFFER(ours);         \
+    BH_BLOCK_BUFFER(theirs);       \
+    BH_BLOCK_BUFFER(other);        \
+    draw_values(trial, 1, ours);   \
+    draw_values(trial, 1, theirs); \
+    draw_values((trial) + (trial) / 4, 2, other)
+
+/* ---- Storage --------------------------------------------------------------------------------- */
+
+TEST(widening) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++)
+        for (bh_storage storage = 0; storage <= BH_STORAGE_F64; storage++) {
+            DRAW_BLOCKS(trial);
+            _Alignas(64) uint64_t stored[BH_BLOCK];
+            draw_words(trial, stored, 32);
+            memcpy(stored + 32, other, sizeof stored - 32 * sizeof *stored);
+            fast->widen[storage](stored, ours);
+            plain->widen[storage](stored, theirs);
+            assert_blocks_equal(ours, theirs);
+        }
+}
+
+static void check_narrowing(const bh_kernels *fast, const double *values) {
+    for (bh_storage storage = 0; storage <= BH_STORAGE_F64; storage++) {
+        BH_BLOCK_BUFFER(ours);
+        BH_BLOCK_BUFFER(theirs);
+        const bool exact = plain->narrow[storage](values, theirs);
+        assert_int_equal(fast->narrow[storage](values, ours), exact);
+        if (exact || storage == BH_STORAGE_F32) /* the only type that is used for rounding */
+            assert_memory_equal(ours, theirs, BH_BLOCK * bh_storage_size(storage));
+    }
+}
+
+TEST(narrowing) {
+    const bh_kernels *fast = fast_or_skip();
+    BH_BLOCK_BUFFER(values);
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        draw_values(trial, 1, values);
+        check_narrowing(fast, values);
+    }
+    /* One awkward value among small whole ones, in each lane. */
+    for (size_t i = 0; i < LENGTH(AWKWARD) * 32; i++) {
+        draw_values(1, i, values);
+        values[i % 32 * 33] = AWKWARD[i / 32];
+        check_narrowing(fast, values);
+    }
+}
+
+/* ---- Arithmetic ------------------------------------------------------------------------------ */
+
+TEST(broadcasting) {
+    const bh_kernels *fast = fast_or_skip();
+    for (size_t i = 0; i < LENGTH(AWKWARD); i++) {
+        DRAW_BLOCKS(i);
+        fast->broadcast(AWKWARD[i], ours);
+        plain->broadcast(AWKWARD[i], theirs);
+        assert_blocks_equal(ours, theirs);
+    }
+}
+
+TEST(unary_operations) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++)
+        for (bh_unary operation = 0; operation <= BH_LOG; operation++) {
+            DRAW_BLOCKS(trial);
+            fast->unary(operation, ours);
+            plain->unary(operation, theirs);
+            assert_blocks_equal(ours, theirs);
+        }
+}
+
+TEST(binary_operations) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++)
+        for (bh_binary operation = 0; operation <= BH_FILL; operation++) {
+            DRAW_BLOCKS(trial);
+            fast->binary(operation, ours, other);
+            plain->binary(operation, theirs, other);
+            assert_blocks_equal(ours, theirs);
+        }
+}
+
+TEST(blending) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        DRAW_BLOCKS(trial);
+        uint64_t words[BH_BLOCK_WORDS];
+        draw_words(trial, words, BH_BLOCK_WORDS);
+        fast->blend(words, ours, other);
+        plain->blend(words, theirs, other);
+        assert_blocks_equal(ours, theirs);
+    }
+}
+
+TEST(comparisons) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++)
+        for (bh_comparison comparison = 0; comparison <= BH_NE; comparison++) {
+            DRAW_BLOCKS(trial);
+            uint64_t words[2][BH_BLOCK_WORDS];
+            draw_words(trial, words[0], BH_BLOCK_WORDS); /* to be overwritten */
+            fast->compare(comparison, ours, other, words[0]);
+            plain->compare(comparison, theirs, other, words[1]);
+            assert_memory_equal(words[0], words[1], sizeof *words);
+        }
+}
+
+TEST(classifying) {
+    const bh_kernels *fast = fast_or_skip();
+    for (size_t count = 0; count < 256; count++) {
+        DRAW_BLOCKS(count + count / 4);
+        double bounds[256];
+        for (size_t i = 0; i < count; i++)
+            bounds[i] = ((double)i - floor((double)count / 2)) / 2;
+        fast->classify(bounds, count, ours);
+        plain->classify(bounds, count, theirs);
+        assert_blocks_equal(ours, theirs);
+    }
+}
+
+TEST(totals) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        BH_BLOCK_BUFFER(values);
+        draw_values(trial, 1, values);
+        for (size_t i = trial * trial; i < BH_BLOCK; i++)
+            values[i] = NAN;
+        const bh_totals ours = fast->total(values);
+        const bh_totals theirs = plain->total(values);
+        assert_int_equal(ours.count, theirs.count);
+        assert_same(ours.sum, theirs.sum);
+        assert_same(ours.min, theirs.min);
+        assert_same(ours.max, theirs.max);
+    }
+}
+
+/* ---- Bits ------------------------------------------------------------------------------------ */
+
+TEST(counting_and_listing_bits) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        uint64_t words[BH_BLOCK_WORDS];
+        uint16_t ours[BH_BLOCK];
+        uint16_t theirs[BH_BLOCK];
+        draw_words(trial, words, BH_BLOCK_WORDS);
+        const size_t count = plain->list_bits(words, theirs);
+        assert_int_equal(plain->count_bits(words), count);
+        assert_int_equal(fast->count_bits(words), count);
+        assert_int_equal(fast->list_bits(words, ours), count);
+        assert_memory_equal(ours, theirs, count * sizeof *ours);
+    }
+}
+
+TEST(keeping_below_a_bound) {
+    const bh_kernels *fast = fast_or_skip();
+    const uint32_t edges[] = {0, 1, 2, INT32_MAX, 1U << 31, UINT32_MAX - 1, UINT32_MAX};
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        uint32_t values[BH_BLOCK];
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            values[i] = edges[bh_random_below(trial, i, LENGTH(edges))];
+        uint64_t ours[BH_BLOCK_WORDS];
+        uint64_t theirs[BH_BLOCK_WORDS];
+        draw_words(trial, ours, BH_BLOCK_WORDS);
+        draw_words(trial, theirs, BH_BLOCK_WORDS);
+        fast->keep_below(ours, values, edges[trial % LENGTH(edges)]);
+        plain->keep_below(theirs, values, edges[trial % LENGTH(edges)]);
+        assert_memory_equal(ours, theirs, sizeof ours);
+    }
+}
+
+enum {
+    BLOCKS = 3,
+    IDS = BLOCKS * BH_BLOCK
+};
+
+/* Finds members by rank, from the last rank down. Returns how many it found. */
+static size_t locate_with(const bh_kernels *kernels, const uint64_t *words, unsigned shift,
+                          uint32_t ids[BH_BLOCK]) {
+    uint32_t landmarks[IDS + 1];
+    const bh_locator locator = {words, landmarks, shift};
+    size_t members = 0;
+    for (size_t block = 0; block < BLOCKS; block++) {
+        kernels->survey(&locator, block, members);
+        members += plain->count_bits(words + block * BH_BLOCK_WORDS);
+    }
+    const size_t count = members < BH_BLOCK ? members : BH_BLOCK - shift;
+    for (size_t i = 0; i < count; i++)
+        ids[i] = (uint32_t)(members - 1 - i * members / count);
+    kernels->locate(&locator, ids, count);
+    return count;
+}
+
+TEST(surveying_and_locating) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++)
+        for (unsigned shift = 0; shift <= 5; shift++) {
+            uint64_t words[IDS / 64 + 1] = {0};
+            uint32_t ours[BH_BLOCK];
+            uint32_t theirs[BH_BLOCK];
+            draw_words(trial, words, IDS / 64);
+            const size_t count = locate_with(plain, words, shift, theirs);
+            locate_with(fast, words, shift, ours);
+            assert_memory_equal(ours, theirs, count * sizeof *ours);
+        }
+}
+
+/* ---- The Feistel network --------------------------------------------------------------------- */
+
+static void check_network(const bh_kernels *fast, size_t length, size_t count) {
+    bh_permutation permutation;
+    bh_permutation_init(&permutation, plain, length, count);
+    uint32_t values[BH_BLOCK] = {0};
+    uint32_t ours[BH_BLOCK];
+    uint32_t theirs[BH_BLOCK];
+    for (size_t i = 0; i < count; i++)
+        values[i] = (uint32_t)(i ? bh_random_below(length, i, length) : length - 1);
+    memcpy(ours, values, sizeof values);
+    memcpy(theirs, values, sizeof values);
+    fast->encipher(&permutation.network, ours, count);
+    plain->encipher(&permutation.network, theirs, count);
+    assert_memory_equal(ours, theirs, count * sizeof *ours);
+    fast->decipher(&permutation.network, ours, count);
+    plain->decipher(&permutation.network, theirs, count);
+    assert_memory_equal(ours, values, count * sizeof *ours);
+    assert_memory_equal(theirs, values, count * sizeof *ours);
+}
+
+TEST(enciphering_and_deciphering) {
+    const bh_kernels *fast = fast_or_skip();
+    const size_t counts[] = {1, 17, BH_FEISTEL_BATCH - 1, BH_FEISTEL_BATCH + 1, BH_BLOCK};
+    for (size_t power = BH_SHUFFLE_LIMIT; power <= 1U << 31; power *= 2)
+        for (size_t i = 0; i < LENGTH(counts); i++) {
+            check_network(fast, power + 1, counts[i]);
+            check_network(fast, power + power / 3, counts[i]);
+            check_network(fast, 2 * power - 1, counts[i]);
+        }
+}
+
+/* ---- Scores ---------------------------------------------------------------------------------- */
+
+TEST(merging) {
+    const bh_kernels *fast = fast_or_skip();
+    const float reportable[] = {-INFINITY, INFINITY, 0, 1.5F, -FLT_MAX, FLT_MAX, FLT_TRUE_MIN};
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        _Alignas(64) float reports[BH_BLOCK];
+        _Alignas(64) float latest[BH_BLOCK];
+        _Alignas(64) float merged[2][BH_BLOCK];
+        uint64_t reported[2][BH_BLOCK_WORDS];
+        for (size_t i = 0; i < BH_BLOCK; i++) {
+            reports[i] = reportable[bh_random_below(trial, i, 1 + trial % LENGTH(reportable))];
+            latest[i] = i % 3 ? (float)i : NAN;
+        }
+        assert_int_equal(fast->merge(reports, latest, merged[0], reported[0]),
+                         plain->merge(reports, latest, merged[1], reported[1]));
+        assert_memory_equal(merged[0], merged[1], sizeof *merged);
+        assert_memory_equal(reported[0], reported[1], sizeof *reported);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(widening),
+        cmocka_unit_test(narrowing),
+        cmocka_unit_test(broadcasting),
+        cmocka_unit_test(unary_operations),
+        cmocka_unit_test(binary_operations),
+        cmocka_unit_test(blending),
+        cmocka_unit_test(comparisons),
+        cmocka_unit_test(classifying),
+        cmocka_unit_test(totals),
+        cmocka_unit_test(counting_and_listing_bits),
+        cmocka_unit_test(keeping_below_a_bound),
+        cmocka_unit_test(surveying_and_locating),
+        cmocka_unit_test(enciphering_and_deciphering),
+        cmocka_unit_test(merging),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
