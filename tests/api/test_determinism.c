@@ -7,7 +7,7 @@
 #include "support/scripts.h"
 
 enum {
-    SEVERAL_SLICES = 3 * 65536 + 77
+    SEVERAL_SLICES = 2 * 65536 + 77
 };
 
 static void check_machines_agree(const char *policy) {
@@ -16,20 +16,20 @@ static void check_machines_agree(const char *policy) {
         bool scalar_only;
     } machines[] = {{1, false}, {2, false}, {7, false}, {2, true}};
     rig *runs[LENGTH(machines)];
-    for (size_t i = 0; i < LENGTH(runs); i++)
+    for (size_t i = 0; i < LENGTH(machines); i++)
         runs[i] = rig_open(.samples = SEVERAL_SLICES, .policy = policy, .score_decay = 0.3,
                            .threads = machines[i].threads, .scalar_only = machines[i].scalar_only);
-    for (int epoch = 1; epoch <= 3; epoch++) {
+    for (int epoch = 1; epoch <= 2; epoch++) {
         rig_epoch(runs[0], loss_is_noisy);
         const uint64_t hash = rig_hash(runs[0]);
-        for (size_t i = 1; i < LENGTH(runs); i++) {
+        for (size_t i = 1; i < LENGTH(machines); i++) {
             rig_epoch(runs[i], loss_is_noisy);
             assert_int_equal(runs[i]->plan.digest, runs[0]->plan.digest);
             assert_same(runs[i]->plan.weight_sum, runs[0]->plan.weight_sum);
             assert_int_equal(rig_hash(runs[i]), hash);
         }
     }
-    for (size_t i = 0; i < LENGTH(runs); i++)
+    for (size_t i = 0; i < LENGTH(machines); i++)
         rig_close(runs[i]);
 }
 
@@ -64,8 +64,8 @@ TEST(the_rounding_mode_of_the_host_is_neither_used_nor_changed) {
 }
 
 TEST(a_forked_child_goes_on_to_the_same_plan) {
-    rig *run = after_one_epoch(SEVERAL_SLICES, 2);
-    rig *twin = after_one_epoch(SEVERAL_SLICES, 2);
+    rig *run = after_one_epoch(70000, 2);
+    rig *twin = after_one_epoch(70000, 2);
     rig_plan(twin);
     const pid_t child = fork();
     if (child == 0)

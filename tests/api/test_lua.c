@@ -59,7 +59,8 @@ static rig *open_case(const lua_case *subject) {
                                 .count = !isnan(scores[id]),
                                 .ids = &id,
                                 .losses = &scores[id],
-                                .signals = (const void *[]){&(float){scores[id] < 3}}};
+                                .signals =
+                                    (const void *[]){&(float){scores[id] < 3 ? 1.0F : 0.0F}}};
         assert_ok(run, bh_pruner_score(run->pruner, &batch));
     }
     return run;

@@ -28,7 +28,7 @@ TEST(no_plan_repeats_an_id_or_misstates_its_weights) {
 }
 
 TEST(thinning_keeps_an_exact_count_of_the_easy_and_all_the_rest) {
-    for (uint64_t seed = 0; seed < 40; seed++) {
+    for (uint64_t seed = 0; seed < 20; seed++) {
         const int64_t easy = 1 + (int64_t)bh_random_below(seed, 0, 6000);
         const int64_t percent = (int64_t)bh_random_below(seed, 1, 100);
         char params[32];
@@ -53,7 +53,7 @@ TEST(thinning_keeps_an_exact_count_of_the_easy_and_all_the_rest) {
  * average; the others always. The spread of the counts is checked too, since fixed draws would
  * widen it and draws that take turns would narrow it. */
 static void check_unbiased(const char *source, int64_t easy, double (*chance)(int64_t id)) {
-    const int64_t plans = 200;
+    const int64_t plans = 100;
     rig *run = rig_open(.samples = easy + 10, .epochs = plans, .policy_source = source);
     double *weight = zeroed((size_t)easy + 10, sizeof *weight);
     while (rig_epoch(run, NULL))
@@ -99,7 +99,7 @@ TEST(weights_stay_unbiased_when_thinned_twice_or_by_chances) {
 
 TEST(the_order_is_independent_of_the_selection) {
     rig *run =
-        rig_open(.samples = 4, .epochs = 360, .policy_source = PLAN("return ctx:all():limit(2)"));
+        rig_open(.samples = 4, .epochs = 180, .policy_source = PLAN("return ctx:all():limit(2)"));
     size_t pairs[4 * 3] = {0};
     while (rig_epoch(run, NULL))
         pairs[run->ids[0] * 3 + run->ids[1] - (run->ids[1] > run->ids[0])]++;

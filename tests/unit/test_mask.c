@@ -43,19 +43,22 @@ TEST(counts_and_offsets_follow_the_bits) {
 
 static void check_algebra(bh_mask *left) {
     bh_mask *right = subset_new(left->domain, SUBSET_HALF, 2);
-    bh_mask *results[] = {bh_mask_both(left, right), bh_mask_either(left, right),
-                          bh_mask_without(left, right), bh_mask_invert(left),
-                          bh_mask_all(left->domain)};
+    enum {
+        OPERATIONS = 5
+    };
+    bh_mask *results[OPERATIONS] = {bh_mask_both(left, right), bh_mask_either(left, right),
+                                    bh_mask_without(left, right), bh_mask_invert(left),
+                                    bh_mask_all(left->domain)};
     size_t wrong = 0;
     for (size_t id = 0; id < left->domain->length; id++) {
         const bool a = bh_mask_has(left, id);
         const bool b = bh_mask_has(right, id);
         const bool expected[] = {a && b, a || b, a && !b, !a, true};
-        for (size_t i = 0; i < LENGTH(results); i++)
+        for (size_t i = 0; i < OPERATIONS; i++)
             wrong += bh_mask_has(results[i], id) != expected[i];
     }
     assert_int_equal(wrong, 0);
-    for (size_t i = 0; i < LENGTH(results); i++) {
+    for (size_t i = 0; i < OPERATIONS; i++) {
         check_counts(results[i]);
         bh_mask_release(results[i]);
     }
