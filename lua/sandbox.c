@@ -122,6 +122,8 @@ void bh_sandbox_tidy(lua_State *L) {
 
 static bool allow_growth(void *user, size_t growth) {
     bh_sandbox *box = user;
+    if (box->unguarded)
+        return true;
     const size_t wanted = bytes_used(box) + growth;
     if (wanted > box->run->limits.bytes && box->L) {
         halt(box, BH_MEMORY_LIMIT);

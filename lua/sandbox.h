@@ -42,6 +42,7 @@ typedef struct bh_sandbox {
     uint64_t stream_used; /* its counter */
 
     bh_heap_guard outer_guard;
+    bool unguarded; /* for the moment, no guard may refuse an allocation */
     size_t heap_before;
     size_t collect_at; /* bytes in use */
     size_t urgent_at;

@@ -133,6 +133,7 @@ TEST(the_limit_holds_at_load_time_and_however_small_it_is) {
     assert_open_refused(
         CONFIG(.memory_limit = MIB, .policy_source = "local t while true do t = { t } end"),
         BH_ERROR_POLICY, "test.lua:1: stopped at the memory limit of 1 MiB");
+    /* The sanitized build also sees whether a half-built interpreter leaks. */
     for (int64_t limit = 1; limit < 60000; limit += 997)
         assert_open_refused(CONFIG(.memory_limit = limit), BH_ERROR_POLICY, "the memory limit");
 }
