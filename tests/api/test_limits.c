@@ -4,7 +4,7 @@
 
 #include "support/rig.h"
 
-#define SHORT_TIME 0.05
+#define SHORT_TIME 0.2 /* seconds; loading the script must fit, also on a busy machine */
 #define MIB (INT64_C(1) << 20)
 
 static void set_runaway(rig *run, bool on) {
