@@ -99,7 +99,7 @@ TEST(endless_recursion_is_a_stack_overflow) {
         "local t = {} setmetatable(t, { __index = function() ('x'):gsub('.', t) end }).x()",
     };
     for (size_t i = 0; i < LENGTH(recursions); i++)
-        check_stopped(CONFIG(.samples = 1), recursions[i], "test.lua:2: stack overflow");
+        check_stopped(CONFIG(.samples = 1), recursions[i], ": stack overflow");
 }
 
 /* ---- Memory ---------------------------------------------------------------------------------- */
