@@ -74,7 +74,6 @@ add_library(billhook_kernels STATIC)
 target_cuda_sources(billhook_kernels ${kernel_sources})
 add_dependencies(billhook_objects billhook_kernels)
 
-set(host_archives ${bundled_archives})
 get_target_property(cuda_runtime CUDA::cudart_static IMPORTED_LOCATION)
 list(APPEND bundled_archives "$<TARGET_FILE:billhook_kernels>" "${cuda_runtime}")
 list(APPEND system_libraries rt)

@@ -26,6 +26,8 @@ foreach(suite IN ITEMS unit api)
     endforeach()
 endforeach()
 
+add_subdirectory(gpu)
+
 # A sanitized library is not one that a plain host could link.
 if(NOT BILLHOOK_SANITIZE)
     add_subdirectory(install)

@@ -13,67 +13,66 @@ typedef struct span {
     int64_t end;
 } span;
 
-/* 16 bytes of losses, and a byte of mask for each loss. */
-typedef struct vector {
-    unsigned words[4];
-    unsigned mask[2];
-} vector;
-
 /* From here to add_span, `dtype` is a constant once inlined, and loops over a vector unroll. */
 DEVICE int tokens_a_vector(bh_dtype dtype) {
     return dtype == BH_FLOAT64 ? 2 : dtype == BH_FLOAT32 ? 4 : 8;
 }
 
-DEVICE vector load_vector(const bh_tokens_job *job, bh_dtype dtype, int64_t index) {
-    const uint4 losses = __ldg((const uint4 *)job->entries.losses + index);
-    vector loaded = {{losses.x, losses.y, losses.z, losses.w}, {~0U, ~0U}};
-    if (!job->mask)
-        return loaded;
-    if (dtype == BH_FLOAT64) {
-        loaded.mask[0] = __ldg((const unsigned short *)job->mask + index);
-    } else if (dtype == BH_FLOAT32) {
-        loaded.mask[0] = __ldg((const unsigned *)job->mask + index);
-    } else {
-        const uint2 mask = __ldg((const uint2 *)job->mask + index);
-        loaded.mask[0] = mask.x;
-        loaded.mask[1] = mask.y;
-    }
-    return loaded;
+/* A byte for each token of a vector. */
+DEVICE uint2 load_mask(const uint8_t *mask, bh_dtype dtype, int64_t index) {
+    if (tokens_a_vector(dtype) == 8)
+        return __ldg((const uint2 *)mask + index);
+    const uint2 bytes = {dtype == BH_FLOAT32 ? __ldg((const unsigned *)mask + index)
+                                             : __ldg((const unsigned short *)mask + index),
+                         0};
+    return bytes;
 }
 
-DEVICE double token_of(const vector *loaded, bh_dtype dtype, int token) {
+/* A masked token's bits are cleared, which makes it +0 in every type without a branch. */
+DEVICE double token_of(uint4 losses, bh_dtype dtype, int token, unsigned keep) {
+    const unsigned words[] = {losses.x, losses.y, losses.z, losses.w};
     if (dtype == BH_FLOAT64)
-        return __hiloint2double((int)loaded->words[2 * token + 1], (int)loaded->words[2 * token]);
+        return __hiloint2double((int)(words[2 * token + 1] & keep), (int)(words[2 * token] & keep));
     if (dtype == BH_FLOAT32)
-        return __uint_as_float(loaded->words[token]);
-    return from_16_bits(dtype, loaded->words[token / 2] >> (token % 2 * 16));
+        return __uint_as_float(words[token] & keep);
+    return from_16_bits(dtype, (words[token / 2] & keep) >> (token % 2 * 16));
 }
 
-DEVICE void add_vector(tally *total, const vector *loaded, bh_dtype dtype) {
+DEVICE void add_vector(tally *total, bh_dtype dtype, uint4 losses, uint2 mask, bool wanted) {
     int unmasked = 0;
 #pragma unroll
     for (int token = 0; token < tokens_a_vector(dtype); token++) {
-        const bool counts = loaded->mask[token / 4] & (0xffU << (token % 4 * 8));
-        total->sum += counts ? token_of(loaded, dtype, token) : 0;
+        const unsigned bytes = wanted ? (token < 4 ? mask.x : mask.y) : 0;
+        const bool counts = bytes & (0xffU << (token % 4 * 8));
+        total->sum += token_of(losses, dtype, token, counts ? ~0U : 0);
         unmasked += counts;
     }
     total->count += unmasked;
 }
 
+/* No branch comes between the loads, so that they are all in flight at once: one that would pass
+ * the end takes the first vector again, and is not wanted. */
 DEVICE void add_vectors(tally *total, const bh_tokens_job *job, bh_dtype dtype, span indices,
                         int64_t stride) {
     for (int64_t first = indices.start; first < indices.end;
          first += BH_VECTORS_IN_FLIGHT * stride) {
-        vector loaded[BH_VECTORS_IN_FLIGHT];
+        int64_t index[BH_VECTORS_IN_FLIGHT];
+        uint4 losses[BH_VECTORS_IN_FLIGHT];
+        uint2 masks[BH_VECTORS_IN_FLIGHT];
 #pragma unroll
         for (int i = 0; i < BH_VECTORS_IN_FLIGHT; i++) {
-            const vector masked = {{0, 0, 0, 0}, {0, 0}};
-            const int64_t index = first + i * stride;
-            loaded[i] = index < indices.end ? load_vector(job, dtype, index) : masked;
+            index[i] = first + i * stride < indices.end ? first + i * stride : first;
+            losses[i] = __ldg((const uint4 *)job->entries.losses + index[i]);
+            masks[i].x = masks[i].y = ~0U;
+        }
+        if (job->mask) {
+#pragma unroll
+            for (int i = 0; i < BH_VECTORS_IN_FLIGHT; i++)
+                masks[i] = load_mask(job->mask, dtype, index[i]);
         }
 #pragma unroll
         for (int i = 0; i < BH_VECTORS_IN_FLIGHT; i++)
-            add_vector(total, &loaded[i], dtype);
+            add_vector(total, dtype, losses[i], masks[i], first + i * stride < indices.end);
     }
 }
 
