@@ -3,7 +3,8 @@
  *
  * A column is anything that can produce a block of values. Some are stored arrays (stored.h), but
  * most are recipes (formula.h) that work their blocks out on demand, so a script's intermediate
- * results take no memory. Which kind a column is never shows in a result.
+ * results take no memory. Which kind a column is never shows in a result, except that an integer
+ * array does not keep the sign of a zero.
  *
  * Functions that return a column return a new reference, or NULL when memory runs out. They
  * borrow their arguments. */

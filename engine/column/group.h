@@ -27,7 +27,8 @@ typedef enum bh_group_statistic {
 } bh_group_statistic;
 
 /* For each sample, a statistic of the values in its group that are not missing. It is missing for
- * a sample with no group, as is the mean of no values. The mean of equal values is that value. */
+ * a sample with no group, as is the mean of no values. The mean of equal values is that value, if
+ * they are within the range of a float. */
 bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
                               bh_group_statistic statistic);
 

@@ -29,8 +29,10 @@ static bh_status fit_and_seal(bh_pruner *pruner, turn *next, bh_draft *draft, co
                        bh_epoch_key(seed, schedule->epoch, BH_KEY_FILL)))
         return BH_FAIL_MEMORY(&pruner->error, "planning");
     next->notes.filled = (int64_t)draft->members->count;
-    if (!bh_draft_cut(draft, (size_t)bh_schedule_fit(schedule, next->notes.filled),
-                      bh_epoch_key(seed, schedule->epoch, BH_KEY_CUT)))
+    const int64_t kept = bh_schedule_fit(schedule, next->notes.filled);
+    if (kept < next->notes.filled) /* or a lucky cut would hide the script's mistake for a while */
+        BH_TRY(bh_weights_check(draft, culprit, &pruner->error));
+    if (!bh_draft_cut(draft, (size_t)kept, bh_epoch_key(seed, schedule->epoch, BH_KEY_CUT)))
         return BH_FAIL_MEMORY(&pruner->error, "planning");
     return bh_lineup_seal(&next->course.lineup, draft,
                           bh_epoch_key(seed, schedule->epoch, BH_KEY_ORDER),

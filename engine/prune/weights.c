@@ -51,7 +51,8 @@ static bool settle_levels(bh_weights *weights, const bh_draft *draft, bool norma
 }
 
 static bool all_usable(bh_summary summary, const bh_mask *members) {
-    return summary.count == members->count && summary.min > 0 && summary.max < INFINITY;
+    return summary.count == members->count && (float)summary.min > 0 &&
+           (float)summary.max < INFINITY;
 }
 
 static bh_status name_unusable(const bh_column *weights, const bh_mask *members, const char *script,
@@ -96,6 +97,19 @@ static bh_column *member_weights(const bh_draft *draft, bool normalize) {
     bh_column *scaled = scaled_to_mean_one(own, draft->members);
     bh_column_release(own);
     return scaled;
+}
+
+bh_status bh_weights_check(const bh_draft *draft, const char *script, bh_error *error) {
+    if (!draft->weights)
+        return BH_OK;
+    bh_column *weights = member_weights(draft, false);
+    if (!weights)
+        return BH_FAIL_MEMORY(error, "planning");
+    const bh_status status = all_usable(bh_column_summarize(weights), draft->members)
+                                 ? BH_OK
+                                 : name_unusable(weights, draft->members, script, error);
+    bh_column_release(weights);
+    return status;
 }
 
 bh_status bh_weights_settle(bh_weights *weights, const bh_draft *draft, bool normalize,

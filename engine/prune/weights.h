@@ -12,7 +12,8 @@ typedef struct bh_weights {
     double sum;
 } bh_weights;
 
-/* Fails unless every member's weight is finite and positive. `script` names the culprit. */
+/* Both fail unless every member's weight is finite and positive. `script` names the culprit. */
+bh_status bh_weights_check(const bh_draft *draft, const char *script, bh_error *error);
 bh_status bh_weights_settle(bh_weights *weights, const bh_draft *draft, bool normalize,
                             const char *script, bh_error *error);
 

@@ -278,6 +278,13 @@ TEST(normalising_does_not_hide_negative_weights) {
     rig_close(run);
 }
 
+TEST(a_cut_does_not_hide_a_bad_weight) {
+    rig *run = rig_open(.epochs = 1, .save = 0.99,
+                        .policy_source = PLAN("return ctx:all():weigh(ctx.id)"));
+    assert_plan_fails(run, "that of sample 0 is 0");
+    rig_close(run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_needs_a_possible_length),
@@ -292,6 +299,7 @@ int main(void) {
         cmocka_unit_test(there_is_a_limit_to_attached_columns),
         cmocka_unit_test(a_failed_plan_changes_nothing),
         cmocka_unit_test(normalising_does_not_hide_negative_weights),
+        cmocka_unit_test(a_cut_does_not_hide_a_bad_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
