@@ -16,6 +16,9 @@ build() {
     make -C src libluajit.a BUILDMODE=static CC="${CC:-cc}" CCDEBUG= XCFLAGS="${features[*]}" \
         TARGET_CFLAGS="-fPIC -fvisibility=hidden -ffp-contract=off"
 
+    # The ^ of a script must give the same bits on every machine: see engine/column/elementary.h.
+    objcopy --redefine-sym pow=bh_pow src/libluajit.a
+
     install -D -m 644 -t "$out/lib" src/libluajit.a
     install -D -m 644 -t "$out/include" src/{lua,luaconf,lauxlib,lualib,luajit}.h
 }

@@ -139,6 +139,16 @@ test("math.random covers its range and no more", function(ctx)
   expect.error("math.random() has nothing to draw from 1 to 0", math.random, 0)
 end)
 
+test("the ^ of two numbers is that of the columns, in compiled code too", function()
+  for i = 1, 20000 do
+    local x = i / 7
+    expect.equal(x ^ 0.3, math.pow(x, 0.3))
+    expect.equal(x ^ 7, math.pow(x, 7))
+    expect.equal(x ^ 2, math.pow(x, 2))
+    expect.equal(1.01 ^ (i % 100), math.pow(1.01, i % 100))
+  end
+end)
+
 test("exp, log and pow are those of the columns", function(ctx)
   for _ = 1, 200 do
     local x = 20 * math.random()
