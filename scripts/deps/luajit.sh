@@ -13,6 +13,10 @@ build() {
     # With hook checks, older versions (Debian 12's) compile the special bytecode of a loop over
     # pairs or next into an endless one. This has the parser emit an ordinary iterator call.
     sed -i 's/predict_next(ls, fs, exprpc)/0/' src/lj_parse.c
+    # When memory runs out in compiled code, older versions raise the error from the frame that the
+    # interpreter was last in, which is gone by then. This has them use the compiled code's frame.
+    sed -i '/lj_vm_unwind_c(L->cframe, LUA_ERRMEM);/a\
+  if (tvref(G(L)->jit_base)) L->base = tvref(G(L)->jit_base);' src/lj_err.c
     make -C src libluajit.a BUILDMODE=static CC="${CC:-cc}" CCDEBUG= XCFLAGS="${features[*]}" \
         TARGET_CFLAGS="-fPIC -fvisibility=hidden -ffp-contract=off"
 

@@ -129,6 +129,24 @@ TEST(columns_in_the_state_count_too) {
                   "for i = 1, 100 do ctx.state[i] = ctx:random() end", "the memory limit of 4 MiB");
 }
 
+/* The calls on the side leave frames behind, which the compiled loop then overwrites. */
+TEST(the_limit_strikes_in_compiled_code) {
+    static const char *const scripts[] = {
+        PLAN("local function deep(n) return n > 0 and 1 + deep(n - 1) or #('a'):gsub('a', 'b') end "
+             "local function put(t, i) local a, b = i + 0.5, i / 3 t[i] = a + b end "
+             "local t = {} for i = 1, 1e9 do put(t, i) if i % 1000 == 0 then deep(i % 7) end end"),
+        PLAN("local t, big = {}, string.rep('x', 20000) for i = 1, 1e9 do "
+             "t[i] = { ctx.score[i % 6], math.random() } if i % 3 == 0 then t[i][3] = big .. i end "
+             "end"),
+    };
+    for (size_t i = 0; i < LENGTH(scripts); i++)
+        for (int64_t limit = MIB; limit < 5 * MIB; limit += MIB / 5) {
+            rig *run = rig_open(.memory_limit = limit, .policy_source = scripts[i]);
+            assert_plan_fails(run, "stopped at the memory limit");
+            rig_close(run);
+        }
+}
+
 TEST(the_limit_holds_at_load_time_and_however_small_it_is) {
     assert_open_refused(
         CONFIG(.memory_limit = MIB, .policy_source = "local t while true do t = { t } end"),
@@ -201,6 +219,7 @@ int main(void) {
         cmocka_unit_test(what_grows_for_ever_is_stopped),
         cmocka_unit_test(one_huge_allocation_is_not_blamed_on_an_earlier_line),
         cmocka_unit_test(columns_in_the_state_count_too),
+        cmocka_unit_test(the_limit_strikes_in_compiled_code),
         cmocka_unit_test(the_limit_holds_at_load_time_and_however_small_it_is),
         cmocka_unit_test(garbage_is_collected_and_does_not_count),
         cmocka_unit_test(memory_stays_flat_while_a_policy_updates_its_state),
