@@ -161,25 +161,18 @@ static int open_native(lua_State *L) {
     return 1;
 }
 
-/* LuaJIT leaks its table of C types if an allocation fails while that is being set up. */
-static int open_ffi(lua_State *L) {
-    bh_sandbox *box = bh_sandbox_of(L);
-    box->unguarded = true;
-    const int results = luaopen_ffi(L);
-    box->unguarded = false;
-    return results;
-}
-
 /* These are for the runtime. runtime/environment.lua chooses what a script gets to see. */
 static void open_libraries(lua_State *L) {
     static const luaL_Reg libraries[] = {
         {"", luaopen_base},      {"table", luaopen_table}, {"string", luaopen_string},
         {"math", luaopen_math},  {"bit", luaopen_bit},     {"debug", luaopen_debug},
-        {"jit", luaopen_jit},    {"ffi", open_ffi},        {"cjson", bh_json_open},
+        {"jit", luaopen_jit},    {"ffi", luaopen_ffi},     {"cjson", bh_json_open},
         {"native", open_native},
     };
     lua_newtable(L);
     for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
+        /* No hook runs between these, and the reserve is enough for only one of them. */
+        bh_need_done(L, bh_sandbox_of(L)->halt == BH_RUNNING);
         lua_pushcfunction(L, libraries[i].func);
         lua_pushstring(L, libraries[i].name);
         lua_call(L, 1, 1);

@@ -122,8 +122,6 @@ void bh_sandbox_tidy(lua_State *L) {
 
 static bool allow_growth(void *user, size_t growth) {
     bh_sandbox *box = user;
-    if (box->unguarded)
-        return true;
     const size_t wanted = bytes_used(box) + growth;
     if (wanted > box->run->limits.bytes && box->L) {
         halt(box, BH_MEMORY_LIMIT);
@@ -136,11 +134,12 @@ static bool allow_growth(void *user, size_t growth) {
 
 static void *allocate(void *user, void *block, size_t old_size, size_t new_size) {
     bh_sandbox *box = user;
-    void *moved = bh_resize(box->run->domain->heap, block, old_size, new_size);
-    if (!moved && new_size > 0) {
-        box->line = box->hungry_line; /* LuaJIT unwinds without a chance to look at the real one */
+    bool refused = false;
+    void *moved = bh_reserve_resize(&box->reserve, block, old_size, new_size, &refused);
+    if (refused)
         halt(box, BH_NO_MEMORY);
-    }
+    if (refused && !moved)
+        box->line = box->hungry_line; /* LuaJIT unwinds without a chance to look at the real one */
     return moved;
 }
 
@@ -226,8 +225,10 @@ bh_status bh_sandbox_run(const bh_run *run, lua_CFunction body, void *job, bh_er
         .blame = BH_ERROR_POLICY,
         .stack_base = (uintptr_t)__builtin_frame_address(0),
         .outer_guard = heap->guard,
-        .heap_before = heap->bytes,
     };
+    if (!bh_reserve_open(&box.reserve, heap))
+        return BH_FAIL_MEMORY(error, "starting the interpreter");
+    box.heap_before = heap->bytes;
     schedule_collection(&box, 0);
     heap->guard = (bh_heap_guard){allow_growth, &box};
 
@@ -245,5 +246,6 @@ bh_status bh_sandbox_run(const bh_run *run, lua_CFunction body, void *job, bh_er
         status = BH_FAIL_MEMORY(error, "starting the interpreter");
     }
     heap->guard = box.outer_guard;
+    bh_reserve_close(&box.reserve);
     return status;
 }

@@ -11,6 +11,7 @@
 #include <lua.h>
 #include <stdatomic.h>
 
+#include "lua/reserve.h"
 #include "policy/run.h"
 
 /* The chunk name of every script. LuaJIT would cut a long path short, so messages get the real name
@@ -42,7 +43,7 @@ typedef struct bh_sandbox {
     uint64_t stream_used; /* its counter */
 
     bh_heap_guard outer_guard;
-    bool unguarded; /* for the moment, no guard may refuse an allocation */
+    bh_reserve reserve;
     size_t heap_before;
     size_t collect_at; /* bytes in use */
     size_t urgent_at;

@@ -1,4 +1,4 @@
-# Each test_*.c in unit/ and api/ is one cmocka program. pytest runs the tests in cli/.
+# Each test_*.c in unit/, api/ and faults/ is one cmocka program. pytest runs the tests in cli/.
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
@@ -9,22 +9,25 @@ target_compile_definitions(test_settings INTERFACE BH_SOURCE_DIR="${PROJECT_SOUR
 target_link_libraries(test_settings INTERFACE billhook_internal PkgConfig::cmocka m)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-if(support_sources)
-    add_library(test_support STATIC ${support_sources})
-    target_link_libraries(test_support PUBLIC test_settings)
-endif()
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC test_settings)
 
-foreach(suite IN ITEMS unit api)
-    file(GLOB sources CONFIGURE_DEPENDS ${suite}/test_*.c)
+# Usage: add_cmocka_tests(SUITE [LIBRARY...]), for the tests in the folder tests/SUITE
+function(add_cmocka_tests suite)
+    file(GLOB sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tests/${suite}/test_*.c")
     foreach(source IN LISTS sources)
         cmake_path(GET source STEM name)
         set(test ${suite}_${name})
         add_executable(${test} "${source}")
-        target_link_libraries(${test} PRIVATE $<TARGET_NAME_IF_EXISTS:test_support> test_settings)
+        target_link_libraries(${test} PRIVATE ${ARGN} test_support)
         add_test(NAME ${test} COMMAND ${test})
         set_tests_properties(${test} PROPERTIES LABELS ${suite} TIMEOUT 600)
     endforeach()
-endforeach()
+endfunction()
+
+add_cmocka_tests(unit)
+add_cmocka_tests(api)
+add_subdirectory(faults)
 
 add_subdirectory(gpu)
 
