@@ -54,15 +54,20 @@ static bh_status start(bh_pruner *pruner, const bh_config *config) {
 
 bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_pruner **pruner,
                            bh_error *error) {
-    if (!pruner)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the place for the new pruner is NULL");
-    *pruner = NULL;
+    if (pruner)
+        *pruner = NULL;
     bh_config complete = BH_CONFIG_INIT;
     BH_TRY(bh_sized_read(&complete, sizeof complete, config, "bh_config", error));
+    if (!pruner)
+        return bh_team_decline(
+            complete.transport, complete.sync_timeout,
+            (bh_error){BH_ERROR_ARGUMENT, "the place for the new pruner is NULL"}, error);
 
     bh_pruner *fresh = bh_heap_owner_new(sizeof *fresh);
     if (!fresh)
-        return BH_FAIL_MEMORY(error, "opening the pruner");
+        return bh_team_decline(
+            complete.transport, complete.sync_timeout,
+            (bh_error){BH_ERROR_MEMORY, "out of memory while opening the pruner"}, error);
     fresh->runner = runner;
     bh_placement_init(&fresh->placement, &fresh->course, &fresh->reports);
     const bh_status status = start(fresh, &complete);

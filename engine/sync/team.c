@@ -1,6 +1,7 @@
 #include "sync/team.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "base/error.h"
@@ -17,41 +18,6 @@ typedef struct bh_vote {
     uint64_t own;
     uint64_t facts[BH_MAX_FACTS];
 } vote;
-
-static bh_status check_transport(const bh_transport *transport, bh_error *error) {
-    if (transport->ranks < 1 || transport->rank < 0 || transport->rank >= transport->ranks)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "a transport cannot be rank %d of %d",
-                       transport->rank, transport->ranks);
-    if (!transport->reduce_max || !transport->gather || !transport->broadcast)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT,
-                       "a transport needs reduce_max, gather and broadcast");
-    return BH_OK;
-}
-
-bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transport, double timeout,
-                       bh_error *error) {
-    *team = (bh_team){.transport.ranks = 1, .timeout = timeout == 0 ? DEFAULT_TIMEOUT : timeout};
-    if (!(timeout >= 0))
-        return BH_FAIL(error, BH_ERROR_ARGUMENT,
-                       "sync_timeout must be a number of seconds, or 0 for the default, not %g",
-                       timeout);
-    if (transport) {
-        BH_TRY(bh_sized_read(&team->transport, sizeof team->transport, transport, "bh_transport",
-                             error));
-        BH_TRY(check_transport(&team->transport, error));
-    }
-    team->votes = bh_alloc_zeroed(heap, (size_t)team->transport.ranks * sizeof(vote));
-    return team->votes ? BH_OK : BH_FAIL_MEMORY(error, "joining the other ranks");
-}
-
-void bh_team_close(bh_team *team) {
-    bh_free(team->votes);
-    team->votes = NULL;
-}
-
-uint64_t bh_team_own(const bh_team *team, int32_t rank) {
-    return team->votes[rank].own;
-}
 
 /* ---- Calling the transport ------------------------------------------------------------------- */
 
@@ -82,6 +48,71 @@ bh_status bh_team_reduce_max(bh_team *team, float *values, size_t count, bool on
     else
         EXCHANGE(team, error, reduce_max, values, count, team->timeout);
     return BH_OK;
+}
+
+/* ---- Joining --------------------------------------------------------------------------------- */
+
+static bh_status check_transport(const bh_transport *transport, bh_error *error) {
+    if (transport->ranks < 1 || transport->rank < 0 || transport->rank >= transport->ranks)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "a transport cannot be rank %d of %d",
+                       transport->rank, transport->ranks);
+    if (!transport->reduce_max || !transport->gather || !transport->broadcast)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "a transport needs reduce_max, gather and broadcast");
+    return BH_OK;
+}
+
+static bh_status connect_team(bh_team *team, const bh_transport *transport, double timeout,
+                              bh_error *error) {
+    *team = (bh_team){.transport.ranks = 1, .timeout = timeout > 0 ? timeout : DEFAULT_TIMEOUT};
+    if (!transport)
+        return BH_OK;
+    BH_TRY(
+        bh_sized_read(&team->transport, sizeof team->transport, transport, "bh_transport", error));
+    return check_transport(&team->transport, error);
+}
+
+/* A vote needs room for every rank's ballot. This needs none, so a rank that has no memory can
+ * still tell the others. A float counts ranks exactly. */
+static bh_status call_roll(bh_team *team, bh_status status, bh_error *error) {
+    if (team->transport.ranks == 1)
+        return status;
+    float lowest_failed = status == BH_OK ? -INFINITY : -(float)team->transport.rank;
+    BH_TRY(bh_team_reduce_max(team, &lowest_failed, 1, false, error));
+    if (lowest_failed == -INFINITY)
+        return BH_OK;
+    const int32_t first = (int32_t)-lowest_failed;
+    bh_error theirs = *error;
+    BH_TRY(bh_team_broadcast(team, &theirs, sizeof theirs, first, error));
+    return BH_FAIL(error, theirs.status, "on rank %d: %.1000s", first, theirs.message);
+}
+
+static bh_status prepare(bh_team *team, bh_heap *heap, double timeout, bh_error *error) {
+    if (!(timeout >= 0))
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "sync_timeout must be a number of seconds, or 0 for the default, not %g",
+                       timeout);
+    team->votes = bh_alloc_zeroed(heap, (size_t)team->transport.ranks * sizeof(vote));
+    return team->votes ? BH_OK : BH_FAIL_MEMORY(error, "joining the other ranks");
+}
+
+bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transport, double timeout,
+                       bh_error *error) {
+    BH_TRY(connect_team(team, transport, timeout, error));
+    return call_roll(team, prepare(team, heap, timeout, error), error);
+}
+
+bh_status bh_team_decline(const bh_transport *transport, double timeout, bh_error reason,
+                          bh_error *error) {
+    bh_team team;
+    if (connect_team(&team, transport, timeout, NULL) == BH_OK)
+        call_roll(&team, reason.status, &reason);
+    return BH_FAIL(error, reason.status, "%s", reason.message);
+}
+
+void bh_team_close(bh_team *team) {
+    bh_free(team->votes);
+    team->votes = NULL;
 }
 
 /* ---- Counting the votes ---------------------------------------------------------------------- */
@@ -152,4 +183,8 @@ bh_status bh_team_vote(bh_team *team, const bh_ballot *ballot, bh_error *error) 
     BH_TRY(check_occasions(team, error));
     BH_TRY(share_failure(team, error));
     return check_facts(team, ballot->facts, error);
+}
+
+uint64_t bh_team_own(const bh_team *team, int32_t rank) {
+    return team->votes[rank].own;
 }

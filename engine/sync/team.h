@@ -49,10 +49,14 @@ typedef struct bh_team {
     bh_error breakdown;    /* once the transport has failed, its collectives may be out of step */
 } bh_team;
 
-/* `transport` may be NULL. */
+/* Collective. `transport` may be NULL. Close the team either way. */
 bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transport, double timeout,
                        bh_error *error);
 void bh_team_close(bh_team *team);
+
+/* In place of bh_team_open, for a rank that has failed already: the others fail with it. */
+bh_status bh_team_decline(const bh_transport *transport, double timeout, bh_error reason,
+                          bh_error *error);
 
 static inline bool bh_team_leads(const bh_team *team) {
     return team->transport.rank == 0;
