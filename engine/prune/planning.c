@@ -214,11 +214,12 @@ static bh_status plan_anew(bh_pruner *pruner) {
     return status;
 }
 
-/* After a load, the ranks only have to make sure that they have all loaded the same. */
+/* With nothing to plan, after a load or the end, the ranks only check that they agree. */
 static bh_status carry_on(bh_pruner *pruner) {
     const bh_status ready = bh_placement_wait(&pruner->placement, &pruner->error);
     BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, ready));
-    pruner->start = pruner->course.schedule.cursor;
+    if (pruner->just_loaded)
+        pruner->start = pruner->course.schedule.cursor;
     return BH_OK;
 }
 
@@ -241,9 +242,9 @@ bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
     const bh_schedule *schedule = &pruner->course.schedule;
     if (plan)
         BH_TRY(bh_sized_check(plan, "bh_plan", &pruner->error));
-    if (pruner->just_loaded && (bh_schedule_unfinished(schedule) || schedule->done))
+    if (schedule->done || (pruner->just_loaded && bh_schedule_unfinished(schedule)))
         BH_TRY(carry_on(pruner));
-    else if (!schedule->done)
+    else
         BH_TRY(plan_anew(pruner));
     pruner->just_loaded = false;
     if (schedule->done)
