@@ -240,8 +240,8 @@ static void describe(const bh_pruner *pruner, bh_plan *plan) {
 
 bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
     const bh_schedule *schedule = &pruner->course.schedule;
-    if (plan)
-        BH_TRY(bh_sized_check(plan, "bh_plan", &pruner->error));
+    if (plan && bh_sized_check(plan, "bh_plan", &pruner->error) != BH_OK)
+        return bh_together_stand(pruner, BH_OCCASION_PLAN, pruner->error.status);
     if (schedule->done || (pruner->just_loaded && bh_schedule_unfinished(schedule)))
         BH_TRY(carry_on(pruner));
     else

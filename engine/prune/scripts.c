@@ -89,10 +89,14 @@ bh_status bh_pruner_look(bh_pruner *pruner, bh_edit *edit) {
 }
 
 bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting) {
-    if (!waiting)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the answer is NULL");
+    bh_ballot ballot = {.occasion = BH_OCCASION_ASK};
+    if (!waiting) {
+        ballot.status =
+            BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the answer is NULL");
+        return bh_team_vote(&pruner->team, &ballot, &pruner->error);
+    }
     bh_edit edit;
-    bh_ballot ballot = {.occasion = BH_OCCASION_ASK, .status = bh_pruner_look(pruner, &edit)};
+    ballot.status = bh_pruner_look(pruner, &edit);
     ballot.own = edit.kind == BH_EDIT_FOUND || pruner->policy.handed.text;
     bh_script_close(&edit.script);
     BH_TRY(bh_team_vote(&pruner->team, &ballot, &pruner->error));
