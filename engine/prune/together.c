@@ -45,6 +45,7 @@ bh_status bh_together_open(bh_pruner *pruner, bh_status status) {
         .occasion = BH_OCCASION_OPEN,
         .status = status,
         .own = (uint64_t)settings->shard,
+        .grace = script_grace(pruner),
         .facts =
             {
                 HASH("the version of billhook", bh_hash_string(0, bh_version())),
