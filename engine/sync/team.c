@@ -134,17 +134,19 @@ static bh_status check_occasions(const bh_team *team, bh_error *error) {
 }
 
 static bh_status share_failure(bh_team *team, bh_error *error) {
+    const int32_t ranks = team->transport.ranks;
     int32_t first = 0;
-    int32_t failed = 0;
-    for (int32_t rank = 0; rank < team->transport.ranks; rank++)
-        if (team->votes[rank].status != BH_OK && failed++ == 0)
-            first = rank;
-    if (failed == 0)
+    while (first < ranks && team->votes[first].status == BH_OK)
+        first++;
+    if (first == ranks)
         return BH_OK;
     bh_error theirs = *error;
     BH_TRY(bh_team_broadcast(team, theirs.message, sizeof theirs.message, first, error));
     const bh_status status = team->votes[first].status;
-    if (failed == team->transport.ranks)
+    int32_t alike = 0;
+    while (alike < ranks && team->votes[alike].status == status)
+        alike++;
+    if (alike == ranks)
         return BH_FAIL(error, status, "%.1019s", theirs.message);
     return BH_FAIL(error, status, "on rank %d: %.1000s", first, theirs.message);
 }
