@@ -133,15 +133,16 @@ bh_status bh_together_plan(bh_pruner *pruner, bh_status status, const bh_lineup 
 
 typedef struct changes {
     bh_script handed;
-    bh_script edited;
-    uint64_t mark;
+    bh_edit edit;
 } changes;
 
 static void put_changes(bh_writer *writer, const void *subject) {
     const changes *sent = subject;
     bh_put_optional_script(writer, &sent->handed);
-    bh_put_optional_script(writer, &sent->edited);
-    bh_put_word(writer, sent->mark);
+    bh_put_word(writer, sent->edit.kind);
+    bh_put_word(writer, sent->edit.mark);
+    bh_put_optional_script(writer, &sent->edit.script);
+    bh_put_bytes(writer, &sent->edit.problem, sizeof sent->edit.problem);
 }
 
 static bh_contents contents_of(const changes *sent) {
@@ -155,8 +156,10 @@ static bh_status read_changes(bh_pruner *pruner, const void *message, size_t siz
                                  &pruner->error));
     bh_reader_enter(&reader, "CHANGES");
     bh_get_optional_script(&reader, &got->handed);
-    bh_get_optional_script(&reader, &got->edited);
-    got->mark = bh_get_word(&reader);
+    got->edit.kind = bh_get_at_most(&reader, BH_EDIT_UNREADABLE);
+    got->edit.mark = bh_get_word(&reader);
+    bh_get_optional_script(&reader, &got->edit.script);
+    bh_get_bytes(&reader, &got->edit.problem, sizeof got->edit.problem);
     return reader.status;
 }
 
@@ -182,14 +185,14 @@ static void follow_leader(bh_pruner *pruner, changes *got, bh_edit *edit) {
                        pruner->team.transport.rank);
     bh_script_close(own);
     *own = got->handed;
-    if (got->edited.text)
-        *edit = (bh_edit){.kind = BH_EDIT_FOUND, .mark = got->mark, .script = got->edited};
+    *edit = got->edit;
     *got = (changes){0};
 }
 
 bh_status bh_together_share_changes(bh_pruner *pruner, bh_status status, bh_edit *edit) {
-    const changes sent = {pruner->policy.handed, edit->script, edit->mark};
-    const bool to_send = pruner->team.transport.ranks > 1 && (sent.handed.text || sent.edited.text);
+    const changes sent = {pruner->policy.handed, *edit};
+    const bool to_send =
+        pruner->team.transport.ranks > 1 && (sent.handed.text || edit->kind != BH_EDIT_NONE);
     BH_TRY(vote(pruner, (bh_ballot){
                             .occasion = BH_OCCASION_PLAN,
                             .status = status,
@@ -205,6 +208,6 @@ bh_status bh_together_share_changes(bh_pruner *pruner, bh_status status, bh_edit
     if (status == BH_OK && !bh_team_leads(&pruner->team))
         follow_leader(pruner, &got, edit);
     bh_script_close(&got.handed);
-    bh_script_close(&got.edited);
+    bh_script_close(&got.edit.script);
     return status;
 }
