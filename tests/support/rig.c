@@ -26,11 +26,16 @@ static void catch_warning(void *user, const char *message) {
     run->warning_count++;
 }
 
-rig *rig_open_config(bh_config config) {
+rig *rig_new(bh_config config) {
     rig *run = zeroed(1, sizeof *run);
     *run = (rig){.config = config, .plan = BH_PLAN_INIT};
     run->config.on_warning = catch_warning;
     run->config.user = run;
+    return run;
+}
+
+rig *rig_open_config(bh_config config) {
+    rig *run = rig_new(config);
     bh_error error;
     if (bh_pruner_open(&run->config, &run->pruner, &error) != BH_OK) {
         free(run);
@@ -59,16 +64,20 @@ float loss_is_noisy(int64_t id, int64_t epoch) {
     return luck < 0.1 ? 0 : (float)(difficulty * difficulty / luck);
 }
 
-bool rig_plan(rig *run) {
-    const bh_status status = bh_pruner_plan(run->pruner, &run->plan);
-    if (status == BH_DONE)
-        return false;
-    assert_ok(run, status);
+void rig_read(rig *run) {
     free(run->ids);
     free(run->weights);
     run->ids = zeroed((size_t)run->plan.count, sizeof *run->ids);
     run->weights = zeroed((size_t)run->plan.count, sizeof *run->weights);
     assert_ok(run, bh_pruner_read(run->pruner, 0, run->plan.count, run->ids, run->weights));
+}
+
+bool rig_plan(rig *run) {
+    const bh_status status = bh_pruner_plan(run->pruner, &run->plan);
+    if (status == BH_DONE)
+        return false;
+    assert_ok(run, status);
+    rig_read(run);
     return true;
 }
 

@@ -33,6 +33,7 @@ bh_config rig_complete(bh_config config);
 
 #define rig_open(...) rig_open_config(CONFIG(__VA_ARGS__))
 rig *rig_open_config(bh_config config) __attribute__((returns_nonnull));
+rig *rig_new(bh_config config) __attribute__((returns_nonnull)); /* without its pruner yet */
 void rig_close(rig *run);
 
 /* ---- Training -------------------------------------------------------------------------------- */
@@ -43,6 +44,7 @@ float loss_is_noisy(int64_t id, int64_t epoch); /* skewed, with ties, and new in
 
 /* Plans, and reads the plan out. Returns false once the run is done. */
 bool rig_plan(rig *run);
+void rig_read(rig *run); /* the second half of that */
 
 /* Reports this shard's whole plan, unless `loss` is NULL, and advances to the plan's end. */
 void rig_train(rig *run, loss_fn loss);
