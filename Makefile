@@ -76,6 +76,13 @@ bench: $(VENV)
 	$(call compile,$(BUILD))
 	.venv/bin/python bench/run.py --build "$(BUILD)" $(ARGS)
 
+.PHONY: gpu-check
+gpu-check:
+	@scripts/require.sh build test examples
+	$(call configure,$(BUILD),$(EVERYTHING))
+	$(call compile,$(BUILD))
+	@scripts/gpu-check.sh "$(BUILD)"
+
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 

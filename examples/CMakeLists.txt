@@ -15,3 +15,5 @@ if(BILLHOOK_TESTS)
         set_tests_properties(example_${case} PROPERTIES LABELS example TIMEOUT 600)
     endforeach()
 endif()
+
+add_subdirectory(cuda)

@@ -32,7 +32,10 @@ lint() {
 
 # clang-tidy counts the warnings that it hid in system headers, even when told to be quiet.
 tidy() {
-    for_sources '.*\.c' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$1" 2>&1 |
+    local unbuilt='^$'
+    grep -q BH_HAVE_CUDA "$1/compile_commands.json" || unbuilt='^\./(gpu/cuda|(tests|bench)/gpu)/'
+    for_sources '.*\.c' printf '%s\0' | grep -zvE "$unbuilt" |
+        xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p "$1" 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 

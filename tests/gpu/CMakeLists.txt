@@ -3,6 +3,8 @@
 #   cpu_NAME       no CUDA at all
 #   emulated_NAME  the library's objects and the .cu source, on the emulator in emulator/
 #   gpu_NAME       the real runtime and kernels; skipped where there is no GPU
+#
+# `make gpu-check` runs every test that has the label gpu or gpu-nccl, wherever it is added.
 
 # add_device_test(cpu|emulated|gpu NAME)
 function(add_device_test where name)
@@ -20,6 +22,9 @@ function(skip_device_tests reason)
     add_test(NAME cuda_tests COMMAND "${CMAKE_COMMAND}" -E echo "skipped: ${reason}")
     set_tests_properties(cuda_tests PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endfunction()
+
+add_executable(find_gpu find_gpu.c)
+target_link_libraries(find_gpu PRIVATE billhook::billhook)
 
 add_library(on_cpu INTERFACE)
 target_link_libraries(on_cpu INTERFACE test_support)
@@ -56,3 +61,9 @@ foreach(where IN ITEMS emulated gpu)
     add_device_test(${where} test_runs support/lab.c)
 endforeach()
 add_device_test(emulated test_conduct support/lab.c)
+
+# The benchmark checks its results, so this shows that it works, though not what it would measure.
+add_executable(emulated_benchmark "${PROJECT_SOURCE_DIR}/bench/gpu/measure.c")
+target_link_libraries(emulated_benchmark PRIVATE on_emulated)
+add_test(NAME emulated_benchmark COMMAND emulated_benchmark --small)
+set_tests_properties(emulated_benchmark PROPERTIES LABELS emulated TIMEOUT 600)

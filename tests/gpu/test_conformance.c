@@ -10,7 +10,7 @@
 static uint8_t *draw_mask(trial *test, int64_t tokens) {
     uint8_t *mask = zeroed((size_t)tokens, 1);
     for (int64_t i = 0; i < tokens; i++)
-        mask[i] = trial_draw(test, 4) ? (uint8_t)(1 << trial_draw(test, 8)) : 0;
+        mask[i] = (uint8_t)(trial_draw(test, 4) ? 1U << trial_draw(test, 8) : 0);
     return mask;
 }
 

@@ -1,0 +1,71 @@
+"""Prints the GPU benchmark: a step beside PyTorch's, and the token kernel beside a copy."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+Figures = dict[str, Any]
+
+
+def read_figures(*command: object) -> list[Figures]:
+    result = subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(f"{command[0]} ended with status {result.returncode}\n{result.stdout}")
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def python_with_cuda() -> str | None:
+    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
+    names = [os.environ.get("PYTHON"), sys.executable, str(HERE.parents[1] / ".venv/bin/python")]
+    for name in filter(None, names):
+        if shutil.which(name):
+            result = subprocess.run([name, "-c", probe], capture_output=True, check=False)
+            if result.returncode == 0:
+                return name
+    return None
+
+
+def print_steps(ours: Figures) -> None:
+    print(f"A step of {ours['batch']} losses, of {ours['samples']:,} samples")
+    print(f"  billhook from C, ids on the GPU   {ours['seconds'] * 1e6:8.2f} us")
+    print(f"  billhook from C, sending the ids  {ours['seconds_with_ids'] * 1e6:8.2f} us")
+    python = python_with_cuda()
+    if python is None:
+        print("  PyTorch: skipped, since no Python here has it with CUDA (name one in PYTHON)")
+        return
+    [theirs] = read_figures(python, HERE / "torch_step.py", ours["samples"], ours["batch"])
+    print(f"  {'PyTorch ' + theirs['version']:<33} {theirs['seconds'] * 1e6:8.2f} us")
+    ratios = [theirs["seconds"] / ours[name] for name in ("seconds", "seconds_with_ids")]
+    print(f"  PyTorch takes {ratios[0]:.1f} and {ratios[1]:.1f} times as long (the aim is 10)")
+
+
+def print_tokens(cases: list[Figures]) -> None:
+    print("\nMasked losses a token (the aim is 80% of a copy's bandwidth)")
+    print(f"  {'type':<9}{'rows':>10}{'length':>13}{'us':>10}{'GB/s':>8}{'copy':>8}{'share':>7}")
+    for case in cases:
+        ours, copy = case["bytes_a_second"], case["copied_a_second"]
+        print(
+            f"  {case['type']:<9}{case['rows']:>10,}{case['length']:>13,}"
+            f"{case['seconds'] * 1e6:>10.1f}{ours / 1e9:>8.0f}{copy / 1e9:>8.0f}{ours / copy:>7.0%}"
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="measure_gpu and its options")
+    command = parser.parse_args().command
+    if not command:
+        parser.error("name the measure_gpu program")
+    steps, *tokens = read_figures(*command)
+    print_steps(steps)
+    print_tokens(tokens)
+
+
+if __name__ == "__main__":
+    main()

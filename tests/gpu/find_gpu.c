@@ -1,0 +1,15 @@
+/* Counts the GPUs for scripts/gpu-check.sh, or says why there is none and exits with 77. */
+#include <stdio.h>
+
+#include "billhook/cuda.h"
+
+int main(void) {
+    int32_t count;
+    bh_error error;
+    if (bh_cuda_devices(&count, &error) != BH_OK) {
+        puts(error.message);
+        return 77;
+    }
+    printf("%d GPU%s\n", count, count == 1 ? "" : "s");
+    return 0;
+}
