@@ -18,7 +18,7 @@ STEPS = 500
 def time_step(samples: int, batch: int, device: torch.device) -> float:
     scores = torch.zeros(samples)
     weights = torch.ones(samples)
-    batches = torch.randperm(samples).split(batch)[:STEPS]
+    batches = torch.split(torch.randperm(samples), batch)[:STEPS]
     losses = torch.rand(batch, device=device)
 
     def step(ids: torch.Tensor) -> torch.Tensor:

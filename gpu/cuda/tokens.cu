@@ -31,8 +31,10 @@ DEVICE uint2 load_mask(const uint8_t *mask, bh_dtype dtype, int64_t index) {
 /* A masked token's bits are cleared, which makes it +0 in every type without a branch. */
 DEVICE double token_of(uint4 losses, bh_dtype dtype, int token, unsigned keep) {
     const unsigned words[] = {losses.x, losses.y, losses.z, losses.w};
-    if (dtype == BH_FLOAT64)
-        return __hiloint2double((int)(words[2 * token + 1] & keep), (int)(words[2 * token] & keep));
+    if (dtype == BH_FLOAT64) {
+        const int low = 2 * token;
+        return __hiloint2double((int)(words[low + 1] & keep), (int)(words[low] & keep));
+    }
     if (dtype == BH_FLOAT32)
         return __uint_as_float(words[token] & keep);
     return from_16_bits(dtype, (words[token / 2] & keep) >> (token % 2 * 16));

@@ -3,8 +3,6 @@
 #ifndef BH_TESTS_EMULATOR_LANGUAGE_H
 #define BH_TESTS_EMULATOR_LANGUAGE_H
 
-#include <string.h>
-
 #include "gpu/emulator/fibers.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's */
@@ -25,8 +23,11 @@
     }){value})                  \
         .to
 
-#define __shfl_xor_sync(lanes, value, lane_mask) \
-    BITS_AS(__typeof__(value), fibers_exchange(lanes, BITS_AS(uint64_t, value), lane_mask))
+#define __shfl_xor_sync(lanes, value, lane_mask)                                               \
+    ({                                                                                         \
+        const uint64_t received = fibers_exchange(lanes, BITS_AS(uint64_t, value), lane_mask); \
+        BITS_AS(__typeof__(value), received);                                                  \
+    })
 
 #define __float_as_int(value) BITS_AS(int, value)
 #define __float_as_uint(value) BITS_AS(unsigned, value)
