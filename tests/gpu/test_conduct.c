@@ -193,7 +193,9 @@ typedef struct pair {
 
 static bh_status reduce_max(void *user, float *values, size_t count, double seconds,
                             bh_error *error) {
-    (void)count, (void)seconds, (void)error;
+    (void)seconds, (void)error;
+    if (count == 1) /* the roll call at the start */
+        return BH_OK;
     ((pair *)user)->reductions++;
     values[1] = fmaxf(values[1], 50);
     return BH_OK;
