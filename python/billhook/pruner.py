@@ -243,10 +243,9 @@ class Pruner:
     def advance(self, samples: int | None = None) -> None:
         """Moves the cursor over one optimiser step's samples, counted over all shards.
 
-        The default is shards x the samples that were reported since the cursor last moved.
+        The default is shards x the samples reported with advance=False since the last call.
         """
-        count = self._pending if samples is None else _convert.integer("samples", samples)
-        self._engine.call("bh_pruner_advance", count)
+        self._move(self._pending if samples is None else _convert.integer("samples", samples))
         self._pending = 0
 
     def attach(self, name: str, values: ArrayLike) -> None:
@@ -265,9 +264,17 @@ class Pruner:
 
     def _count(self, reported: int, advance: bool) -> None:
         if advance:
-            self._engine.call("bh_pruner_advance", reported * self._shards)
+            self._move(reported * self._shards)
         else:
             self._pending += reported * self._shards
+
+    def _move(self, samples: int) -> None:
+        try:
+            self._engine.call("bh_pruner_advance", samples)
+        except ArgumentError as error:
+            if samples > 0 and self._plan and self.stats.cursor == self._plan.kept:
+                error.args = (f"{error}; is the loop outside `for epoch in pruner.epochs()`?",)
+            raise
 
     def _note_batch_mean(self) -> None:
         if not self._expects_means:

@@ -130,5 +130,7 @@ def make_config(
             raise TypeError(f"there is no setting {name!r} ({advice})")
         if name in _FIELDS and value is not None:
             setattr(config, name, _FIELDS[name](name, value))
+    if (on_event := settings.get("on_event")) is not None and not callable(on_event):
+        raise TypeError(f"on_event must be a function, not {on_event!r}")
     config.signal_count = len(settings.get("signals") or ())
     return config

@@ -41,18 +41,35 @@ class IndexedDataset(Dataset[tuple[int, T_co]]):
     def __getitem__(self, index: int) -> tuple[int, T_co]:
         return index, self.dataset[index]
 
-    def __getitems__(self, indices: list[int]) -> list[tuple[int, T_co]]:
+    def __getitems__(self, indices: list[int]) -> "list[tuple[int, T_co]] | _Fetched":
         fetch = getattr(self.dataset, "__getitems__", None)
-        samples = fetch(indices) if fetch else None
-        # Some datasets give a finished batch here, which cannot be paired with the ids.
-        if not (isinstance(samples, list) and len(samples) == len(indices)):
-            samples = [self.dataset[index] for index in indices]
-        return list(zip(indices, samples, strict=True))
+        samples = fetch(indices) if fetch else [self.dataset[index] for index in indices]
+        if isinstance(samples, list) and len(samples) == len(indices):
+            return list(zip(indices, samples, strict=True))
+        return _Fetched(indices, samples)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "dataset":
             raise AttributeError(name)
         return getattr(self.dataset, name)
+
+
+class _Fetched:
+    """A batch that the dataset has put together itself. `Collate` passes it on as it is."""
+
+    def __init__(self, ids: list[int], batch: Any) -> None:
+        self.ids = ids
+        self.batch = batch
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> tuple[int, Any]:
+        if len(self.batch) != len(self.ids):
+            raise TypeError(
+                "this dataset fetches whole batches: use collate_fn=pruner.collate(...)"
+            )
+        return self.ids[index], self.batch[index]
 
 
 class Collate(Generic[T_co]):
@@ -61,9 +78,12 @@ class Collate(Generic[T_co]):
     def __init__(self, collate_fn: Callable[[list[Any]], T_co]) -> None:
         self.collate_fn = collate_fn
 
-    def __call__(self, pairs: Sequence[tuple[int, Any]]) -> tuple[torch.Tensor, T_co]:
-        ids = torch.tensor([index for index, _ in pairs], dtype=torch.int64, device="cpu")
-        return ids, self.collate_fn([sample for _, sample in pairs])
+    def __call__(self, pairs: Sequence[tuple[int, Any]] | _Fetched) -> tuple[torch.Tensor, T_co]:
+        if isinstance(pairs, _Fetched):
+            ids, samples = pairs.ids, pairs.batch
+        else:
+            ids, samples = [index for index, _ in pairs], [sample for _, sample in pairs]
+        return torch.tensor(ids, dtype=torch.int64, device="cpu"), self.collate_fn(samples)
 
 
 class PlanSampler(Sampler[int]):
@@ -81,6 +101,9 @@ class PlanSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         return _PlanIterator(self.pruner, self.pruner._coming_plan())
+
+    def set_epoch(self, epoch: int) -> None:
+        """Does nothing, for loops written for DistributedSampler: the pruner knows the epoch."""
 
 
 class _PlanIterator(Iterator[int]):

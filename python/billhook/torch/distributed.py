@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, cast
 
@@ -59,6 +59,11 @@ class GroupTransport:
                 f"cannot reach the other ranks (each must open the pruner): {cause}"
             ) from cause
         return cls(cast("ProcessGroup", group))
+
+    def destroy(self) -> None:
+        """Frees the group's sockets and threads, unless it has gone with the default group."""
+        with suppress(ValueError):
+            dist.destroy_process_group(self.group)
 
     def reduce_max(self, values: NDArray[np.float32], seconds: float) -> NDArray[np.float32]:
         tensor = torch.from_numpy(values).to(self.device)

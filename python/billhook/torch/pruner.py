@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -58,19 +59,30 @@ class Pruner(base.Pruner, Generic[Sample]):
         **settings: Unpack[Settings],
     ) -> None:
         self.dataset = IndexedDataset(dataset)
+        self._own_transport: GroupTransport | None = None
+        self._assumes_one_process = False
         if group is not None:
             if "transport" in settings:
                 raise ArgumentError("give a group or a transport, not both")
             settings["transport"] = GroupTransport(group)
         elif "transport" not in settings and is_distributed():
             timeout = settings.get("sync_timeout") or _DEFAULT_SYNC_TIMEOUT
-            settings["transport"] = GroupTransport.of_world(_convert.real("sync_timeout", timeout))
+            self._own_transport = GroupTransport.of_world(_convert.real("sync_timeout", timeout))
+            settings["transport"] = self._own_transport
+        else:
+            self._assumes_one_process = "transport" not in settings
         super().__init__(len(dataset), policy, epochs=epochs, **settings)
         self._following = False
         self._gpu: torch.device | None = None
         self._gpu_refused = False
 
-    @property
+    def close(self) -> None:
+        super().close()
+        if self._own_transport:
+            self._own_transport.destroy()
+            self._own_transport = None
+
+    @cached_property
     def sampler(self) -> PlanSampler:
         """For the DataLoader, beside `dataset`. It is sharded already."""
         return PlanSampler(self)
@@ -172,6 +184,11 @@ class Pruner(base.Pruner, Generic[Sample]):
             self.advance()
 
     def _make_plan(self) -> None:
+        if self._assumes_one_process and is_distributed():
+            raise OrderError(
+                "the pruner was opened before the process group, so every rank would train on all "
+                "of a plan of its own: open it afterwards, or pass transport=None if that is meant"
+            )
         if self._following:
             self._catch_up()  # a gradient scaler may have skipped the epoch's last step
         super()._make_plan()
