@@ -75,6 +75,12 @@ bench: $(VENV)
 	$(call configure,$(BUILD),-DBILLHOOK_BENCH=ON)
 	$(call compile,$(BUILD))
 	.venv/bin/python bench/run.py --build "$(BUILD)" $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-torch)
+
+.PHONY: bench-torch
+bench-torch: all $(TORCH)
+	@scripts/require.sh examples
+	PYTHONPATH=python:examples .venv/bin/python bench/pytorch.py $(ARGS)
 
 .PHONY: gpu-check
 gpu-check:

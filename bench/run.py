@@ -72,9 +72,9 @@ def to_cells(job: str, samples: int, row: Row) -> tuple[str, ...]:
     return (job, *figures, row.target, VERDICTS[row.met], row.note)
 
 
-def print_table(lines: list[tuple[str, ...]]) -> None:
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *lines, strict=True)]
-    for line in (HEADINGS, *lines):
+def print_table(lines: list[tuple[str, ...]], headings: tuple[str, ...] = HEADINGS) -> None:
+    widths = [max(map(len, column)) for column in zip(headings, *lines, strict=True)]
+    for line in (headings, *lines):
         cells = zip(line, ALIGNMENTS, widths, strict=True)
         print("  ".join(f"{cell:{alignment}{width}}" for cell, alignment, width in cells).rstrip())
 
