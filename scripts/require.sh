@@ -55,6 +55,7 @@ need_lint() {
 
 need_python() {
     need python3-venv python3 -c "import ensurepip, venv"
+    need git command -v git
 }
 
 for group in "$@"; do

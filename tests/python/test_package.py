@@ -1,0 +1,83 @@
+"""Each way of installing gives the package and the command, in a fresh environment."""
+
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import billhook
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+CHECKOUT_ONLY = ("BILLHOOK_LIBRARY", "PYTHONPATH", "MAKEFLAGS")
+
+USE = """
+import importlib.metadata, sys, billhook
+assert billhook.__file__.startswith(sys.prefix)
+assert billhook.__version__ == importlib.metadata.version("billhook")
+print(sorted(package.name.lower() for package in importlib.metadata.distributions()))
+print(billhook.Pruner(1000, "random", epochs=2).plan().digest)
+"""
+
+
+def run(*command, **options):
+    environment = {name: value for name, value in os.environ.items() if name not in CHECKOUT_ONLY}
+    result = subprocess.run(command, env=environment, text=True, capture_output=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def oldest_python():
+    found = shutil.which("python3.10")
+    works = found and subprocess.run([found, "-c", "import venv"], capture_output=True)
+    return found if works and works.returncode == 0 else sys.executable
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree, as a repository of its own."""
+    folder = tmp_path_factory.mktemp("source")
+    git = ["git", f"--git-dir={folder}/.git", f"--work-tree={ROOT}"]
+    run("git", "init", "--quiet", folder)
+    run(*git, "add", "--all", cwd=ROOT)
+    run(*git, "-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m", "Test")
+    run("git", "checkout", "--force", cwd=folder)
+    return folder
+
+
+def install_and_use(*arguments, python=sys.executable):
+    run(python, "-m", "venv", "--without-pip", "env")
+    run(*PIP, "--python", "env/bin/python", "install", "--no-compile", *arguments)
+    digest = billhook.Pruner(1000, "random", epochs=2).plan().digest
+    assert run("env/bin/python", "-c", USE) == f"['billhook', 'numpy']\n{digest}\n"
+    assert "infobatch" in run("env/bin/billhook", "policies")
+
+
+def test_a_wheel_serves_any_python(source):
+    run(*PIP, "wheel", "--no-deps", source)
+    (wheel,) = Path().glob("billhook-*-py3-none-linux_*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    others = {Path(name).name for name in names if not name.endswith(".py")}
+    assert others == {
+        "libbillhook.so",
+        "py.typed",
+        "billhook",
+        "LICENSE",
+        "THIRD_PARTY_NOTICES.md",
+        "METADATA",
+        "WHEEL",
+        "RECORD",
+    }
+    install_and_use(wheel, python=oldest_python())
+
+
+@pytest.mark.parametrize("prefix", ["", "git+file://"])
+def test_pip_installs_from_source(source, prefix):
+    # The wheel has covered the real build, so these take a quick one.
+    quick = ("CMAKE_C_FLAGS_RELEASE=-O0", "BILLHOOK_CUDA=OFF")
+    options = [f"--config-settings=cmake.define.{option}" for option in quick]
+    install_and_use(*options, f"{prefix}{source}")
