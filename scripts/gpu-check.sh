@@ -54,6 +54,13 @@ sanitize() {
     done
 }
 
+pytorch() {
+    local python=${PYTHON:-$root/.venv/bin/python}
+    "$python" -c 'import pytest, torch; assert torch.cuda.is_available()' 2>/dev/null ||
+        skip "$python lacks pytest or PyTorch with CUDA (make test-python installs both)" || return
+    "$python" -m pytest -m gpu "$root"/tests/python/test_torch_{cuda,ranks,update}.py
+}
+
 benchmark() {
     command -v python3 >/dev/null || skip "python3 is not on the PATH" || return
     python3 "$root/bench/gpu/compare.py" "$build/bench/gpu/measure_gpu"
@@ -64,6 +71,7 @@ for tool in memcheck racecheck synccheck; do
     part "compute-sanitizer's $tool" sanitize "$tool"
 done
 part "NCCL on every GPU" labelled gpu-nccl
+part "billhook.torch" pytorch
 part "benchmark" benchmark
 
 printf '\n'
