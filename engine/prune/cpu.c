@@ -19,8 +19,8 @@ static bh_status check_ids(const bh_device *device, const bh_step *step, bh_erro
     const bh_mask *planned = step->score_only ? NULL : bh_device_planned(device);
     const float *fresh = device->reports->fresh[BH_LOSS_CHANNEL];
     const size_t samples = device->reports->domain->length;
-    for (int64_t i = 0; i < step->batch.count; i++) {
-        const int64_t id = step->batch.ids[i];
+    for (int64_t i = 0; i < step->batch->count; i++) {
+        const int64_t id = step->batch->ids[i];
         if ((uint64_t)id >= samples)
             return bh_device_blame(device, (bh_fault){BH_FAULT_RANGE, i, id, 0}, error);
         __builtin_prefetch(fresh + id, 1);
@@ -33,7 +33,7 @@ static bh_status check_ids(const bh_device *device, const bh_step *step, bh_erro
 static bh_status check_offsets(const bh_device *device, const bh_step *step, bh_error *error) {
     const int64_t *offsets = step->tokens->offsets;
     const int64_t length = step->tokens->length;
-    for (int64_t i = 0; offsets && i <= step->batch.count; i++)
+    for (int64_t i = 0; offsets && i <= step->batch->count; i++)
         if (offsets[i] < (i ? offsets[i - 1] : 0) || offsets[i] > length)
             return bh_device_blame(device, (bh_fault){BH_FAULT_OFFSET, i, offsets[i], length},
                                    error);
@@ -62,14 +62,17 @@ static double store_samples(bh_reports *reports, const bh_batch *batch, const bh
         const size_t count = piece_length(first, (size_t)batch->count);
         const int64_t *ids = batch->ids + first;
         bh_dtype_widen(batch->dtype, batch->losses, first, count, losses);
-        for (size_t i = 0; weights && i < count; i++) {
-            const float weight = bh_weight_of(weights, (size_t)ids[i]);
+        /* One loop, so that storing a loss overlaps the wait for the sum. */
+        for (size_t i = 0; i < count; i++) {
+            const size_t id = (size_t)ids[i];
+            bh_report(fresh, id, losses[i]);
+            if (!weights)
+                continue;
+            const float weight = bh_weight_of(weights, id);
             sum += weight * losses[i];
             if (batch->weights)
                 batch->weights[first + i] = weight;
         }
-        for (size_t i = 0; i < count; i++)
-            bh_report(fresh, (size_t)ids[i], losses[i]);
         store_signals(reports, batch, first, count);
     }
     return sum;
@@ -99,7 +102,7 @@ static token_total total_tokens(const bh_batch *batch, const bh_tokens *tokens, 
 }
 
 static bh_token_totals store_tokens(const bh_device *device, const bh_step *step) {
-    const bh_batch *batch = &step->batch;
+    const bh_batch *batch = step->batch;
     bh_token_totals totals = {0};
     for (int64_t i = 0; i < batch->count; i++) {
         const size_t id = (size_t)batch->ids[i];
@@ -128,8 +131,8 @@ static bh_status observe(bh_device *device, const bh_step *step, bh_error *error
         return BH_OK;
     }
     const bh_weights *weights = step->score_only ? NULL : &device->course->lineup.weights;
-    const double sum = store_samples(device->reports, &step->batch, weights);
-    const double mean = step->batch.count ? sum / (double)step->batch.count : 0;
+    const double sum = store_samples(device->reports, step->batch, weights);
+    const double mean = step->batch->count ? sum / (double)step->batch->count : 0;
     if (step->mean)
         *step->mean = mean;
     if (step->rounded_mean)

@@ -16,7 +16,7 @@ typedef struct bh_token_totals {
 /* One report. All but the contents of its arrays has been checked. Those arrays and the results
  * are in the device's memory. */
 typedef struct bh_step {
-    bh_batch batch;
+    const bh_batch *batch;
     bool score_only;
     double *mean;            /* or NULL */
     float *rounded_mean;     /* or NULL */

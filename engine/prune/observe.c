@@ -41,20 +41,22 @@ static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool sco
     return BH_OK;
 }
 
-static bh_status accept(bh_pruner *pruner, const bh_batch *given, bh_step *step) {
-    BH_TRY(bh_sized_read(&step->batch, sizeof step->batch, given, "bh_batch", &pruner->error));
-    BH_TRY(check_timing(pruner, &step->batch, step->score_only));
-    return check_arrays(pruner, &step->batch);
+static bh_status accept(bh_pruner *pruner, const bh_batch *given, bh_batch *batch, bh_step *step) {
+    *batch = (bh_batch){0};
+    step->batch = batch;
+    BH_TRY(bh_sized_read(batch, sizeof *batch, given, "bh_batch", &pruner->error));
+    BH_TRY(check_timing(pruner, step->batch, step->score_only));
+    return check_arrays(pruner, step->batch);
 }
 
-static bh_status accept_tokens(bh_pruner *pruner, const bh_batch *batch, const bh_tokens *given,
-                               bh_tokens *tokens, bh_step *step) {
+static bh_status accept_tokens(bh_pruner *pruner, const bh_batch *batch, bh_batch *checked,
+                               const bh_tokens *given, bh_tokens *tokens, bh_step *step) {
     *tokens = (bh_tokens){0};
     BH_TRY(bh_sized_read(tokens, sizeof *tokens, given, "bh_tokens", &pruner->error));
     step->tokens = tokens;
     step->score_only = tokens->score_only;
-    BH_TRY(accept(pruner, batch, step));
-    const int64_t count = step->batch.count;
+    BH_TRY(accept(pruner, batch, checked, step));
+    const int64_t count = step->batch->count;
     if (tokens->length < 0 || (!tokens->offsets && count > 0 && tokens->length > INT64_MAX / count))
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
                        "a batch cannot have a length of %" PRId64, tokens->length);
@@ -68,22 +70,25 @@ static bh_status run(bh_pruner *pruner, bh_device *device, const bh_step *step) 
 /* ---- From the host's memory ------------------------------------------------------------------ */
 
 bh_status bh_pruner_observe(bh_pruner *pruner, const bh_batch *batch, double *weighted_mean) {
+    bh_batch checked;
     bh_step step = {.mean = weighted_mean};
-    BH_TRY(accept(pruner, batch, &step));
+    BH_TRY(accept(pruner, batch, &checked, &step));
     return run(pruner, &pruner->placement.host, &step);
 }
 
 bh_status bh_pruner_score(bh_pruner *pruner, const bh_batch *batch) {
+    bh_batch checked;
     bh_step step = {.score_only = true};
-    BH_TRY(accept(pruner, batch, &step));
+    BH_TRY(accept(pruner, batch, &checked, &step));
     return run(pruner, &pruner->placement.host, &step);
 }
 
 bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch, bh_tokens *tokens) {
     bh_token_totals totals;
     bh_tokens layout;
+    bh_batch checked;
     bh_step step = {.totals = &totals};
-    BH_TRY(accept_tokens(pruner, batch, tokens, &layout, &step));
+    BH_TRY(accept_tokens(pruner, batch, &checked, tokens, &layout, &step));
     BH_TRY(run(pruner, &pruner->placement.host, &step));
     layout.weighted_sum = totals.weighted_sum;
     layout.unmasked = totals.unmasked;
@@ -100,9 +105,10 @@ static bh_status run_on_gpu(bh_pruner *pruner, const bh_step *step) {
 
 bh_status bh_cuda_observe(bh_pruner *pruner, const bh_batch *batch, void *weighted_mean,
                           void *stream) {
+    bh_batch checked;
     bh_step step = {.stream = stream};
-    BH_TRY(accept(pruner, batch, &step));
-    if (step.batch.dtype == BH_FLOAT64)
+    BH_TRY(accept(pruner, batch, &checked, &step));
+    if (checked.dtype == BH_FLOAT64)
         step.mean = weighted_mean;
     else
         step.rounded_mean = weighted_mean;
@@ -110,8 +116,9 @@ bh_status bh_cuda_observe(bh_pruner *pruner, const bh_batch *batch, void *weight
 }
 
 bh_status bh_cuda_score(bh_pruner *pruner, const bh_batch *batch, void *stream) {
+    bh_batch checked;
     bh_step step = {.score_only = true, .stream = stream};
-    BH_TRY(accept(pruner, batch, &step));
+    BH_TRY(accept(pruner, batch, &checked, &step));
     return run_on_gpu(pruner, &step);
 }
 
@@ -120,7 +127,8 @@ bh_status bh_cuda_observe_tokens(bh_pruner *pruner, const bh_batch *batch, const
     if (!totals)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the totals is NULL");
     bh_tokens layout;
+    bh_batch checked;
     bh_step step = {.totals = (void *)totals, .stream = stream};
-    BH_TRY(accept_tokens(pruner, batch, tokens, &layout, &step));
+    BH_TRY(accept_tokens(pruner, batch, &checked, tokens, &layout, &step));
     return run_on_gpu(pruner, &step);
 }

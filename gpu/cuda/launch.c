@@ -36,7 +36,7 @@ static unsigned power_of_two(int64_t wanted, unsigned least, unsigned most) {
 }
 
 static bh_entries entries_of(const bh_ledger *ledger, size_t signals, const bh_step *step) {
-    const bh_batch *batch = &step->batch;
+    const bh_batch *batch = step->batch;
     bh_entries entries = {
         .ledger = *ledger,
         .count = batch->count,

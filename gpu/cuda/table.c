@@ -65,7 +65,7 @@ static bh_status require_aligned(const void *array, size_t size, const char *nam
 
 /* A misaligned access would end the host's whole CUDA context. */
 static bh_status check_alignment(const bh_step *step, size_t signals, bh_error *error) {
-    const bh_batch *batch = &step->batch;
+    const bh_batch *batch = step->batch;
     BH_TRY(require_aligned(batch->ids, sizeof(int64_t), "ids", error));
     BH_TRY(require_aligned(batch->losses, bh_dtype_size(batch->dtype), "losses", error));
     BH_TRY(require_aligned(batch->weights, sizeof(float), "weights", error));

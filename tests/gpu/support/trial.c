@@ -134,10 +134,10 @@ static size_t loss_count(const sketch *batch) {
     return (size_t)(batch->offsets ? batch->length : batch->count * batch->length);
 }
 
-static bh_step place_step(const sketch *batch, bh_tokens *tokens) {
+static bh_step place_step(const sketch *batch, bh_batch *arrays, bh_tokens *tokens) {
     const size_t count = (size_t)batch->count;
-    bh_step step = {.score_only = batch->score_only, .stream = place_stream()};
-    step.batch = (bh_batch){
+    bh_step step = {.batch = arrays, .score_only = batch->score_only, .stream = place_stream()};
+    *arrays = (bh_batch){
         .count = batch->count,
         .ids = place_array(batch->ids, count * sizeof(int64_t), 0),
         .losses = place_values(batch->losses, batch->dtype, loss_count(batch), batch->shift),
@@ -208,10 +208,10 @@ static void model_entry(trial *test, const sketch *batch, double *const *signals
 
 static double check_results(const sketch *batch, const bh_step *step, const outcome *model) {
     const size_t bytes = (size_t)batch->count * sizeof(float);
-    if (step->batch.weights) {
+    if (step->batch->weights) {
         float *weights = zeroed(bytes, 1);
         float *untouched = zeroed(bytes, 1);
-        place_read(weights, step->batch.weights, bytes);
+        place_read(weights, step->batch->weights, bytes);
         place_read(untouched, place_array(NULL, bytes, 0), bytes);
         const bool gives_weights = batch->per_token || !batch->score_only;
         assert_memory_equal(weights, gives_weights ? model->weights : untouched, bytes);
@@ -241,13 +241,14 @@ static double check_results(const sketch *batch, const bh_step *step, const outc
 /* ---- A report -------------------------------------------------------------------------------- */
 
 static double report(trial *test, const sketch *batch, double *const *signals) {
+    bh_batch arrays;
     bh_tokens tokens;
-    bh_step step = place_step(batch, &tokens);
+    const bh_step step = place_step(batch, &arrays, &tokens);
     const void *placed[TRIAL_SIGNALS] = {0};
     for (size_t i = 0; i < TRIAL_SIGNALS; i++)
         if (signals[i])
             placed[i] = place_values(signals[i], batch->signal_dtype, (size_t)batch->count, 0);
-    step.batch.signals = batch->with_signals ? placed : NULL;
+    arrays.signals = batch->with_signals ? placed : NULL;
 
     bh_error *error = &test->run->pruner->error;
     const bh_status at_once = place_table->observe(&test->device, &step, error);
