@@ -58,6 +58,13 @@ bh_status bh_pruner_require_policy(bh_pruner *pruner) {
     return admit(pruner, &script, &pruner->policy.running);
 }
 
+/* Parameters that a script has refused may be meant for an edit of it that is still waiting. */
+static bh_status admit_edit(bh_pruner *pruner, const bh_script *wanted, bh_script *slot) {
+    bh_edit edit;
+    BH_TRY(bh_policy_look(&(bh_policy){.running = *wanted}, &pruner->heap, &edit, &pruner->error));
+    return edit.kind == BH_EDIT_FOUND ? admit(pruner, &edit.script, slot) : BH_ERROR_ARGUMENT;
+}
+
 bh_status bh_pruner_hand_over(bh_pruner *pruner, bh_policy *policy, const char *name,
                               const char *source, const char *params) {
     bh_script wanted = *bh_policy_latest(policy);
@@ -69,7 +76,10 @@ bh_status bh_pruner_hand_over(bh_pruner *pruner, bh_policy *policy, const char *
                               wanted.params, &pruner->error));
     else
         BH_TRY(bh_script_copy(&script, &pruner->heap, &wanted, &pruner->error));
-    return admit(pruner, &script, &policy->handed);
+    const bh_status status = admit(pruner, &script, &policy->handed);
+    if (status == BH_ERROR_ARGUMENT && !name && !source && pruner->settings.watch)
+        return admit_edit(pruner, &wanted, &policy->handed);
+    return status;
 }
 
 bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,

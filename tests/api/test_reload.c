@@ -177,6 +177,16 @@ TEST(the_host_hands_over_a_path_source_or_parameters) {
     close_unwarned(run);
 }
 
+TEST(a_parameter_that_only_the_edited_file_declares_can_be_set) {
+    rig *run = watching(KEEP(10));
+    write_text("my.lua", KEEP_PARAM(11));
+    assert_refused(run, bh_pruner_reload(run->pruner, NULL, NULL, "{\"n\": true}"),
+                   BH_ERROR_ARGUMENT, "'n' must be a number");
+    assert_ok(run, bh_pruner_reload(run->pruner, NULL, NULL, "{\"n\": 15}"));
+    assert_int_equal(next_kept(run), 15);
+    close_unwarned(run);
+}
+
 TEST(changes_before_one_plan_add_up) {
     rig *run = watching(KEEP(10));
     assert_ok(run, bh_pruner_reload(run->pruner, NULL, KEEP_PARAM(20), NULL));
@@ -384,6 +394,7 @@ int main(void) {
         scratch_test(the_host_changes_its_working_folder),
         scratch_test(a_file_that_cannot_be_read_is_reported_once),
         scratch_test(the_host_hands_over_a_path_source_or_parameters),
+        scratch_test(a_parameter_that_only_the_edited_file_declares_can_be_set),
         scratch_test(changes_before_one_plan_add_up),
         scratch_test(what_is_handed_over_is_checked_at_once),
         scratch_test(a_handed_script_that_cannot_plan_is_dropped),

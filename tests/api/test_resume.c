@@ -372,6 +372,15 @@ TEST(a_file_that_was_edited_meanwhile_is_an_ordinary_reload) {
     rig_close(run);
 }
 
+TEST(a_parameter_that_only_the_edited_file_declares_can_be_set) {
+    rig *run = after_one_epoch(KEEP(10), NULL);
+    write_text("my.lua", KEEP_N);
+    run = restart_as(run, CONFIG(.policy = "my.lua", .params = "{\"n\": 20}", .watch = true), 0);
+    assert_int_equal(next_kept(run), 20);
+    assert_int_equal(run->warning_count, 0);
+    rig_close(run);
+}
+
 TEST(a_run_that_has_moved_watches_the_file_in_its_new_folder) {
     rig *run = after_one_epoch(KEEP(10), NULL);
     assert_int_equal(mkdir("moved", 0777) || chdir("moved"), 0);
@@ -420,6 +429,7 @@ int main(void) {
         scratch_test(a_new_step_size_pads_the_saved_epoch_and_meets_the_budget),
         scratch_test(the_script_and_parameters_outlive_their_file),
         scratch_test(a_file_that_was_edited_meanwhile_is_an_ordinary_reload),
+        scratch_test(a_parameter_that_only_the_edited_file_declares_can_be_set),
         scratch_test(a_run_that_has_moved_watches_the_file_in_its_new_folder),
         scratch_test(a_restart_does_not_undo_what_was_handed_over),
         scratch_test(a_host_that_names_another_policy_or_parameters_gets_them),
