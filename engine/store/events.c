@@ -58,16 +58,17 @@ static void complain(bh_events *events, const char *message) {
 
 /* One write a line, so that a reader or a second writer never meets half of one. */
 static void append_line(bh_events *events, const char *line, size_t size) {
-    events->torn = (events->torn && !bh_file_write(events->file, "\n", 1)) ||
-                   !bh_file_write(events->file, line, size);
-    if (events->torn) {
-        bh_error problem;
-        bh_error_set(&problem, BH_ERROR_FILE, "events are being lost: cannot write %s: %m",
-                     events->path);
-        complain(events, problem.message);
-    } else {
-        events->failing = false;
+    const off_t line_start = lseek(events->file, 0, SEEK_END) + events->torn;
+    if ((!events->torn || bh_file_write(events->file, "\n", 1)) &&
+        bh_file_write(events->file, line, size)) {
+        events->torn = events->failing = false;
+        return;
     }
+    bh_error problem;
+    bh_error_set(&problem, BH_ERROR_FILE, "events are being lost: cannot write %s: %m",
+                 events->path);
+    events->torn = lseek(events->file, 0, SEEK_END) != line_start;
+    complain(events, problem.message);
 }
 
 void bh_events_warn(bh_events *events, const char *format, ...) {

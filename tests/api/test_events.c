@@ -1,8 +1,10 @@
 /* What only a C host sees of the events: the callback, classes and buffers. tests/cli has the rest.
  */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "support/saved.h"
 
@@ -45,6 +47,30 @@ TEST(a_buffer_has_no_path_and_asking_its_size_is_no_event) {
     rig_load(run, saved, 0);
     assert_contains(strstr(heard, "\"resume\""), expected);
     free(saved.bytes);
+    rig_close(run);
+}
+
+TEST(a_disk_that_was_full_for_a_while_leaves_no_empty_line) {
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit roomy;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &roomy), 0);
+    rig *run = listen_to(CONFIG(.event_log = "events"));
+    for (size_t room = 0; room <= 5; room += 5) {
+        const blob before = read_file("events");
+        const struct rlimit full = {before.size + room, roomy.rlim_max};
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &full), 0);
+        rig_epoch(run, NULL);
+        rig_epoch(run, NULL);
+        assert_int_equal(setrlimit(RLIMIT_FSIZE, &roomy), 0);
+        snprintf(heard, sizeof heard, "%s", room ? "{\"eve\n" : "");
+        rig_epoch(run, NULL);
+        const blob after = read_file("events");
+        assert_string_equal(after.bytes + before.size, heard);
+        free(before.bytes);
+        free(after.bytes);
+    }
+    assert_int_equal(run->warning_count, 2);
+    assert_contains(run->warnings, "events are being lost: cannot write events: File too large");
     rig_close(run);
 }
 
@@ -99,10 +125,11 @@ TEST(labels_that_are_no_classes_are_left_alone) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_callback_gets_the_lines_of_the_file),
-        cmocka_unit_test(a_buffer_has_no_path_and_asking_its_size_is_no_event),
-        cmocka_unit_test(a_plan_that_drops_a_class_is_warned_of),
-        cmocka_unit_test(the_last_scraps_of_a_budget_may_lack_a_class),
-        cmocka_unit_test(labels_that_are_no_classes_are_left_alone),
+        scratch_test(a_buffer_has_no_path_and_asking_its_size_is_no_event),
+        scratch_test(a_disk_that_was_full_for_a_while_leaves_no_empty_line),
+        scratch_test(a_plan_that_drops_a_class_is_warned_of),
+        scratch_test(the_last_scraps_of_a_budget_may_lack_a_class),
+        scratch_test(labels_that_are_no_classes_are_left_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
