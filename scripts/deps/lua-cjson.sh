@@ -9,6 +9,9 @@ build() {
     sed -i 's/luaL_setfuncs/cjson_setfuncs/g' lua_cjson.c
     # It was written for the meaning that "extern inline" had before C99.
     sed -i 's/^extern inline /extern /' fpconv.h
+    # Every new interpreter writes this global, and pruners may run on several threads.
+    sed -i 's/^static char locale_decimal_point/static _Thread_local char locale_decimal_point/' \
+        fpconv.c
 
     install -D -m 644 -t "$out/src" lua_cjson.c strbuf.[ch] fpconv.[ch]
 }
