@@ -156,7 +156,7 @@ static bh_status read_changes(bh_pruner *pruner, const void *message, size_t siz
                                  &pruner->error));
     bh_reader_enter(&reader, "CHANGES");
     bh_get_optional_script(&reader, &got->handed);
-    got->edit.kind = bh_get_at_most(&reader, BH_EDIT_UNREADABLE);
+    got->edit.kind = (unsigned)bh_get_at_most(&reader, BH_EDIT_UNREADABLE);
     got->edit.mark = bh_get_word(&reader);
     bh_get_optional_script(&reader, &got->edit.script);
     bh_get_bytes(&reader, &got->edit.problem, sizeof got->edit.problem);
