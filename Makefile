@@ -21,11 +21,15 @@ compile = cmake --build "$(1)" --parallel $(JOBS)
 
 EVERYTHING := -DBILLHOOK_TESTS=ON -DBILLHOOK_EXAMPLES=ON -DBILLHOOK_BENCH=ON
 SANITIZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_SANITIZE=address,undefined
+THREADED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DBILLHOOK_SANITIZE=thread
+FUZZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DCMAKE_C_COMPILER=clang \
+          -DBILLHOOK_SANITIZE=fuzzer-no-link,address,undefined
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 VENV := .venv/installed
 TORCH := .venv/installed-torch
 
 .PHONY: all test test-release test-sanitized test-python lint format demo demo-program demo-reload bench install clean
+.PHONY: test-threads test-fuzz
 .NOTPARALLEL:
 
 all:
@@ -33,7 +37,7 @@ all:
 	$(call configure,$(BUILD))
 	$(call compile,$(BUILD))
 
-test: test-release test-sanitized test-python
+test: test-release test-sanitized test-threads test-fuzz test-python
 
 test-release:
 	@scripts/require.sh build test examples
@@ -46,6 +50,18 @@ test-sanitized:
 	$(call configure,$(BUILD)/sanitized,$(SANITIZED))
 	$(call compile,$(BUILD)/sanitized)
 	$(CTEST) "$(BUILD)/sanitized"
+
+test-threads:
+	@scripts/require.sh build test
+	$(call configure,$(BUILD)/threads,$(THREADED))
+	$(call compile,$(BUILD)/threads) --target api_test_threads
+	$(CTEST) "$(BUILD)/threads" --tests-regex '^api_test_threads$$'
+
+test-fuzz:
+	@scripts/require.sh build test fuzz
+	$(call configure,$(BUILD)/fuzz,$(FUZZED))
+	$(call compile,$(BUILD)/fuzz) --target fuzzers
+	$(CTEST) "$(BUILD)/fuzz" --label-regex fuzz
 
 test-python: all $(TORCH)
 	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
@@ -94,7 +110,7 @@ install: all
 
 # Only ever a folder that CMake made, so that a mistyped BUILD costs nothing.
 clean:
-	@for folder in "$(BUILD)/sanitized" "$(BUILD)/lint" "$(BUILD)"; do \
+	@for folder in "$(BUILD)"/sanitized "$(BUILD)"/threads "$(BUILD)"/fuzz "$(BUILD)"/lint "$(BUILD)"; do \
 	    if [ -f "$$folder/CMakeCache.txt" ] && [ ! -f "$$folder/CMakeLists.txt" ]; then \
 	        rm -rf "$$folder"; \
 	    fi; \

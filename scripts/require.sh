@@ -37,6 +37,16 @@ need_test() {
     need libcmocka-dev pkg-config --exists cmocka
 }
 
+has_libfuzzer() {
+    local runtime
+    runtime=$(clang --print-runtime-dir) && compgen -G "$runtime/libclang_rt.fuzzer*.a"
+}
+
+need_fuzz() {
+    need clang command -v clang
+    need libclang-rt-dev has_libfuzzer
+}
+
 need_examples() {
     need pkg-config command -v pkg-config
     need libopenblas-dev pkg-config --exists openblas

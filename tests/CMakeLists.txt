@@ -29,6 +29,7 @@ add_cmocka_tests(unit)
 add_cmocka_tests(api)
 target_link_options(api_test_rank_memory PRIVATE LINKER:--wrap=bh_heap_owner_new)
 add_subdirectory(faults)
+add_subdirectory(fuzz)
 
 add_subdirectory(gpu)
 
