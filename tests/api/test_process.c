@@ -29,7 +29,7 @@ static int64_t resident_bytes(void) {
 static void reload_and_plan(rig *run, int number) {
     char text[256];
     snprintf(text, sizeof text,
-             PLAN("local n = %6d ctx.state.column = ctx.id + n for i = 1, 200 do n = n + i end "
+             PLAN("local n = %6d ctx.state.column = ctx.id / 3 + n for i = 1, 200 do n = n + i end "
                   "assert(n %% 10 ~= 5) return ctx:all():limit(n %% 50 + 1)"),
              number);
     if (number % 10 == 0) {
