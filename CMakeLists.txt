@@ -18,6 +18,7 @@ if(SKBUILD)
     include(cmake/wheel.cmake)
 else()
     include(cmake/install.cmake)
+add_subdirectory(mpi)
 endif()
 
 if(EXISTS "${PROJECT_SOURCE_DIR}/cli/CMakeLists.txt")

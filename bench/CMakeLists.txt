@@ -8,3 +8,9 @@ add_executable(bench_order order.c)
 target_link_libraries(bench_order PRIVATE billhook_internal)
 
 add_subdirectory(gpu)
+
+# An epoch's exchange, under mpirun: see docs/ranks.md.
+if(TARGET billhook::mpi)
+    add_executable(bench_exchange exchange.c)
+    target_link_libraries(bench_exchange PRIVATE billhook::billhook billhook::mpi m)
+endif()
