@@ -3,7 +3,13 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(billhook_cli ${sources})
 target_include_directories(billhook_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(billhook_cli PRIVATE billhook::static m)
+target_link_libraries(billhook_cli PRIVATE billhook::static m ${CMAKE_DL_LIBS})
+
+# Where an installed command finds the MPI transport, if there is one.
+file(RELATIVE_PATH library_folder "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+target_compile_definitions(billhook_cli PRIVATE
+    MPI_LIBRARY="libbillhook_mpi.so.${PROJECT_VERSION_MAJOR}" LIBRARY_FOLDER="${library_folder}")
+
 set_target_properties(billhook_cli PROPERTIES
     OUTPUT_NAME billhook
     RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

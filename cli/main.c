@@ -4,6 +4,8 @@
 
 #include "commands/commands.h"
 #include "message.h"
+#include "ranks/mpi_library.h"
+#include "ranks/ranks.h"
 #include "usage/nearest.h"
 
 enum {
@@ -49,11 +51,18 @@ static const command *find_command(const char *name) {
     return NULL;
 }
 
+static bool joins_ranks(const command *chosen, const options *opts) {
+    return (chosen->flags & FLAG(NO_MPI)) && !opts->no_mpi && mpi_launched();
+}
+
 static bool check_usage(const command *chosen, const options *opts) {
     if (opts->operands.count < chosen->min_operands)
         return FAIL("'%s' needs %s", chosen->name, chosen->operand);
     if (opts->operands.count > chosen->max_operands)
         return FAIL("unexpected operand '%s'", opts->operands.items[chosen->max_operands]);
+    if (joins_ranks(chosen, opts) && (opts->given & (FLAG(SHARD) | FLAG(SHARDS))))
+        return FAIL("under an MPI launcher each rank is a shard: drop --shard and --shards, or "
+                    "pass --no-mpi");
     return options_check(opts, chosen->flags | COMMON_FLAGS, chosen->required);
 }
 
@@ -75,6 +84,14 @@ static int answer_question(const command *chosen, const options *opts) {
     return output_close(&out, true) ? STATUS_DONE : STATUS_FAILED;
 }
 
+static bool execute(const command *chosen, const options *opts) {
+    const char *path = ranks_leading() ? opts->output : "/dev/null";
+    output out = output_standard();
+    if (path && !output_open(&out, path))
+        return false;
+    return output_close(&out, chosen->run(opts, &out));
+}
+
 static int dispatch(options *opts, int argc, char *const *argv) {
     if (!options_parse(opts, argc, argv))
         return wrong_usage(NULL);
@@ -90,17 +107,16 @@ static int dispatch(options *opts, int argc, char *const *argv) {
     if (!check_usage(chosen, opts))
         return wrong_usage(chosen);
 
-    output out = output_standard();
-    if (opts->output && !output_open(&out, opts->output))
+    if (joins_ranks(chosen, opts) && !ranks_join(opts->config.sync_timeout))
         return STATUS_FAILED;
-    const bool succeeded = chosen->run(opts, &out);
-    return output_close(&out, succeeded) ? STATUS_DONE : STATUS_FAILED;
+    return ranks_leave(execute(chosen, opts)) ? STATUS_DONE : STATUS_FAILED;
 }
 
 int main(int argc, char **argv) {
     /* A closed pipe or a size limit is then a failed write, which is reported like any other. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    setvbuf(stderr, NULL, _IOLBF, 0); /* so that the lines of several ranks do not mix */
 
     options opts;
     const int status = options_init(&opts, argc) ? dispatch(&opts, argc, argv) : STATUS_FAILED;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "message.h"
+#include "ranks/ranks.h"
 #include "usage/params.h"
 
 static void print_warning(void *user, const char *message) {
@@ -11,7 +12,7 @@ static void print_warning(void *user, const char *message) {
 }
 
 static bool open_pruner(run *self, const options *opts, bh_config config) {
-    *self = (run){.plan = BH_PLAN_INIT};
+    *self = (run){.plan = BH_PLAN_INIT, .whole_steps = config.step_size > 0};
     /* The engine would take this one value for "no budget". */
     if ((opts->given & FLAG(SAVE)) && config.save == BH_NO_BUDGET)
         return FAIL("save must be at least 0 and below 1, not %g", config.save);
@@ -25,10 +26,12 @@ static bool open_pruner(run *self, const options *opts, bh_config config) {
     config.resuming = opts->resume != NULL;
     config.watch = !opts->no_watch;
     bh_error error;
-    const bh_status status = bh_pruner_open(&config, &self->pruner, &error);
+    const bool opened =
+        ranks_all_well() &&
+        (bh_pruner_open(&config, &self->pruner, &error) == BH_OK || FAIL("%s", error.message));
     free(params);
-    if (status != BH_OK)
-        return FAIL("%s", error.message);
+    if (!opened)
+        return false;
     const unsigned flags = opts->new_schedule ? BH_LOAD_NEW_SCHEDULE : 0;
     return !opts->resume || run_check(self, bh_pruner_load(self->pruner, opts->resume, flags));
 }
@@ -37,6 +40,7 @@ bool run_open(run *self, const options *opts, int64_t samples) {
     bh_config config = opts->config;
     config.samples = samples;
     config.on_warning = print_warning;
+    ranks_configure(&config);
     return open_pruner(self, opts, config);
 }
 
@@ -58,6 +62,8 @@ bool run_check(const run *self, bh_status status) {
 }
 
 bool run_plan(run *self) {
+    if (!ranks_all_well())
+        return false;
     const bh_status status = bh_pruner_plan(self->pruner, &self->plan);
     self->done = status == BH_DONE;
     return run_check(self, status);
@@ -78,4 +84,50 @@ bool run_read(const run *self, piece_fn visit, void *context) {
 
 bool run_finish_epoch(const run *self) {
     return run_check(self, bh_pruner_advance(self->pruner, self->plan.kept - self->plan.start));
+}
+
+bool run_save(const run *self, const char *path) {
+    if (ranks_count() > 1 && !(ranks_all_well() && run_check(self, bh_pruner_sync(self->pruner))))
+        return false;
+    return !ranks_leading() || run_check(self, bh_pruner_save(self->pruner, path));
+}
+
+/* ---- Putting the ranks' shards together again ------------------------------------------------ */
+
+typedef struct weaving {
+    piece *shards; /* a piece from each rank */
+    int64_t left;  /* positions of the plan that are still to come */
+    piece_fn visit;
+    void *context;
+} weaving;
+
+static bool weave(void *context, const piece *own) {
+    weaving *job = context;
+    if (!ranks_gather(own, job->shards, sizeof *own))
+        return false;
+    const int64_t ranks = ranks_count();
+    const int64_t end = own->count * ranks < job->left ? own->count * ranks : job->left;
+    job->left -= end;
+    piece woven;
+    for (int64_t at = 0; job->visit && at < end;) {
+        for (woven.count = 0; woven.count < PIECE_SIZE && at < end; woven.count++, at++) {
+            woven.ids[woven.count] = job->shards[at % ranks].ids[at / ranks];
+            woven.weights[woven.count] = job->shards[at % ranks].weights[at / ranks];
+        }
+        if (!job->visit(job->context, &woven))
+            return false;
+    }
+    return true;
+}
+
+bool run_read_all_ranks(const run *self, piece_fn visit, void *context) {
+    if (ranks_count() == 1)
+        return run_read(self, visit, context);
+    /* One process would pad to whole steps too, but has no shards to even out. */
+    const int64_t length =
+        self->plan.kept - self->plan.start + (self->whole_steps ? self->plan.padding : 0);
+    weaving job = {calloc((size_t)ranks_count(), sizeof(piece)), length, visit, context};
+    const bool read = job.shards ? run_read(self, weave, &job) : FAIL("out of memory");
+    free(job.shards);
+    return read;
 }

@@ -9,6 +9,7 @@ typedef struct run {
     bh_pruner *pruner;
     bh_plan plan; /* the latest */
     bool done;
+    bool whole_steps;
 } run;
 
 /* Plans are read, and losses reported, this many at a time, so memory does not grow with them. */
@@ -42,6 +43,12 @@ bool run_plan(run *self);
 
 /* Reads this shard's part of the plan in order, and hands each piece to `visit` unless NULL. */
 bool run_read(const run *self, piece_fn visit, void *context);
+
+/* The same for what one process would read, from the shards of all ranks. Collective. */
+bool run_read_all_ranks(const run *self, piece_fn visit, void *context);
+
+/* Collective; rank 0 writes the file. */
+bool run_save(const run *self, const char *path);
 
 /* Counts the rest of the plan as trained. */
 bool run_finish_epoch(const run *self);

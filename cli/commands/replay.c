@@ -6,6 +6,7 @@
 #include "io/losses.h"
 #include "io/plan_csv.h"
 #include "message.h"
+#include "ranks/ranks.h"
 #include "run.h"
 
 typedef struct replay {
@@ -23,6 +24,8 @@ static double seconds_now(void) {
 }
 
 static bool dump_plan(const run *own, const char *folder) {
+    if (!ranks_leading())
+        return run_read_all_ranks(own, NULL, NULL);
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/epoch-%" PRId64 ".csv", folder, own->plan.epoch);
     output file;
@@ -84,7 +87,7 @@ static bool is_at_stop(const replay *self, int64_t epoch) {
 
 static bool save(const replay *self) {
     const char *path = self->opts->checkpoint;
-    return !path || run_check(&self->own, bh_pruner_save(self->own.pruner, path));
+    return !path || run_save(&self->own, path);
 }
 
 static bool replay_epochs(replay *self, output *out) {
@@ -137,7 +140,7 @@ static bool start(replay *self) {
     const int64_t samples = self->table->samples;
     return run_open(&self->own, opts, samples) &&
            (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, samples)) &&
-           (!opts->dump || output_make_folder(opts->dump));
+           (!opts->dump || !ranks_leading() || output_make_folder(opts->dump));
 }
 
 static bool replay_losses(const options *opts, output *out) {
@@ -157,13 +160,13 @@ const command replay_command = {
     .summary = "run a policy on recorded losses",
     .details = "Runs POLICY on recorded losses: in epoch k the planned samples report row k of\n"
                "FILE, and the last row repeats. Prints a line of JSON for each epoch. POLICY is a\n"
-               "built-in name or the path of a .lua file.",
+               "built-in name or the path of a .lua file. Under mpirun the ranks share the run.",
     .operand = "a policy: a built-in name or the path of a .lua file",
     .min_operands = 1,
     .max_operands = 1,
     .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(EPOCHS) | FLAG(DUMP) | FLAG(CHECKPOINT) |
              FLAG(STOP_AFTER) | FLAG(RESUME) | FLAG(NEW_SCHEDULE) | FLAG(EVENTS) | FLAG(ON_ERROR) |
-             FLAG(NO_WATCH),
+             FLAG(NO_WATCH) | FLAG(SYNC_TIMEOUT) | FLAG(NO_MPI),
     .required = FLAG(LOSSES) | FLAG(EPOCHS),
     .run = replay_losses,
 };

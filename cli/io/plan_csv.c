@@ -21,5 +21,5 @@ static bool write_piece(void *context, const piece *part) {
 
 bool plan_csv_write(const run *source, output *out) {
     fputs("id,weight\n", out->stream);
-    return run_read(source, write_piece, out);
+    return run_read_all_ranks(source, write_piece, out);
 }

@@ -5,7 +5,7 @@
 #include "io/output.h"
 #include "run.h"
 
-/* Writes this shard's part of the run's current plan. */
+/* Writes what run_read_all_ranks gives of the current plan. */
 bool plan_csv_write(const run *source, output *out);
 
 #endif

@@ -60,6 +60,9 @@ static const flag_spec flags[FLAG_COUNT] = {
                            "resume with another --epochs, --save or --step-size"},
     [FLAG_EVENTS] = {"--events", "FILE", PATH, FIELD(config.event_log),
                      "append the run's events there, as lines of JSON"},
+    [FLAG_SYNC_TIMEOUT] = {"--sync-timeout", "SECONDS", REAL, FIELD(config.sync_timeout),
+                           "under mpirun, the wait for other ranks (default 600)"},
+    [FLAG_NO_MPI] = {"--no-mpi", "", SWITCH, FIELD(no_mpi), "under mpirun, run alone all the same"},
     [FLAG_SET] = {"--set", "NAME=VALUE", SETTING, FIELD(settings),
                   "set a parameter of the policy; may be repeated"},
     [FLAG_SEED] = {"--seed", "N", UINT64, FIELD(config.seed), "the run's seed (default 0)"},
@@ -103,6 +106,7 @@ static flag_set only(const flag_spec *spec) {
 bool options_init(options *opts, int argc) {
     *opts = (options){.config = BH_CONFIG_INIT, .epoch = 2};
     opts->config.epochs = 100;
+    opts->config.sync_timeout = 600;
     opts->operands.items = (const char **)calloc((size_t)argc + 1, sizeof(char *));
     opts->settings.items = (const char **)calloc((size_t)argc + 1, sizeof(char *));
     return (opts->operands.items && opts->settings.items) || FAIL("out of memory");

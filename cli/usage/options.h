@@ -19,6 +19,8 @@ typedef enum flag {
     FLAG_RESUME,
     FLAG_NEW_SCHEDULE,
     FLAG_EVENTS,
+    FLAG_SYNC_TIMEOUT,
+    FLAG_NO_MPI,
     FLAG_SET,
     FLAG_SEED,
     FLAG_SAVE,
@@ -74,6 +76,7 @@ typedef struct options {
     int64_t stop_after; /* 0 for never */
     bool new_schedule;
     bool no_watch;
+    bool no_mpi;
     bool json;
     bool source;
     bool help;
