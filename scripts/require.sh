@@ -35,6 +35,8 @@ need_test() {
     need g++ command -v "${CXX:-c++}"
     need pkg-config command -v pkg-config
     need libcmocka-dev pkg-config --exists cmocka
+    need libopenmpi-dev pkg-config --exists ompi-c
+    need openmpi-bin command -v ompi_info
 }
 
 has_libfuzzer() {

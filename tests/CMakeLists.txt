@@ -32,6 +32,7 @@ add_subdirectory(faults)
 add_subdirectory(fuzz)
 
 add_subdirectory(gpu)
+add_subdirectory(mpi)
 
 # A sanitized library is not one that a plain host could link.
 if(NOT BILLHOOK_SANITIZE)
