@@ -30,7 +30,8 @@ if(NOT BILLHOOK_SANITIZE)
     add_mpi_test(exchanges 1 1)
     add_mpi_test(exchanges 4 4)
     add_mpi_test(misuse 1 1)
-    add_mpi_test(long_broadcast 2 2)
+    add_mpi_test(long_broadcast 2 2 --mca btl_vader_max_send_size 1048576 # few turns on a busy core
+                                    --mca btl_vader_segment_size 25165824)
     add_mpi_test(killed 3 2 ${outlive_a_rank})
     add_test(NAME mpi_installed
         COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_installed.sh"
