@@ -5,10 +5,15 @@ find_package(ZLIB REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS fashion_mnist/*.c)
 add_executable(fashion_mnist ${sources})
 target_link_libraries(fashion_mnist PRIVATE billhook::billhook PkgConfig::openblas ZLIB::ZLIB m)
+if(TARGET billhook::mpi)
+    target_link_libraries(fashion_mnist PRIVATE billhook::mpi)
+    target_compile_definitions(fashion_mnist PRIVATE HAVE_MPI)
+    set(mpi_case under_mpirun)
+endif()
 
 if(BILLHOOK_TESTS)
     enable_testing()
-    foreach(case IN ITEMS trains user_policy refuses reloads)
+    foreach(case IN ITEMS trains user_policy refuses reloads ${mpi_case})
         add_test(NAME example_${case}
                  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tests/check_fashion_mnist.sh"
                          $<TARGET_FILE:fashion_mnist> ${case})

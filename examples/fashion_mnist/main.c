@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "options.h"
+#include "peers.h"
 #include "progress.h"
 #include "table.h"
 #include "train.h"
@@ -54,7 +55,8 @@ static bool compare(const splits *data, const options *opts) {
         (opts->baseline && !run_seeds(data, full, opts->seeds, &rows[0])))
         return false;
 
-    table_print(rows, 2);
+    if (peers_rank() == 0)
+        table_print(rows, 2);
     if (fflush(stdout) == 0)
         return true;
     perror("fashion_mnist: cannot write the table");
@@ -64,9 +66,10 @@ static bool compare(const splits *data, const options *opts) {
 int main(int argc, char **argv) {
     const options opts = options_parse(argc, argv);
     splits data = {0};
-    const bool compared = dataset_load(&data.train, opts.data, "train") &&
+    const bool compared = peers_join() && dataset_load(&data.train, opts.data, "train") &&
                           dataset_load(&data.test, opts.data, "t10k") && compare(&data, &opts);
     dataset_free(&data.train);
     dataset_free(&data.test);
+    peers_leave(compared);
     return compared ? EXIT_SUCCESS : EXIT_FAILURE;
 }

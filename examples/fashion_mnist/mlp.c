@@ -7,10 +7,6 @@
 
 #include "clock.h"
 
-enum {
-    HIDDEN = 256
-};
-
 static const float pixel_mean = 0.286F;
 static const float pixel_deviation = 0.353F;
 static const float momentum = 0.9F;
@@ -22,7 +18,6 @@ typedef struct layer {
     int outputs;
     float *parameters;
     float *gradient;
-    float *velocity;
 } layer;
 
 struct mlp {
@@ -30,7 +25,12 @@ struct mlp {
     layer second;
     double busy_seconds;
 
-    /* What the last forward pass leaves for the update. */
+    /* Of both layers, one after the other. */
+    float parameters[PARAMETERS];
+    float gradient[PARAMETERS];
+    float velocity[PARAMETERS];
+
+    /* What the last forward pass leaves for the backward one. */
     int count;
     float input[BATCH_SIZE][PIXELS];
     float hidden[BATCH_SIZE][HIDDEN];
@@ -54,17 +54,11 @@ static size_t parameter_count(const layer *self) {
     return weight_count(self) + (size_t)self->outputs;
 }
 
-static bool layer_init(layer *self, int inputs, int outputs, uint64_t *random) {
-    *self = (layer){.inputs = inputs, .outputs = outputs};
-    const size_t count = parameter_count(self);
-    self->parameters = calloc(3 * count, sizeof(float));
-    if (!self->parameters)
-        return false;
-    self->gradient = self->parameters + count;
-    self->velocity = self->gradient + count;
-    for (size_t i = 0; i < count; i++)
-        self->parameters[i] = draw(random) / sqrtf((float)inputs);
-    return true;
+static layer layer_new(mlp *model, size_t start, int inputs, int outputs, uint64_t *random) {
+    const layer self = {inputs, outputs, model->parameters + start, model->gradient + start};
+    for (size_t i = 0; i < parameter_count(&self); i++)
+        self.parameters[i] = draw(random) / sqrtf((float)inputs);
+    return self;
 }
 
 static void layer_forward(const layer *self, const float *input, int count, float *output) {
@@ -82,8 +76,8 @@ static void layer_backward(const layer *self, const float *output_gradient, int 
                 self->inputs);
 }
 
-static void layer_update(layer *self, const float *input, const float *output_gradient, int count,
-                         float learning_rate) {
+static void layer_gradient(layer *self, const float *input, const float *output_gradient,
+                           int count) {
     cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, self->inputs, self->outputs, count, 1,
                 input, self->inputs, output_gradient, self->outputs, 0, self->gradient,
                 self->outputs);
@@ -92,11 +86,6 @@ static void layer_update(layer *self, const float *input, const float *output_gr
     memset(bias_gradient, 0, width * sizeof(float));
     for (size_t row = 0; row < (size_t)count; row++)
         cblas_saxpy(self->outputs, 1, output_gradient + row * width, 1, bias_gradient, 1);
-
-    const int all = (int)parameter_count(self);
-    cblas_saxpy(all, weight_decay, self->parameters, 1, self->gradient, 1);
-    cblas_saxpby(all, 1, self->gradient, 1, momentum, self->velocity, 1);
-    cblas_saxpy(all, -learning_rate, self->velocity, 1, self->parameters, 1);
 }
 
 mlp *mlp_new(uint64_t seed) {
@@ -104,18 +93,14 @@ mlp *mlp_new(uint64_t seed) {
     openblas_set_num_threads(1);
 
     mlp *model = calloc(1, sizeof *model);
-    if (model && layer_init(&model->first, PIXELS, HIDDEN, &seed) &&
-        layer_init(&model->second, HIDDEN, CLASSES, &seed))
-        return model;
-    mlp_free(model);
-    return NULL;
+    if (model) {
+        model->first = layer_new(model, 0, PIXELS, HIDDEN, &seed);
+        model->second = layer_new(model, parameter_count(&model->first), HIDDEN, CLASSES, &seed);
+    }
+    return model;
 }
 
 void mlp_free(mlp *model) {
-    if (!model)
-        return;
-    free(model->first.parameters);
-    free(model->second.parameters);
     free(model);
 }
 
@@ -167,7 +152,7 @@ void mlp_forward(mlp *model, const dataset *data, const int64_t *ids, int count,
     model->busy_seconds += clock_seconds() - start;
 }
 
-void mlp_update(mlp *model, const float *weights, float learning_rate) {
+float *mlp_backward(mlp *model, const float *weights) {
     const double start = clock_seconds();
     const int count = model->count;
     for (int row = 0; row < count; row++)
@@ -181,8 +166,17 @@ void mlp_update(mlp *model, const float *weights, float learning_rate) {
         for (int i = 0; i < HIDDEN; i++)
             model->hidden_gradient[row][i] *= (float)(model->hidden[row][i] > 0);
 
-    layer_update(&model->second, (float *)model->hidden, logit_gradient, count, learning_rate);
-    layer_update(&model->first, (float *)model->input, hidden_gradient, count, learning_rate);
+    layer_gradient(&model->second, (float *)model->hidden, logit_gradient, count);
+    layer_gradient(&model->first, (float *)model->input, hidden_gradient, count);
+    model->busy_seconds += clock_seconds() - start;
+    return model->gradient;
+}
+
+void mlp_descend(mlp *model, float learning_rate) {
+    const double start = clock_seconds();
+    cblas_saxpy(PARAMETERS, weight_decay, model->parameters, 1, model->gradient, 1);
+    cblas_saxpby(PARAMETERS, 1, model->gradient, 1, momentum, model->velocity, 1);
+    cblas_saxpy(PARAMETERS, -learning_rate, model->velocity, 1, model->parameters, 1);
     model->busy_seconds += clock_seconds() - start;
 }
 

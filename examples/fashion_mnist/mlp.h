@@ -5,7 +5,9 @@
 #include "dataset.h"
 
 enum {
-    BATCH_SIZE = 128
+    BATCH_SIZE = 128,
+    HIDDEN = 256,
+    PARAMETERS = (PIXELS + 1) * HIDDEN + (HIDDEN + 1) * CLASSES
 };
 
 typedef struct mlp mlp;
@@ -18,8 +20,10 @@ void mlp_free(mlp *model);
 void mlp_forward(mlp *model, const dataset *data, const int64_t *ids, int count, float *losses,
                  uint8_t *correct);
 
-/* One step down sum(weight x loss) / count, for the batch of the last mlp_forward. */
-void mlp_update(mlp *model, const float *weights, float learning_rate);
+/* The gradient of sum(weight x loss) / count for the last mlp_forward: PARAMETERS values, which are
+ * the model's own. The next call takes one step down them. */
+float *mlp_backward(mlp *model, const float *weights);
+void mlp_descend(mlp *model, float learning_rate);
 
 double mlp_accuracy(mlp *model, const dataset *data);
 

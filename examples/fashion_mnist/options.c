@@ -14,6 +14,7 @@ static const char help[] =
     "\n"
     "Trains a small network on Fashion-MNIST with a pruning policy and without, and compares.\n"
     "A policy's file may be edited meanwhile: the run takes it up at once.\n"
+    "Under mpirun the processes share each batch, and average their gradients.\n"
     "\n"
     "  --policy POLICY      a built-in name or the path of a .lua file (default infobatch)\n"
     "  --params JSON        its parameters, such as '{\"ratio\": 0.7}'\n"

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "clock.h"
+#include "peers.h"
 #include "progress.h"
 
 #define TRY(call)                       \
@@ -33,7 +34,8 @@ static bh_status train_step(bh_pruner *pruner, mlp *model, const dataset *data, 
     float losses[BATCH_SIZE];
     uint8_t correct[BATCH_SIZE];
     mlp_forward(model, data, ids, (int)count, losses, correct);
-    mlp_update(model, weights, learning_rate(pruner));
+    peers_average(mlp_backward(model, weights), PARAMETERS);
+    mlp_descend(model, learning_rate(pruner));
 
     /* The unweighted losses become the scores that the next plan is made from. */
     bh_batch batch = BH_BATCH_INIT;
@@ -45,17 +47,19 @@ static bh_status train_step(bh_pruner *pruner, mlp *model, const dataset *data, 
     batch.signal_dtype = BH_UINT8;
     TRY(bh_pruner_observe(pruner, &batch, NULL));
 
-    return bh_pruner_advance(pruner, count);
+    /* The cursor counts the samples of all processes. */
+    return bh_pruner_advance(pruner, count * peers_count());
 }
 
 /* An edited policy would wait for the next epoch. To apply it at once, this ends the epoch early:
  * what is left of the plan returns to the budget, or without a budget is never trained on. */
 static bh_status train_plan(bh_pruner *pruner, mlp *model, const dataset *data,
                             const bh_plan *plan) {
+    const int64_t share = (BATCH_SIZE + peers_count() - 1) / peers_count();
     int64_t done = 0;
     bool edited = false;
     for (int64_t step = 1; done < plan->count && !edited; step++) {
-        const int64_t count = plan->count - done < BATCH_SIZE ? plan->count - done : BATCH_SIZE;
+        const int64_t count = plan->count - done < share ? plan->count - done : share;
         TRY(train_step(pruner, model, data, done, count));
         done += count;
         if (step % STEPS_PER_LOOK == 0)
@@ -84,8 +88,13 @@ bool train(mlp *model, const dataset *data, bh_config config, training_cost *cos
     /* Optional: a policy finds this as ctx.signals.correct. */
     config.signals = (const char *[]){"correct"};
     config.signal_count = 1;
+    /* Under mpirun, each process trains on a shard of every plan. */
+    config.transport = peers_transport();
+    config.shard = peers_rank();
+    config.shards = peers_count();
 
     const double start = clock_seconds();
+    const double averaging = peers_busy_seconds();
     bh_pruner *pruner;
     if (bh_pruner_open(&config, &pruner, error) != BH_OK)
         return false;
@@ -98,6 +107,7 @@ bool train(mlp *model, const dataset *data, bh_config config, training_cost *cos
     bh_pruner_close(pruner);
 
     const double seconds = clock_seconds() - start;
-    *cost = (training_cost){stats.saved, seconds, seconds - mlp_busy_seconds(model)};
+    const double in_model = mlp_busy_seconds(model) + peers_busy_seconds() - averaging;
+    *cost = (training_cost){stats.saved, seconds, seconds - in_model};
     return trained;
 }

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last four functions
+# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last five functions
 set -euo pipefail
 
 program=$1
+launcher=()
 examples=$(realpath "$(dirname "$0")/..")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -17,7 +18,7 @@ fail() {
 # Usage: run STATUS FLAGS...
 run() {
     local status=0
-    "$program" "${@:2}" >table 2>log || status=$?
+    "${launcher[@]}" "$program" "${@:2}" >table 2>log || status=$?
     ((status == $1)) || fail "${*:2}: expected status $1, got $status"
 }
 
@@ -81,6 +82,35 @@ reloads() {
         fail "expected one warning, with the file and line"
     expect_message "ends early"
     expect_row policy.lua "accuracy > 80 && saved == 40"
+}
+
+# Two processes take the steps of one, up to rounding. Each shard holds only half of the classes, so
+# without the other's gradients a model could not pass 50%.
+under_mpirun() {
+    cat >halves.lua <<'LUA'
+return {
+  plan = function(ctx)
+    local low = ctx.columns.label:lt(5)
+    local next_of = { [true] = 0, [false] = 1 }
+    local turn = ctx:column(function(id)
+      local place = next_of[low[id]]
+      next_of[low[id]] = place + 2
+      return place
+    end)
+    return ctx:keep(turn:lt(6400)):order(turn)
+  end,
+}
+LUA
+    run 0 --policy halves.lua --epochs 2 --no-baseline
+    local alone
+    alone=$(awk '$1 == "halves.lua" { print $2 + 0 }' table)
+    launcher=("$examples/../tests/mpi/mpirun.sh" -n 2)
+    run 0 --policy halves.lua --epochs 2 --no-baseline
+    expect_row halves.lua "accuracy > 75 && accuracy > $alone - 1 && accuracy < $alone + 1"
+    (($(cat table log | grep -c 'test accuracy') == 2)) || fail "expected one process to speak"
+
+    run 1 --policy no-such-policy
+    expect_message no-such-policy
 }
 
 "$2"
