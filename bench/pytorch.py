@@ -8,14 +8,14 @@ import statistics
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import pytorch_fashion_mnist as example
 import torch
-from billhook import PruningWarning, _engine
+from billhook import PruningWarning, _abi, _library
 from billhook.torch import Pruner
 from rows import duration
 from run import VERDICTS, describe_cpu, print_table
@@ -63,39 +63,36 @@ def update_row() -> tuple[str, ...]:
     return ("update 128 losses", *figures, "no slower", VERDICTS[ours <= theirs], note)
 
 
-@contextlib.contextmanager
-def timing(owner: type, *methods: str) -> Iterator[list[float]]:
-    """Collects the duration of each call of the methods."""
-    durations: list[float] = []
+class Stopwatch:
+    """Adds up the time spent in the functions that it wraps."""
 
-    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
-        def wrapper(*arguments: Any, **options: Any) -> Any:
+    seconds = 0.0
+
+    def wrap(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any, **options: Any) -> Any:
             start = time.perf_counter()
-            result = method(*arguments, **options)
-            durations.append(time.perf_counter() - start)
+            result = function(*arguments, **options)
+            self.seconds += time.perf_counter() - start
             return result
 
-        return wrapper
-
-    with contextlib.ExitStack() as patches:
-        for name in methods:
-            patches.enter_context(patch.object(owner, name, timed(getattr(owner, name))))
-        yield durations
+        return timed
 
 
 def share_row(dataset: TensorDataset, policy: str, epochs: int) -> tuple[str, ...]:
+    """The engine is the C library, with what ctypes takes to call it."""
     print(f"{policy} on Fashion-MNIST", file=sys.stderr)
-    with (
-        timing(_engine.Engine, "call", "open") as engine,
-        timing(Pruner, "__init__", "update", "plan", "ensure_plan") as package,
-        contextlib.redirect_stdout(io.StringIO()),
-    ):
-        start = time.perf_counter()
-        example.train(dataset, policy, epochs, save=None)
-        whole = time.perf_counter() - start
-    share = sum(engine) / whole
-    figures = (f"{len(dataset):,}", duration(sum(engine)), duration(whole), f"{share:.2%}")
-    note = f"of the example's run; {sum(package) / whole:.1%} with all of update and plan"
+    engine, package, run = Stopwatch(), Stopwatch(), Stopwatch()
+    functions = {name: engine.wrap(_library.function(name)) for name in _abi.PROTOTYPES}
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        patches.enter_context(patch.object(_library, "function", functions.__getitem__))
+        for name in ("__init__", "update", "plan", "ensure_plan"):
+            patches.enter_context(patch.object(Pruner, name, package.wrap(getattr(Pruner, name))))
+        run.wrap(example.train)(dataset, policy, epochs, save=None)
+
+    share = engine.seconds / run.seconds
+    figures = (f"{len(dataset):,}", duration(engine.seconds), duration(run.seconds), f"{share:.2%}")
+    note = f"of the example's run; update and plan, whole: {package.seconds / run.seconds:.1%}"
     verdict = VERDICTS[share < MOST_SHARE]
     return (f"engine, {policy}", *figures, f"under {MOST_SHARE:.0%}", verdict, note)
 
