@@ -115,15 +115,18 @@ TEST(restarts_of_every_built_in_policy) {
 
 TEST(before_the_first_plan_with_scores_given) {
     const bh_config config = elaborate_config(FORM_EACH);
-    rig *runs[] = {elaborate_open(config), elaborate_open(config), elaborate_open(config)};
-    rig_score_all(runs[0], loss_is_noisy);
-    rig_score_all(runs[1], loss_is_noisy);
-    runs[1] = restart(runs[1]);
-    const uint64_t expected = elaborate_finish(runs[0]);
-    assert_int_equal(elaborate_finish(runs[1]), expected);
-    assert_int_not_equal(elaborate_finish(runs[2]), expected);
-    for (size_t i = 0; i < LENGTH(runs); i++)
-        rig_close(runs[i]);
+    rig *unbroken = elaborate_open(config);
+    rig *resumed = elaborate_open(config);
+    rig *unscored = elaborate_open(config);
+    rig_score_all(unbroken, loss_is_noisy);
+    rig_score_all(resumed, loss_is_noisy);
+    resumed = restart(resumed);
+    const uint64_t expected = elaborate_finish(unbroken);
+    assert_int_equal(elaborate_finish(resumed), expected);
+    assert_int_not_equal(elaborate_finish(unscored), expected);
+    rig_close(unscored);
+    rig_close(resumed);
+    rig_close(unbroken);
 }
 
 TEST(what_was_read_ahead_is_trained_again) {
