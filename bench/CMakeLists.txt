@@ -3,6 +3,9 @@
 add_executable(bench_measure measure.c)
 target_link_libraries(bench_measure PRIVATE billhook::billhook)
 
+add_executable(bench_save save.c)
+target_link_libraries(bench_save PRIVATE billhook_internal)
+
 # Ways to shuffle, compared by hand: see docs/performance.md.
 add_executable(bench_order order.c)
 target_link_libraries(bench_order PRIVATE billhook_internal)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from sides import Measurement
+from sides import Measurement, Saving
 
 IMAGENET = 1_280_000
 TEN_MILLION = 10_000_000
@@ -18,6 +18,7 @@ PLAN_SPEEDUP = {
 }
 REPORT_SPEEDUP = {IMAGENET: 10.0}
 MOST_REPB_OVER_INFOBATCH = 3.0
+MOST_SAVE_OVER_WRITE = 3.0
 MOST_BYTES = {"infobatch": 24, "seta": 24, "repb": 32}
 
 
@@ -28,6 +29,7 @@ class Results:
     samples: int
     engine: Callable[[str], Measurement]
     numpy: Callable[[str], Measurement]
+    saving: Callable[[], Saving]
 
 
 class Row(NamedTuple):
@@ -89,10 +91,23 @@ def memory_row(policy: str, results: Results) -> Row:
     return row._replace(target=f"{MOST_BYTES[policy]} B", met=peak <= MOST_BYTES[policy])
 
 
+def save_row(results: Results) -> Row:
+    saving = results.saving()
+    cost = saving.seconds / saving.plain_seconds
+    row = speed_row(saving.seconds, saving.plain_seconds, None)._replace(
+        note=f"{cost:.2f}x a plain write and fsync of {saving.size / 1e6:.3g} MB, in NumPy's place"
+    )
+    if results.samples != TEN_MILLION:
+        return row
+    most = MOST_SAVE_OVER_WRITE
+    return row._replace(target=f"within {most:g}x a write", met=cost <= most)
+
+
 ROWS: dict[str, Callable[[Results], Row]] = {
     "plan infobatch": partial(plan_row, "infobatch"),
     "plan seta": partial(plan_row, "seta"),
     "plan repb": repb_row,
     "report 128 losses": report_row,
+    "save a checkpoint": save_row,
     **{f"memory {policy}": partial(memory_row, policy) for policy in MOST_BYTES},
 }

@@ -6,11 +6,11 @@ import platform
 import re
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from rows import IMAGENET, ROWS, TARGET_SIZES, Results, Row
-from sides import Measurement, Side, engine_side, measure, numpy_side
+from sides import Measurement, Side, engine_side, measure, measure_saving, numpy_side
 from workload import read_recording, write_losses
 
 HEADINGS = ("job", "samples", "billhook", "NumPy", "ratio", "target", "met", "notes")
@@ -98,13 +98,15 @@ def main() -> None:
         losses = Path(folder, "losses.f32")
         for samples in arguments.sizes:
             write_losses(losses, samples, arguments.recorded)
-            results = Results(samples, *(on_demand(side, losses, samples) for side in sides))
+            engine, numpy = (on_demand(side, losses, samples) for side in sides)
+            saving = partial(measure_saving, arguments.build, samples)
+            results = Results(samples, engine, numpy, saving)
             for job in arguments.jobs:
                 lines[job].append(to_cells(job, samples, ROWS[job](results)))
 
     source = f"resampled from {arguments.losses.name}" if arguments.losses else "synthetic"
     print(f"\nCPU:      {describe_cpu()}; one thread")
-    print(f"Versions: {', '.join(versions.values())}, Python {platform.python_version()}")
+    print(f"Versions: {', '.join([*versions.values(), f'Python {platform.python_version()}'])}")
     print(f"Losses:   {source}")
     print(f"Figures:  the median time of {arguments.epochs} epochs; peak bytes a sample\n")
     print_table([line for job in arguments.jobs for line in lines[job]])

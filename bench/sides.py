@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,15 @@ class Measurement:
     batch_seconds: float
     resident_bytes: float
     counted_bytes: float
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Median times of a checkpoint, and of a plain write and fsync of its bytes."""
+
+    size: int
+    seconds: float
+    plain_seconds: float
 
 
 def engine_side(program: Path) -> Side:
@@ -64,3 +74,15 @@ def measure(side: Side, policy: str, losses: Path, samples: int, epochs: int) ->
         resident_bytes=result["resident_bytes"] / samples,
         counted_bytes=result.get("counted_bytes", 0) / samples,
     )
+
+
+def measure_saving(build: Path, samples: int) -> Saving:
+    print(f"saving {samples:,} samples", file=sys.stderr)
+    # In the build folder, since the system's temporary one may be in memory.
+    with tempfile.TemporaryDirectory(dir=build) as folder:
+        command = [str(build / "bench" / "bench_save"), str(samples), folder]
+        process = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    if process.returncode != 0:
+        sys.exit(f"bench: saving failed with status {process.returncode}")
+    result = json.loads(process.stdout)
+    return Saving(result["bytes"], *map(statistics.median, zip(*result["seconds"], strict=True)))
