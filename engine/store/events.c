@@ -1,8 +1,10 @@
 #include "store/events.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,11 +58,27 @@ static void complain(bh_events *events, const char *message) {
     events->failing = true;
 }
 
+/* The log may be a pipe whose reader has gone, and that signal would end the host. */
+static bool write_without_sigpipe(int file, const char *bytes, size_t size) {
+    sigset_t broken_pipe;
+    sigset_t before;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    const bool written = bh_file_write(file, bytes, size);
+    const int reason = errno;
+    if (!written && reason == EPIPE)
+        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = reason;
+    return written;
+}
+
 /* One write a line, so that a reader or a second writer never meets half of one. */
 static void append_line(bh_events *events, const char *line, size_t size) {
     const off_t line_start = lseek(events->file, 0, SEEK_END) + events->torn;
-    if ((!events->torn || bh_file_write(events->file, "\n", 1)) &&
-        bh_file_write(events->file, line, size)) {
+    if ((!events->torn || write_without_sigpipe(events->file, "\n", 1)) &&
+        write_without_sigpipe(events->file, line, size)) {
         events->torn = events->failing = false;
         return;
     }

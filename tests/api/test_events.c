@@ -1,10 +1,13 @@
 /* What only a C host sees of the events: the callback, classes and buffers. tests/cli has the rest.
  */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "support/saved.h"
 
@@ -74,6 +77,17 @@ TEST(a_disk_that_was_full_for_a_while_leaves_no_empty_line) {
     rig_close(run);
 }
 
+TEST(a_pipe_that_lost_its_reader_does_not_end_the_host) {
+    signal(SIGPIPE, SIG_DFL);
+    assert_int_equal(mkfifo("pipe", 0600), 0);
+    const int reader = open("pipe", O_RDONLY | O_NONBLOCK);
+    rig *run = rig_open(.event_log = "pipe");
+    close(reader);
+    assert_true(rig_epoch(run, NULL));
+    assert_contains(run->warnings, "events are being lost: cannot write pipe: Broken pipe");
+    rig_close(run);
+}
+
 /* Classes first, first + 1 and first + 3, of 50, 30 and 20 samples. */
 static void attach_labels(rig *run, double first) {
     double labels[100];
@@ -127,6 +141,7 @@ int main(void) {
         scratch_test(the_callback_gets_the_lines_of_the_file),
         scratch_test(a_buffer_has_no_path_and_asking_its_size_is_no_event),
         scratch_test(a_disk_that_was_full_for_a_while_leaves_no_empty_line),
+        scratch_test(a_pipe_that_lost_its_reader_does_not_end_the_host),
         scratch_test(a_plan_that_drops_a_class_is_warned_of),
         scratch_test(the_last_scraps_of_a_budget_may_lack_a_class),
         scratch_test(labels_that_are_no_classes_are_left_alone),
