@@ -28,8 +28,8 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-di
 VENV := .venv/installed
 TORCH := .venv/installed-torch
 
-.PHONY: all test test-release test-sanitized test-python lint format demo demo-program demo-reload bench install clean
-.PHONY: test-threads test-fuzz
+.PHONY: all install clean lint format demo demo-program demo-reload bench bench-torch gpu-check
+.PHONY: test test-release test-sanitized test-threads test-fuzz test-python
 .NOTPARALLEL:
 
 all:
@@ -93,12 +93,10 @@ bench: $(VENV)
 	.venv/bin/python bench/run.py --build "$(BUILD)" $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-torch)
 
-.PHONY: bench-torch
 bench-torch: all $(TORCH)
 	@scripts/require.sh examples
 	PYTHONPATH=python:examples .venv/bin/python bench/pytorch.py $(ARGS)
 
-.PHONY: gpu-check
 gpu-check:
 	@scripts/require.sh build test examples
 	$(call configure,$(BUILD),$(EVERYTHING))
