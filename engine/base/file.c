@@ -82,6 +82,13 @@ bh_status bh_file_read(bh_heap *heap, const char *path, size_t limit, char **tex
     return status;
 }
 
+bool bh_same_file(const char *path, const char *other) {
+    struct stat first;
+    struct stat second;
+    return stat(path, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 char *bh_absolute_path(bh_heap *heap, const char *path) {
     char folder[PATH_MAX];
     if (path[0] == '/' || !getcwd(folder, sizeof folder))

@@ -20,6 +20,9 @@ bool bh_file_write(int file, const void *bytes, size_t size);
 bh_status bh_file_read(bh_heap *heap, const char *path, size_t limit, char **text, size_t *size,
                        bh_error *error);
 
+/* Whether two paths lead to one file that exists. */
+bool bh_same_file(const char *path, const char *other);
+
 /* The path from the root, with links left as they are, as a bh_alloc block. */
 char *bh_absolute_path(bh_heap *heap, const char *path);
 

@@ -82,6 +82,17 @@ static bh_status find_file_anew(bh_pruner *pruner, bh_script *script) {
     return BH_OK;
 }
 
+/* Whether the host names this script in another way: by another path to its file, or as a copy. */
+static bh_status is_requested(bh_pruner *pruner, const bh_script *script, bool *requested) {
+    bh_script named;
+    BH_TRY(bh_script_open(&named, &pruner->heap, pruner->runner->builtins, pruner->request.policy,
+                          pruner->request.source, NULL, &pruner->error));
+    *requested = bh_script_same_text(&named, script) ||
+                 (named.path && script->path && bh_same_file(named.path, script->path));
+    bh_script_close(&named);
+    return BH_OK;
+}
+
 static bh_status prepare_policy(bh_pruner *pruner, bh_checkpoint *saved) {
     bh_policy *policy = &saved->policy;
     BH_TRY(bh_pruner_check_script(pruner, &policy->running));
@@ -91,9 +102,12 @@ static bh_status prepare_policy(bh_pruner *pruner, bh_checkpoint *saved) {
     const bh_request *request = &pruner->request;
     const bh_origin now = bh_origin_of(request);
     if ((request->policy || request->source) && now.policy != saved->origin.policy) {
-        saved->origin = now;
+        bool keeps_params = false;
+        if (!request->params)
+            BH_TRY(is_requested(pruner, bh_policy_latest(policy), &keeps_params));
+        saved->origin = (bh_origin){now.policy, keeps_params ? saved->origin.params : now.params};
         return bh_pruner_hand_over(pruner, policy, request->policy, request->source,
-                                   request->params ? request->params : "{}");
+                                   request->params || keeps_params ? request->params : "{}");
     }
     if (request->params && now.params != saved->origin.params) {
         saved->origin.params = now.params;

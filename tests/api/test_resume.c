@@ -412,6 +412,17 @@ TEST(a_host_that_names_another_policy_or_parameters_gets_them) {
     rig_close(run);
 }
 
+TEST(the_same_script_under_another_name_keeps_its_parameters) {
+    rig *run = after_one_epoch(KEEP_N, "{\"n\": 15}");
+    write_text("my.lua", "-- edited\n" KEEP_N);
+    run = restart_as(run, CONFIG(.policy = "./my.lua"), 0);
+    assert_int_equal(next_kept(run), 15);
+    assert_int_equal(rename("my.lua", "moved.lua"), 0);
+    run = restart_as(run, CONFIG(.policy = "moved.lua"), 0);
+    assert_int_equal(next_kept(run), 15);
+    rig_close(run);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_restart_after_every_step),
@@ -436,6 +447,7 @@ int main(void) {
         scratch_test(a_run_that_has_moved_watches_the_file_in_its_new_folder),
         scratch_test(a_restart_does_not_undo_what_was_handed_over),
         scratch_test(a_host_that_names_another_policy_or_parameters_gets_them),
+        scratch_test(the_same_script_under_another_name_keeps_its_parameters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
