@@ -1,5 +1,6 @@
 #include "lua/state.h"
 
+#include "column/stored.h"
 #include "lua/runtime.h"
 #include "lua/values.h"
 
@@ -20,6 +21,21 @@ void bh_push_state(lua_State *L, const bh_state *state) {
         lua_rawseti(L, -2, (int)i + 1);
     }
     lua_call(L, 2, 1);
+}
+
+/* What earlier plans left in the state is not of this run's making, so the sandbox has not counted
+ * it. Counting it only now lets a mended script start, and drop some. */
+static void check_size(lua_State *L, const bh_state *state) {
+    const bh_run *run = bh_sandbox_of(L)->run;
+    size_t bits_a_sample = 0;
+    for (size_t i = 0; i < state->value_count; i++) {
+        const bh_column *column = state->values[i].column;
+        bits_a_sample += column ? 8 * bh_storage_size(bh_as_stored(column)->storage) : 1;
+    }
+    if ((double)bits_a_sample / 8 * (double)run->domain->length > (double)run->limits.bytes)
+        bh_raise(L,
+                 "ctx.state holds %zu columns and masks, which pass the memory limit of %.4g MiB",
+                 state->value_count, (double)run->limits.bytes / (1 << 20));
 }
 
 void bh_pop_state(lua_State *L, bh_state *state) {
@@ -45,4 +61,5 @@ void bh_pop_state(lua_State *L, bh_state *state) {
         lua_pop(L, 1);
     }
     lua_pop(L, 2);
+    check_size(L, state);
 }

@@ -129,6 +129,20 @@ TEST(columns_in_the_state_count_too) {
                   "for i = 1, 100 do ctx.state[i] = ctx:random() end", "the memory limit of 4 MiB");
 }
 
+TEST(a_state_that_grows_from_plan_to_plan_is_stopped_and_can_be_emptied) {
+    rig *run =
+        rig_open(.samples = 20000, .epochs = 100, .memory_limit = 4 * MIB,
+                 .policy_source = PLAN("ctx.state[ctx.epoch] = ctx:random() return ctx:all()"));
+    while (run->plan.epoch < 4 * MIB / (8 * run->config.samples))
+        rig_epoch(run, NULL);
+    assert_plan_fails(run,
+                      "test.lua:1: ctx.state holds 27 columns and masks, which pass the memory");
+    assert_ok(run, bh_pruner_reload(run->pruner, "test.lua",
+                                    PLAN("ctx.state = {} return ctx:all()"), NULL));
+    assert_true(rig_plan(run));
+    rig_close(run);
+}
+
 /* The calls on the side leave frames behind, which the compiled loop then overwrites. */
 TEST(the_limit_strikes_in_compiled_code) {
     static const char *const scripts[] = {
@@ -219,6 +233,7 @@ int main(void) {
         cmocka_unit_test(what_grows_for_ever_is_stopped),
         cmocka_unit_test(one_huge_allocation_is_not_blamed_on_an_earlier_line),
         cmocka_unit_test(columns_in_the_state_count_too),
+        cmocka_unit_test(a_state_that_grows_from_plan_to_plan_is_stopped_and_can_be_emptied),
         cmocka_unit_test(the_limit_strikes_in_compiled_code),
         cmocka_unit_test(the_limit_holds_at_load_time_and_however_small_it_is),
         cmocka_unit_test(garbage_is_collected_and_does_not_count),
