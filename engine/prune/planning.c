@@ -49,7 +49,8 @@ static bh_status propose(bh_pruner *pruner, turn *next, bh_script *script) {
         .attached = &pruner->attached,
         .last_plan = pruner->course.lineup.sequence,
         .state = &pruner->course.state,
-        .migrating = !bh_script_same_text(script, &pruner->policy.running),
+        .migrating = next->course.schedule.epoch > 1 &&
+                     !bh_script_same_text(script, &pruner->policy.running),
     };
     bh_proposal proposal = {0};
     bh_status status = pruner->runner->plan(&run, &context, &proposal, &pruner->error);

@@ -279,6 +279,14 @@ TEST(migrate_runs_once_for_each_new_text) {
     close_unwarned(run);
 }
 
+TEST(migrate_does_not_run_for_an_edit_before_the_first_plan) {
+    write_text("my.lua", KEEP(10));
+    rig *run = rig_open(.policy = "my.lua", .watch = true);
+    write_text("my.lua", MIGRATING("state.count = state.count + 1"));
+    assert_int_equal(next_kept(run), 5);
+    close_unwarned(run);
+}
+
 /* ---- Refusals -------------------------------------------------------------------------------- */
 
 /* These meddle with the state and draw random numbers before they fail. */
@@ -402,6 +410,7 @@ int main(void) {
         scratch_test(planning_early_applies_a_change_at_once_and_keeps_the_budget),
         scratch_test(the_state_and_the_scores_carry_over_and_nothing_else),
         scratch_test(migrate_runs_once_for_each_new_text),
+        scratch_test(migrate_does_not_run_for_an_edit_before_the_first_plan),
         scratch_test(a_refused_edit_is_reported_once_and_leaves_no_trace),
         scratch_test(each_new_mistake_is_reported),
         scratch_test(by_default_the_error_is_returned_until_an_edit_mends_it),
