@@ -40,6 +40,11 @@ _Noreturn void bh_raise_receiver(lua_State *L, const char *type) {
     bh_raise(L, "call %s with a colon, not a dot: %s:%s(...)", name, type, name);
 }
 
+void bh_refuse_argument(lua_State *L, int index, const char *advice) {
+    if (!lua_isnoneornil(L, index))
+        bh_raise(L, "%s() has an argument too many: %s", method_name(L), advice);
+}
+
 double bh_check_fraction(lua_State *L, int index) {
     const double value = lua_tonumber(L, index);
     if (lua_type(L, index) != LUA_TNUMBER || !(value >= 0 && value <= 1))

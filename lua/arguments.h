@@ -11,6 +11,9 @@ void bh_set_methods(lua_State *L, const luaL_Reg *methods);
 _Noreturn void bh_raise_argument(lua_State *L, int index, const char *expected);
 _Noreturn void bh_raise_receiver(lua_State *L, const char *type);
 
+/* Lua drops an argument too many. This refuses one whose loss would change the plan unseen. */
+void bh_refuse_argument(lua_State *L, int index, const char *advice);
+
 double bh_check_fraction(lua_State *L, int index);
 
 /* A whole number from 0. Any that is more than the samples gives their number. */

@@ -22,11 +22,13 @@ static const bh_domain *domain_of(lua_State *L) {
 /* ---- Methods: runtime/context.lua has checked their receiver --------------------------------- */
 
 static int context_all(lua_State *L) {
+    bh_refuse_argument(L, 2, "ctx:keep(mask) plans some of the samples");
     bh_push_plan(L, BH_PUSH_MASK(L, bh_mask_all(domain_of(L))));
     return 1;
 }
 
 static int context_keep(lua_State *L) {
+    bh_refuse_argument(L, 3, "plan:thin(mask, keep) keeps a share");
     bh_push_plan(L, bh_check_mask(L, 2));
     return 1;
 }

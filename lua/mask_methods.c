@@ -4,7 +4,9 @@
 #include "lua/values.h"
 
 static int mask_count(lua_State *L) {
-    lua_pushnumber(L, (double)bh_check_mask(L, 1)->count);
+    const bh_mask *mask = bh_check_mask(L, 1);
+    bh_refuse_argument(L, 2, "to count within a mask, write a:both(b):count()");
+    lua_pushnumber(L, (double)mask->count);
     return 1;
 }
 
@@ -19,6 +21,7 @@ static int combine(lua_State *L, bh_mask *(*operation)(const bh_mask *, const bh
     if (lua_gettop(L) == 1)
         bh_raise_receiver(L, "mask");
     const bh_mask *right = bh_check_mask(L, 2);
+    bh_refuse_argument(L, 3, "call it once for each mask");
     BH_PUSH_MASK(L, operation(left, right));
     return 1;
 }
@@ -62,6 +65,8 @@ static int mask_sample_by(lua_State *L) {
 
 static int mask_count_by(lua_State *L) {
     bh_check_mask(L, 1);
+    if (bh_test_mask(L, 3))
+        bh_refuse_argument(L, 3, "to count within a mask, write a:both(b):count_by(group)");
     const bh_groups groups = bh_check_groups(L, 2);
     const bh_column *ones = bh_check_operand(L, 1);
     BH_PUSH_COLUMN(L, bh_column_by_group(ones, groups, BH_GROUP_SUM));

@@ -55,6 +55,8 @@ static int plan_weigh(lua_State *L) {
 
 static int plan_order(lua_State *L) {
     bh_draft *draft = receiver(L);
+    if (lua_type(L, 3) != LUA_TNUMBER) /* kmeans() gives a number after its column */
+        bh_refuse_argument(L, 3, "order(-column) puts the highest first");
     bh_draft_order(draft, bh_check_operand(L, 2));
     return return_receiver(L, true);
 }

@@ -77,6 +77,17 @@ test("a survivor that was dropped comes back at weight 1", function(ctx)
   expect.equal(plan:weights():sum(), 2 + 7)
 end)
 
+test("an argument that would be dropped unseen is refused", function(ctx)
+  local plan, seen, score = ctx:all(), ctx.seen, ctx.score
+  expect.error("order(-column) puts the highest first", plan.order, plan, score, "descending")
+  expect.error("all() has an argument too many", ctx.all, ctx, seen)
+  expect.error("keep() has an argument too many", ctx.keep, ctx, seen, 0.5)
+  expect.error("both() has an argument too many", seen.both, seen, seen, seen)
+  expect.error("write a:both(b):count()", seen.count, seen, seen)
+  expect.error("write a:both(b):count_by(group)", seen.count_by, seen, ctx.id, seen)
+  expect.mask(plan:order(score:kmeans(3)):limit(3):members(), "1 4 7")
+end)
+
 test("a mistake with a plan is named, and leaves it as it was", function(ctx)
   local plan, seen = ctx:all(), ctx.seen
   expect.error("keep() needs a mask, not a column", ctx.keep, ctx, ctx.score)
