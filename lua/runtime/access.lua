@@ -107,6 +107,18 @@ local function add(bytes, id)
   bytes[index] = bit.bor(bytes[index], lshift(1, band(id, 7)))
 end
 
+-- ipairs would pass over some of a set's ids, or those of a list that has gaps or starts at 0.
+local function check_list(ids)
+  local keys = 0
+  for _ in next, ids do keys = keys + 1 end
+  for index = 1, keys do
+    if ids[index] == nil then
+      fail.raise("mask() needs a list of ids from index 1, without gaps: for other tables, use "
+        .. "ctx:mask(function(id) ... end)")
+    end
+  end
+end
+
 -- From true or false, a list of ids, or a function of the id.
 function access.new_mask(source)
   local mask = native.blank_mask()
@@ -116,6 +128,7 @@ function access.new_mask(source)
       if source(id) then add(bytes, id) end
     end
   elseif type(source) == "table" then
+    check_list(source)
     for _, id in ipairs(source) do
       check_id(id)
       add(bytes, id)

@@ -71,6 +71,12 @@ test("new masks", function(ctx)
   expect.mask(ctx:mask(function(id) return ctx.score[id] end), "0 1 3 4 5 7")
 end)
 
+test("a table of ids that is no list is refused", function(ctx)
+  for _, ids in ipairs({ { [3] = true }, { [0] = 5, 6, 7 }, { 1, nil, 3 } }) do
+    expect.error("a list of ids from index 1, without gaps", ctx.mask, ctx, ids)
+  end
+end)
+
 local function differ(left, right) expect.equal(left:ne(right):count(), 8) end
 
 test("random columns are fresh, unless they have a name", function(ctx)
