@@ -135,6 +135,8 @@ TEST(an_error_has_its_file_and_line) {
         {"local x = score[100]", "test.lua:4: 100 is not a sample's id"},
         {"local x = score + nil", "test.lua:4: arithmetic needs"},
         {"score:top(-1)", "test.lua:4: top() needs"},
+        {"local x = score > 1", "userdata (compare a column with lt, le, gt or ge"},
+        {"local x = math.sqrt(score)", "userdata) (a column has methods of its own"},
         {"assert(false)", "test.lua:4: assertion failed!"},
         {"error('bare', 0)", "test.lua:4: bare"},
         {"error('100%s')", "test.lua:4: 100%s"},
