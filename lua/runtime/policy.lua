@@ -27,6 +27,9 @@ function Policy.load(text, chunk)
   if type(script.plan) ~= "function" then
     fail.raise("the policy needs a 'function policy.plan(ctx, p)'")
   end
+  if debug.getlocal(script.plan, 1) == "self" then
+    fail.raise("declare plan with a dot, not a colon: 'function policy.plan(ctx, p)'")
+  end
   if script.migrate ~= nil and type(script.migrate) ~= "function" then
     fail.raise("policy.migrate must be a function, not %s", fail.describe(script.migrate))
   end

@@ -21,6 +21,8 @@ TEST(a_script_that_is_no_policy_is_refused_at_once) {
         {"", "test.lua: the script returned nil: end it with 'return policy'"},
         {"return function() end", "the script returned a function"},
         {"return {}", "test.lua: the policy needs a 'function policy.plan(ctx, p)'"},
+        {"local t = {} function t:plan(ctx, p) end return t",
+         "declare plan with a dot, not a colon"},
         {"return { plan = print, migrate = 1 }", "policy.migrate must be a function, not 1"},
         {"return { plan = print, params = 1 }", "policy.params must be a table, not 1"},
         {"\033LJ\002", "bytecode is refused"},
