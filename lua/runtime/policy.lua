@@ -66,7 +66,7 @@ local function watch_locals(hook)
   end
 end
 
-local function check_plan(plan)
+local function check_plan(plan, scores)
   local kind = type(plan) == "userdata" and getmetatable(plan)
   if kind == "mask" then fail.raise("plan() returned a mask: return ctx:keep(mask)") end
   if kind ~= "plan" then
@@ -74,13 +74,15 @@ local function check_plan(plan)
       plan == nil and "no plan" or fail.describe(plan))
   end
   if plan:count() == 0 then
-    fail.raise("plan() returned an empty plan: plan:at_least(1) adds a random sample")
+    fail.raise("plan() returned an empty plan: %s", scores:count() > 0
+      and "plan:at_least(1) adds a random sample"
+      or "no sample has a score yet, so also keep ctx.score:missing()")
   end
 end
 
 -- Returns the plan, the state to keep, and what was logged.
 function Policy:plan(ctx, migrating)
-  local script = self.script
+  local script, scores = self.script, ctx.score
   if migrating and script.migrate then
     blame(script.migrate)
     ctx.state = script.migrate(ctx.state, ctx) or ctx.state
@@ -90,7 +92,7 @@ function Policy:plan(ctx, migrating)
   blame(hook)
   local plan = hook(ctx, self.values)
   blame(hook)
-  check_plan(plan)
+  check_plan(plan, scores)
   if ctx.epoch <= 2 or migrating then warn_of_changes() end
   return plan, rawget(ctx, "state"), require("context").log_json()
 end

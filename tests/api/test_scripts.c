@@ -165,6 +165,14 @@ TEST(so_has_an_error_in_a_tail_call) {
     check_failures(cases, LENGTH(cases));
 }
 
+TEST(an_empty_plan_is_put_down_to_missing_scores_while_there_are_none) {
+    rig *run = rig_open(.policy_source = PLAN("return ctx:keep(ctx.score:lt(0))"));
+    assert_plan_fails(run, "an empty plan: no sample has a score yet");
+    rig_score_all(run, loss_is_id);
+    assert_plan_fails(run, "an empty plan: plan:at_least(1)");
+    rig_close(run);
+}
+
 TEST(the_state_refuses_what_cannot_last) {
     const mistake cases[] = {
         {"ctx.state.plan = plan", "test.lua:2: ctx.state.plan is a plan, which cannot last"},
@@ -225,6 +233,7 @@ int main(void) {
         cmocka_unit_test(a_wrong_parameter_is_refused_and_never_clamped),
         cmocka_unit_test(an_error_has_its_file_and_line),
         cmocka_unit_test(so_has_an_error_in_a_tail_call),
+        cmocka_unit_test(an_empty_plan_is_put_down_to_missing_scores_while_there_are_none),
         cmocka_unit_test(the_state_refuses_what_cannot_last),
         cmocka_unit_test(the_log_of_a_plan_is_bounded),
         cmocka_unit_test(a_long_name_is_kept_and_a_long_message_cut),
