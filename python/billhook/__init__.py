@@ -1,6 +1,7 @@
 """Train a model on less data for the same accuracy.
 
-`Pruner` needs only NumPy. `billhook.torch` is imported when it is first used.
+`Pruner` needs only NumPy. `billhook.torch`, `compat` and the trainers' modules are imported when
+they are first used.
 """
 
 import importlib
@@ -58,7 +59,7 @@ __all__ = [
     "version",
 ]
 
-_ON_DEMAND = {"torch"}
+_ON_DEMAND = {"accelerate", "compat", "lightning", "torch", "transformers"}
 
 if TYPE_CHECKING:
     from . import torch as torch
