@@ -1,0 +1,146 @@
+"""What is special to Lightning: the many places where it saves and stops."""
+
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from billhook import ArgumentError, CheckpointError, OrderError, PruningWarning
+from lightning.pytorch.callbacks import ModelCheckpoint, OnExceptionCheckpoint
+from regression import Job, StoppedError, assert_same, by_hand, dataset, optimizer_for
+from with_lightning import Module, trainer_for
+
+JOB = Job(accumulation=3, settings={"params": {"ratio": 0.8}})
+
+
+def fit(module, *callbacks, resume=None, **options):
+    trainer = trainer_for(module, *callbacks, **options)
+    trainer.fit(module, ckpt_path=resume)
+    return trainer
+
+
+def assert_resumes(path, **options):
+    step = torch.load(path, weights_only=True)["global_step"]
+    module, expected = Module(JOB), by_hand(JOB)
+    trainer = fit(module, resume=path, **options)
+    assert_same([module.finish()], expected, step)
+    assert (trainer.global_step, trainer.current_epoch) == (len(expected.steps), JOB.epochs)
+
+
+@pytest.mark.parametrize(
+    ("saving", "options"),
+    [
+        ({"every_n_train_steps": 1}, {}),
+        ({"every_n_train_steps": 1}, {"max_steps": 1000}),
+        ({"save_on_train_epoch_end": True}, {"max_epochs": 4}),
+        ({"save_on_train_epoch_end": False}, {}),
+        ({"save_on_train_epoch_end": False}, {"val_check_interval": 4}),  # within a step
+    ],
+    ids=str,
+)
+def test_every_checkpoint_resumes(saving, options):
+    fit(Module(JOB), ModelCheckpoint("saved", save_top_k=-1, **saving), **options)
+    checkpoints = list(Path("saved").iterdir())
+    assert len(checkpoints) >= 4
+    for path in checkpoints:
+        assert_resumes(path, **options)
+
+
+def test_a_checkpoint_from_an_exception_resumes():
+    with pytest.raises(StoppedError):
+        fit(Module(replace(JOB, stop_after=6)), OnExceptionCheckpoint("."))
+    assert_resumes("on_exception.ckpt")
+
+
+@pytest.mark.parametrize("steps", [5, 6])
+def test_a_fit_that_max_steps_stopped_resumes(steps):
+    fit(Module(JOB), max_steps=steps).save_checkpoint("stopped.ckpt")
+    assert_resumes("stopped.ckpt")
+
+
+def test_a_loader_may_be_given_to_fit_and_a_checkpoint_to_validate():
+    module = pickle.loads(pickle.dumps(Module(JOB)))  # as ddp_spawn does
+    trainer = trainer_for(module, val_check_interval=0.5)
+    trainer.fit(module, module.pruning.loader(JOB.batch), module.val_dataloader())
+    trainer.save_checkpoint("done.ckpt")
+    trainer.validate(module, ckpt_path="done.ckpt")
+    assert_same([module.finish()], by_hand(JOB))
+
+
+def test_manual_optimisation():
+    class Manual(Module):
+        def training_step(self, batch):
+            self.optimizers().zero_grad()
+            self.manual_backward(super().training_step(batch))
+            self.optimizers().step()
+            self.lr_schedulers().step()
+
+    module = Manual(Job())
+    module.automatic_optimization = False
+    fit(module)
+    assert_same([module.finish()], by_hand(Job()))
+
+
+def test_skipped_batches_still_move_the_cursor():
+    class Skipping(Module):
+        def training_step(self, batch, batch_idx):
+            return super().training_step(batch) if batch_idx % 2 else None
+
+    module = Skipping(Job(policy="random", settings={"save": 0.5}))
+    fit(module)
+    assert module.finish().spent == 100
+
+
+@pytest.mark.parametrize(("option", "spent"), [("limit_train_batches", 32), ("fast_dev_run", 8)])
+def test_shortened_runs(option, spent):
+    module = Module(Job())
+    fit(module, logger=False, **{option: 2})
+    assert module.finish().spent == spent
+
+
+def test_max_epochs_must_not_cut_the_run():
+    with pytest.raises(ArgumentError, match="max_epochs=-1"):
+        fit(Module(Job(settings={"save": 0.3})), max_epochs=4)
+    with pytest.warns(PruningWarning, match="max_epochs=1"):
+        fit(Module(Job()), max_epochs=1)
+
+
+def test_another_loader_is_refused():
+    module = Module(JOB)
+    module.train_dataloader = lambda: torch.utils.data.DataLoader(dataset())
+    with pytest.raises(ArgumentError, match="this callback's loader"):
+        fit(module)
+    with pytest.raises(ArgumentError, match="step_size"):
+        module.pruning.loader(4, drop_last=True)
+
+
+def test_update_in_validation_is_refused():
+    class Confused(Module):
+        def validation_step(self, batch):
+            self.pruning.update(batch["row"], self.model(**batch)["losses"])
+
+    with pytest.raises(OrderError, match="training_step"):
+        fit(Confused(JOB), num_sanity_val_steps=0)
+
+
+def test_one_cycle_needs_a_known_number_of_steps():
+    class OneCycle(Module):
+        def configure_optimizers(self):
+            self.optimizer = optimizer_for(self)
+            steps = self.pruning.pruner.total_steps or 52
+            self.cycle = torch.optim.lr_scheduler.OneCycleLR(self.optimizer, 0.05, steps)
+            return [self.optimizer], [{"scheduler": self.cycle, "interval": "step"}]
+
+    with pytest.raises(ArgumentError, match="ProgressLR"):
+        fit(OneCycle(Job()))
+    module = OneCycle(Job(settings={"save": 0.3, "step_size": 4}))
+    fit(module)
+    assert module.cycle.last_epoch == module.cycle.total_steps == 35
+
+
+def test_a_checkpoint_without_the_pruner_is_refused():
+    fit(Module(JOB), max_steps=2).save_checkpoint("plain.ckpt")
+    torch.save({**torch.load("plain.ckpt"), "callbacks": {}}, "plain.ckpt")
+    with pytest.raises(CheckpointError, match="without Pruning"):
+        fit(Module(JOB), resume="plain.ckpt")
