@@ -235,6 +235,6 @@ void options_describe(FILE *stream, flag_set described) {
         char form[64];
         snprintf(form, sizeof form, "%s%s%s %s", spec->alias ? spec->alias : "",
                  spec->alias ? ", " : "", spec->name, spec->placeholder);
-        fprintf(stream, "  %-22s%s\n", form, spec->help);
+        fprintf(stream, "  %-22s  %s\n", form, spec->help);
     }
 }

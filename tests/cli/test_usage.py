@@ -30,6 +30,10 @@ def test_help_lists_a_commands_own_flags():
     assert "--row" not in run("replay", "--help").stdout
 
 
+def test_help_parts_the_longest_flag_from_its_text():
+    assert "--sync-timeout SECONDS  under" in run("replay", "--help").stdout
+
+
 def test_every_command_and_flag_is_documented():
     page = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
     commands = re.findall(r"^  ([a-z]+) ", run("--help").stdout, re.MULTILINE)
