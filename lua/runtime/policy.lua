@@ -17,6 +17,18 @@ local function compile(text, chunk)
   return body or error(problem, 0)
 end
 
+-- A policy may have fields of its own, but one that nearly names a hook would be ignored unnoticed.
+local function check_spelling(script, hook, kind)
+  if script[hook] ~= nil then return end
+  for name, value in next, script do
+    local close = type(name) == "string" and math.abs(#name - #hook) <= 2
+      and string.lower(string.sub(name, 1, 3)) == string.sub(hook, 1, 3)
+    if close and type(value) == kind and native.nearest(name, { hook }) then
+      fail.raise("the policy has a field '%s': did you mean '%s'?", name, hook)
+    end
+  end
+end
+
 function Policy.load(text, chunk)
   local script = compile(text, chunk)()
   environment.loading = false
@@ -33,9 +45,11 @@ function Policy.load(text, chunk)
   if script.migrate ~= nil and type(script.migrate) ~= "function" then
     fail.raise("policy.migrate must be a function, not %s", fail.describe(script.migrate))
   end
+  check_spelling(script, "params", "table")
+  check_spelling(script, "migrate", "function")
   local specs = script.params or {}
   params.check(specs)
-  return setmetatable({ script = script, specs = specs }, Policy)
+  return setmetatable({ script = script, chunk = chunk, specs = specs }, Policy)
 end
 
 function Policy:configure(json) self.values = params.resolve(self.specs, json) end
@@ -49,22 +63,6 @@ function Policy:describe()
 end
 
 local function blame(hook) native.blame_line(debug.getinfo(hook, "S").linedefined) end
-
--- Returns a function that warns if `hook` has changed a number or flag of the script's top level:
--- its author expects that to last, and it will not.
-local function watch_locals(hook)
-  local before = {}
-  for i = 1, debug.getinfo(hook, "u").nups do before[i] = select(2, debug.getupvalue(hook, i)) end
-  return function()
-    for i = 1, debug.getinfo(hook, "u").nups do
-      local name, now = debug.getupvalue(hook, i)
-      if not rawequal(now, before[i]) and now == now then
-        native.warn(string.format("plan() changed '%s', but the script starts afresh for every "
-          .. "plan: keep it in ctx.state", name))
-      end
-    end
-  end
-end
 
 local function check_plan(plan, scores)
   local kind = type(plan) == "userdata" and getmetatable(plan)
@@ -88,12 +86,16 @@ function Policy:plan(ctx, migrating)
     ctx.state = script.migrate(ctx.state, ctx) or ctx.state
   end
   local hook = script.plan
-  local warn_of_changes = watch_locals(hook)
+  -- A script that keeps count in the wrong place shows it early, so later plans are not watched.
+  local changed = (ctx.epoch <= 2 or migrating) and require("leftovers").watch(script, self.chunk)
   blame(hook)
   local plan = hook(ctx, self.values)
   blame(hook)
   check_plan(plan, scores)
-  if ctx.epoch <= 2 or migrating then warn_of_changes() end
+  for _, name in ipairs(changed and changed() or {}) do
+    native.warn("plan() changed '" .. name .. "', but the script starts afresh for every plan: "
+      .. "what should last goes in ctx.state")
+  end
   return plan, rawget(ctx, "state"), require("context").log_json()
 end
 

@@ -210,11 +210,36 @@ TEST(print_goes_to_the_host_with_its_line) {
 }
 
 TEST(a_counter_outside_the_state_is_warned_of) {
-    rig *run =
-        rig_open(.policy_source = "local calls = 0 " PLAN("calls = calls + 1 return ctx:all()"));
-    rig_plan(run);
-    assert_contains(run->warnings, "plan() changed 'calls', but the script starts afresh");
-    rig_close(run);
+    const struct {
+        const char *top, *body, *name;
+    } cases[] = {
+        {"local calls = 0", "calls = calls + 1", "changed 'calls', but the script starts afresh"},
+        {"local past = {}", "past[#past + 1] = 1", "changed 'past'"},
+        {"local a = { b = { n = 0 } }", "a.b.n = 1", "changed 'a.b'"},
+        {"local n = 0 local function count() n = n + 1 end", "count()", "changed 'n'"},
+        {"", "policy.n = (policy.n or 0) + 1", "changed 'policy'"},
+        {"local fixed = { 1, 0 / 0, math } fixed.self = fixed", "ctx.state.n = fixed[1]", NULL},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        char source[256];
+        snprintf(source, sizeof source,
+                 "local policy = {} %s function policy.plan(ctx) %s return ctx:all() end "
+                 "return policy",
+                 cases[i].top, cases[i].body);
+        rig *run = rig_open(.policy_source = source);
+        rig_plan(run);
+        assert_int_equal(run->warning_count, cases[i].name != NULL);
+        assert_contains(run->warnings, cases[i].name ? cases[i].name : "");
+        rig_close(run);
+    }
+}
+
+TEST(a_misspelt_hook_is_not_ignored) {
+    assert_open_refused(CONFIG(.policy_source = "return { parms = {}, plan = print }"),
+                        BH_ERROR_POLICY, "a field 'parms': did you mean 'params'?");
+    assert_open_refused(CONFIG(.policy_source = "return { migrat = print, plan = print }"),
+                        BH_ERROR_POLICY, "a field 'migrat': did you mean 'migrate'?");
+    rig_close(rig_open(.policy_source = "return { pairs = {}, rate = print, plan = print }"));
 }
 
 TEST(a_host_need_not_listen_to_warnings) {
@@ -239,6 +264,7 @@ int main(void) {
         cmocka_unit_test(a_long_name_is_kept_and_a_long_message_cut),
         cmocka_unit_test(print_goes_to_the_host_with_its_line),
         cmocka_unit_test(a_counter_outside_the_state_is_warned_of),
+        cmocka_unit_test(a_misspelt_hook_is_not_ignored),
         cmocka_unit_test(a_host_need_not_listen_to_warnings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
