@@ -1,6 +1,7 @@
 /* The billhook command: picks a command, checks its usage and turns the result into a status. */
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "commands/commands.h"
 #include "message.h"
@@ -84,10 +85,29 @@ static int answer_question(const command *chosen, const options *opts) {
     return output_close(&out, true) ? STATUS_DONE : STATUS_FAILED;
 }
 
+static bool same_file(const char *a, const char *b) {
+    struct stat first;
+    struct stat second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static bool spares_inputs(const options *opts) {
+    const char *operand = opts->operands.count ? opts->operands.items[0] : "";
+    const bool names_builtin = opts->losses && !strpbrk(operand, "./");
+    const char *inputs[] = {opts->losses, names_builtin ? NULL : operand};
+    const char *outputs[] = {opts->output, opts->checkpoint, opts->config.event_log};
+    for (size_t in = 0; in < sizeof inputs / sizeof *inputs; in++)
+        for (size_t out = 0; out < sizeof outputs / sizeof *outputs; out++)
+            if (same_file(inputs[in], outputs[out]))
+                return FAIL("%s is an input, and would be written over", outputs[out]);
+    return true;
+}
+
 static bool execute(const command *chosen, const options *opts) {
     const char *path = ranks_leading() ? opts->output : "/dev/null";
     output out = output_standard();
-    if (path && !output_open(&out, path))
+    if (!spares_inputs(opts) || (path && !output_open(&out, path)))
         return false;
     return output_close(&out, chosen->run(opts, &out));
 }

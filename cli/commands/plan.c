@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "commands/commands.h"
 #include "io/losses.h"
@@ -53,6 +54,18 @@ static bool plan_epoch(run *self, int64_t wanted, const losses *table, int64_t r
     }
 }
 
+static void warn_of_missing(const losses *table, int64_t row) {
+    int64_t missing = 0;
+    for (int64_t id = 0; id < table->samples; id++) {
+        double value;
+        table->gather(table, row, &id, 1, &value);
+        missing += !isfinite((float)value);
+    }
+    if (missing > 0)
+        say("warning: losses that are not finite count as missing, and there are %" PRId64,
+            missing);
+}
+
 static bool print_plan(const options *opts, output *out) {
     losses *table = losses_open(opts->losses);
     if (!table)
@@ -61,6 +74,8 @@ static bool print_plan(const options *opts, output *out) {
     int64_t row;
     const bool printed = choose_row(opts, table, &row) && run_open(&self, opts, table->samples) &&
                          plan_epoch(&self, opts->epoch, table, row) && plan_csv_write(&self, out);
+    if (printed)
+        warn_of_missing(table, row);
     run_close(&self);
     table->close(table);
     return printed;

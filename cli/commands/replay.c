@@ -138,6 +138,10 @@ static bool summarise(const replay *self) {
 static bool start(replay *self) {
     const options *opts = self->opts;
     const int64_t samples = self->table->samples;
+    if (samples == 1 && self->table->rows > 1)
+        say("warning: %s is read as %" PRId64 " epochs of one sample; a row is an epoch, and a "
+            "column a sample",
+            opts->losses, self->table->rows);
     return run_open(&self->own, opts, samples) &&
            (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, samples)) &&
            (!opts->dump || !ranks_leading() || output_make_folder(opts->dump));

@@ -105,3 +105,12 @@ def test_a_full_disk_is_a_failure(command):
 def test_a_place_that_cannot_be_written():
     assert "cannot write absent/result: No such file" in refusal(*PLAN, "-o", "absent/result")
     assert "cannot write .: Is a directory" in refusal(*PLAN, "-o", ".")
+
+
+@pytest.mark.parametrize("flag", ["-o", "--checkpoint", "--events"])
+@pytest.mark.parametrize("victim", ["losses.npy", "policy.lua"])
+def test_an_input_is_never_written_over(flag, victim):
+    command = ["replay", script("return ctx:all()"), "--losses=losses.npy", "--epochs=1"]
+    before = Path(victim).read_bytes()
+    assert f"./{victim} is an input" in refusal(*command, flag, f"./{victim}")
+    assert Path(victim).read_bytes() == before

@@ -107,3 +107,8 @@ def test_a_compiled_loop_over_pairs_ends():
         for _ in pairs(entries) do count = count + 1 end
         return ctx:all():limit(count)""")
     assert len(plan(policy, heavy_tailed(1000), "--epoch=20").ids) == 500
+
+
+def test_losses_that_are_not_finite_are_warned_of():
+    result = run("plan", "infobatch", "--losses", saved([1, np.nan, np.inf, 2]))
+    assert "count as missing, and there are 2" in result.stderr

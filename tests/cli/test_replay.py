@@ -101,3 +101,8 @@ def test_a_dump_that_cannot_be_written():
     assert "cannot make the folder losses.npy" in refusal(*command, "losses.npy")
     Path("plans/epoch-1.csv").mkdir(parents=True)
     assert "cannot write plans/epoch-1.csv: Is a directory" in refusal(*command, "plans")
+
+
+def test_a_column_of_losses_is_warned_of():
+    result = run("replay", "full", "--losses", saved(np.ones((5, 1))), "--epochs=1")
+    assert "is read as 5 epochs of one sample" in result.stderr
