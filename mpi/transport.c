@@ -1,31 +1,23 @@
-/* Everything travels in pieces through one buffer. MPI may keep a buffer for ever after a time-out,
- * so it never sees the caller's; and a piece's count always fits an int. */
+/* MPI's non-blocking collectives, polled against a deadline. */
 #include "billhook/mpi.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "base/deadline.h"
 #include "base/error.h"
+#include "sync/relay.h"
 
 enum {
-    BUFFER_BYTES = 4 << 20,
     /* One test moves a large message on by only a fragment. */
     TESTS_PER_PAUSE = 16
 };
 
 typedef struct channel {
-    bh_transport transport;
+    bh_relay relay;
     MPI_Comm communicator;
     MPI_Request request;
     bool finalizes;
-    bool broken; /* the request may be pending, and MPI may use this whole struct */
-    float buffer[BUFFER_BYTES / sizeof(float)];
+    _Alignas(max_align_t) char buffer[BH_RELAY_BYTES];
 } channel;
-
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
 
 static bh_status check(int code, bh_error *error) {
     if (code == MPI_SUCCESS)
@@ -38,82 +30,37 @@ static bh_status check(int code, bh_error *error) {
 
 /* Waits for the request of a call that returned `code`. */
 static bh_status complete(channel *self, int code, bh_deadline deadline, bh_error *error) {
-    self->broken = true;
+    self->relay.broken = true;
     BH_TRY(check(code, error));
     const double began = bh_clock();
     do {
         int done = 0;
         for (int i = 0; i < TESTS_PER_PAUSE && !done; i++)
             BH_TRY(check(MPI_Test(&self->request, &done, MPI_STATUS_IGNORE), error));
-        self->broken = !done;
-    } while (self->broken && bh_deadline_pause(deadline, began));
-    return self->broken ? bh_deadline_missed(deadline, "MPI", error) : BH_OK;
+        self->relay.broken = !done;
+    } while (self->relay.broken && bh_deadline_pause(deadline, began));
+    return self->relay.broken ? bh_deadline_missed(deadline, "MPI", error) : BH_OK;
 }
 
-static bh_status check_usable(const channel *self, bh_error *error) {
+static int start(channel *self, bh_piece piece) {
+    const int bytes = (int)piece.bytes;
+    if (piece.kind == BH_PIECE_REDUCE_MAX)
+        return MPI_Iallreduce(MPI_IN_PLACE, self->buffer, bytes / (int)sizeof(float), MPI_FLOAT,
+                              MPI_MAX, self->communicator, &self->request);
+    if (piece.kind == BH_PIECE_GATHER)
+        return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, self->buffer, bytes, MPI_BYTE,
+                              self->communicator, &self->request);
+    return MPI_Ibcast(self->buffer, bytes, MPI_BYTE, piece.root, self->communicator,
+                      &self->request);
+}
+
+static bh_status exchange(bh_relay *relay, bh_piece piece, bh_deadline deadline, bh_error *error) {
+    channel *self = (channel *)relay;
     int finalized = 0;
     MPI_Finalized(&finalized);
     if (finalized)
         return BH_FAIL(error, BH_ERROR_TRANSPORT, "MPI has been finalised");
-    if (self->broken)
-        return BH_FAIL(error, BH_ERROR_TRANSPORT, "an earlier exchange over MPI has failed");
-    return BH_OK;
-}
-
-/* ---- The collectives ------------------------------------------------------------------------- */
-
-static bh_status reduce_max(void *user, float *values, size_t count, double seconds,
-                            bh_error *error) {
-    channel *self = user;
-    BH_TRY(check_usable(self, error));
-    const bh_deadline deadline = bh_deadline_after(seconds);
-    for (size_t done = 0, piece; done < count; done += piece) {
-        piece = smaller(count - done, BUFFER_BYTES / sizeof *values);
-        memcpy(self->buffer, values + done, piece * sizeof *values);
-        const int code = MPI_Iallreduce(MPI_IN_PLACE, self->buffer, (int)piece, MPI_FLOAT, MPI_MAX,
-                                        self->communicator, &self->request);
-        BH_TRY(complete(self, code, deadline, error));
-        memcpy(values + done, self->buffer, piece * sizeof *values);
-    }
-    return BH_OK;
-}
-
-static bh_status gather(void *user, const void *mine, void *all, size_t size, double seconds,
-                        bh_error *error) {
-    channel *self = user;
-    BH_TRY(check_usable(self, error));
-    const bh_deadline deadline = bh_deadline_after(seconds);
-    const size_t ranks = (size_t)self->transport.ranks;
-    char *buffer = (char *)self->buffer;
-    for (size_t done = 0, piece; done < size; done += piece) {
-        piece = smaller(size - done, BUFFER_BYTES / ranks);
-        memcpy(buffer + (size_t)self->transport.rank * piece, (const char *)mine + done, piece);
-        const int code = MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, buffer, (int)piece,
-                                        MPI_BYTE, self->communicator, &self->request);
-        BH_TRY(complete(self, code, deadline, error));
-        for (size_t rank = 0; rank < ranks; rank++)
-            memcpy((char *)all + rank * size + done, buffer + rank * piece, piece);
-    }
-    return BH_OK;
-}
-
-static bh_status broadcast(void *user, void *bytes, size_t size, int32_t root, double seconds,
-                           bh_error *error) {
-    channel *self = user;
-    BH_TRY(check_usable(self, error));
-    const bh_deadline deadline = bh_deadline_after(seconds);
-    const bool sends = root == self->transport.rank;
-    for (size_t done = 0, piece; done < size; done += piece) {
-        piece = smaller(size - done, BUFFER_BYTES);
-        if (sends)
-            memcpy(self->buffer, (char *)bytes + done, piece);
-        const int code = MPI_Ibcast(self->buffer, (int)piece, MPI_BYTE, root, self->communicator,
-                                    &self->request);
-        BH_TRY(complete(self, code, deadline, error));
-        if (!sends)
-            memcpy((char *)bytes + done, self->buffer, piece);
-    }
-    return BH_OK;
+    return complete(self, start(self, piece), deadline, error);
 }
 
 /* ---- Opening and closing --------------------------------------------------------------------- */
@@ -141,14 +88,28 @@ static bh_status check_communicator(MPI_Comm communicator, bh_error *error) {
 }
 
 static bh_status join(channel *self, MPI_Comm communicator, double seconds, bh_error *error) {
-    BH_TRY(check(MPI_Comm_rank(communicator, &self->transport.rank), error));
-    BH_TRY(check(MPI_Comm_size(communicator, &self->transport.ranks), error));
-    if (self->transport.ranks > BUFFER_BYTES)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "at most %d ranks can take part", BUFFER_BYTES);
+    int rank = 0;
+    int ranks = 0;
+    BH_TRY(check(MPI_Comm_rank(communicator, &rank), error));
+    BH_TRY(check(MPI_Comm_size(communicator, &ranks), error));
+    BH_TRY(bh_relay_init(&self->relay, rank, ranks, exchange, error));
     const bh_deadline deadline = bh_deadline_after(seconds);
     const int code = MPI_Comm_idup(communicator, &self->communicator, &self->request);
     BH_TRY(complete(self, code, deadline, error));
     return check(MPI_Comm_set_errhandler(self->communicator, MPI_ERRORS_RETURN), error);
+}
+
+/* While a request may be pending, MPI may use all of the channel. */
+static void release(channel *self) {
+    if (self->relay.broken)
+        return;
+    int finalized = 0;
+    MPI_Finalized(&finalized);
+    if (!finalized && self->communicator != MPI_COMM_NULL)
+        MPI_Comm_free(&self->communicator);
+    if (!finalized && self->finalizes)
+        MPI_Finalize();
+    free(self);
 }
 
 bh_status bh_mpi_open(MPI_Comm communicator, double seconds, bh_transport **transport,
@@ -159,18 +120,12 @@ bh_status bh_mpi_open(MPI_Comm communicator, double seconds, bh_transport **tran
     if (!self)
         return BH_FAIL_MEMORY(error, "opening the MPI transport");
     self->communicator = MPI_COMM_NULL;
-    self->transport = (bh_transport){
-        .size = sizeof(bh_transport),
-        .user = self,
-        .reduce_max = reduce_max,
-        .gather = gather,
-        .broadcast = broadcast,
-    };
+    self->relay.buffer = self->buffer;
     const bh_status status = join(self, communicator, seconds, error);
     if (status == BH_OK)
-        *transport = &self->transport;
+        *transport = &self->relay.transport;
     else
-        bh_mpi_close(&self->transport);
+        release(self);
     return status;
 }
 
@@ -187,14 +142,6 @@ bh_status bh_mpi_open_world(double seconds, bh_transport **transport, bh_error *
 }
 
 void bh_mpi_close(bh_transport *transport) {
-    channel *self = transport ? transport->user : NULL;
-    if (!self || self->broken)
-        return;
-    int finalized = 0;
-    MPI_Finalized(&finalized);
-    if (!finalized && self->communicator != MPI_COMM_NULL)
-        MPI_Comm_free(&self->communicator);
-    if (!finalized && self->finalizes)
-        MPI_Finalize();
-    free(self);
+    if (transport)
+        release(transport->user);
 }
