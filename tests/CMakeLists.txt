@@ -33,6 +33,7 @@ add_subdirectory(fuzz)
 
 add_subdirectory(gpu)
 add_subdirectory(mpi)
+add_subdirectory(nccl)
 
 # A sanitized library is not one that a plain host could link.
 if(NOT BILLHOOK_SANITIZE)

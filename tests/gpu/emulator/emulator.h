@@ -41,6 +41,10 @@ void emulator_fail_after(long calls, cudaError_t error, bool lasting);
 /* Ends that, and says whether any call failed. */
 bool emulator_recover(void);
 
+/* Makes a stream busy, as a kernel does that waits for other ranks, or ends that. To wait for a
+ * stream that is held would hang, so it aborts. */
+void emulator_hold(cudaStream_t stream, bool busy);
+
 /* The calling thread's device; -1 if it has no context, which is what the second goes back to. */
 int emulator_current_device(void);
 void emulator_leave_context(void);

@@ -90,6 +90,11 @@ bool emulator_recover(void) {
     return failure.struck;
 }
 
+void emulator_hold(cudaStream_t stream, bool busy) {
+    TAKE_TURN();
+    stream_of(stream)->held = busy;
+}
+
 int emulator_current_device(void) {
     return current ? (int)(current - contexts) : -1;
 }
@@ -192,6 +197,18 @@ cudaError_t cudaFreeHost(void *ptr) {
     return cudaSuccess;
 }
 
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *ptr) {
+    CALL();
+    const int place = memory_place(ptr, 1);
+    *attributes = (struct cudaPointerAttributes){
+        .type = place >= 0        ? cudaMemoryTypeDevice
+                : place == PINNED ? cudaMemoryTypeHost
+                                  : cudaMemoryTypeUnregistered,
+        .device = place,
+    };
+    return cudaSuccess;
+}
+
 static cudaError_t copy(void *target, const void *source, size_t bytes, enum cudaMemcpyKind kind,
                         work_stream *queue) {
     const int to = memory_place(target, bytes);
@@ -244,6 +261,16 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     counts.waits++;
     streams_run(stream_of(stream)->device, stream_of(stream));
     return cudaSuccess;
+}
+
+/* Work that was waiting is done by the next time that this is asked. */
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
+    CALL();
+    work_stream *queue = stream_of(stream);
+    const bool busy = queue->held || queue->first;
+    if (!queue->held)
+        streams_run(queue->device, queue);
+    return busy ? cudaErrorNotReady : cudaSuccess;
 }
 
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attr, const void *func) {

@@ -110,6 +110,8 @@ static bool take_turn(work *item) {
 }
 
 void streams_run(int device, const work_stream *awaited) {
+    if (awaited && awaited->held)
+        emulator_abort("waiting for a stream that waits for other ranks");
     for (bool busy = true; busy;) {
         busy = false;
         for (work_stream *each = streams; each; each = each->next) {

@@ -40,6 +40,7 @@ typedef struct CUstream_st {
     int device;
     work *first;
     work_graph *capture; /* or NULL */
+    bool held;           /* by a kernel that waits for other ranks */
 } work_stream;
 
 work_stream *stream_create(int device);
