@@ -60,6 +60,7 @@ static bh_status exchange(bh_relay *relay, bh_piece piece, bh_deadline deadline,
     MPI_Finalized(&finalized);
     if (finalized)
         return BH_FAIL(error, BH_ERROR_TRANSPORT, "MPI has been finalised");
+    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it knows MPI_Wait, but not MPI_Test */
     return complete(self, start(self, piece), deadline, error);
 }
 

@@ -34,6 +34,7 @@ lint() {
 tidy() {
     local unbuilt='^$'
     grep -q BH_HAVE_CUDA "$1/compile_commands.json" || unbuilt='^\./(gpu/cuda|(tests|bench)/gpu)/'
+    grep -q nccl_stand_in "$1/compile_commands.json" || unbuilt+='|^\./tests/nccl/'
     for_sources '.*\.c' printf '%s\0' | grep -zvE "$unbuilt" |
         xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p "$1" 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'

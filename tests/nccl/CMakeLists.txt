@@ -13,10 +13,12 @@ endfunction()
 
 add_nccl_test(gpu_nccl_ranks gpu-nccl ranks.c on_gpu)
 target_compile_definitions(gpu_nccl_ranks PRIVATE ON_GPU)
-set_tests_properties(gpu_nccl_ranks PROPERTIES ENVIRONMENT "NCCL_SOCKET_IFNAME=lo;NCCL_IB_DISABLE=1")
+set_tests_properties(gpu_nccl_ranks PROPERTIES
+    ENVIRONMENT "NCCL_SOCKET_IFNAME=lo;NCCL_IB_DISABLE=1")
 
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
-find_library(NCCL_LIBRARY libnccl.so.2 HINTS "${NCCL_INCLUDE_DIR}/../lib" "${CUDAToolkit_LIBRARY_DIR}")
+find_library(NCCL_LIBRARY libnccl.so.2
+    HINTS "${NCCL_INCLUDE_DIR}/../lib" "${CUDAToolkit_LIBRARY_DIR}")
 if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
     message(STATUS "Skipping the tests of NCCL that need its header and library")
     add_test(NAME nccl_tests COMMAND "${CMAKE_COMMAND}" -E echo "skipped: NCCL was not found")
