@@ -98,6 +98,8 @@ def test_a_batch_with_nothing_in_it_has_a_loss_of_zero(device):
     epoch, losses = Epoch(device), random(8, 3, device=device)
     assert epoch.pruner.update(epoch.ids, losses, mask=torch.zeros(8, 3)) == 0
     assert epoch.pruner.update([], losses[:0, 0]) == 0
+    mask = torch.zeros(8, 3, device=device)
+    assert epoch.pruner.update(epoch.ids, losses, mask=mask, count=mask.sum()) == 0
 
 
 def test_a_loss_that_is_not_finite_reaches_the_scaler_but_not_the_scores(device):

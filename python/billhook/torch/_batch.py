@@ -113,6 +113,8 @@ class TensorBatch:
         losses, weights = self._losses, self._weights
         if self.device is CPU and not losses.is_cpu:
             weights = weights.to(losses.device)
+        if isinstance(divisor, Tensor):  # a step may have no unmasked token, and 0 / 0 is NaN
+            divisor = divisor.masked_fill(divisor == 0, 1)
         if self.form is Form.SAMPLES or self.form is Form.MEAN:
             if divisor is None and self.count > 0:
                 return (losses * weights).mean()
