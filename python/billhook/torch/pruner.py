@@ -191,7 +191,15 @@ class Pruner(base.Pruner, Generic[Sample]):
             )
         if self._following:
             self._catch_up()  # a gradient scaler may have skipped the epoch's last step
-        super()._make_plan()
+        try:
+            super()._make_plan()
+        except OrderError as error:
+            if self._plan and not self._pending and self.stats.cursor == 0:
+                error.args = (
+                    f"{error}; if drop_last left its {len(self._plan)} samples without a batch, "
+                    f"set step_size in its place",
+                )
+            raise
 
     # ---- The GPU ---------------------------------------------------------------------------------
 
