@@ -54,6 +54,7 @@ class Pruning(Callback):
         self._settings = settings
         self._pruner: Pruner[Any] | None = None
         self._trainer: Trainer | None = None  # while it fits
+        self._validation_interval: int | None = None  # if it counts batches within an epoch
         # These count the batches of Lightning's epoch, which a resume does not restart.
         self._resumed_at = 0
         self._stepped = 0
@@ -116,10 +117,15 @@ class Pruning(Callback):
         # Otherwise Lightning measures the loader once, and cuts every epoch to that length.
         trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
         trainer.fit_loop._last_train_dl_reload_epoch = -math.inf
+        interval = trainer.val_check_interval
+        within_epoch = trainer.check_val_every_n_epoch is not None
+        self._validation_interval = interval if isinstance(interval, int) and within_epoch else None
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage == "fit":
             self._trainer = None
+            if self._validation_interval is not None:
+                trainer.val_check_interval = self._validation_interval
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._batches(trainer)
@@ -175,6 +181,11 @@ class Pruning(Callback):
                 f"not be a {type(loader).__name__}"
             )
         return loader.batches
+
+    def _validate_within(self, batches: int) -> None:
+        """Lightning fails on an epoch shorter than the interval. That one validates at its end."""
+        if self._trainer is not None and self._validation_interval is not None and batches > 0:
+            self._trainer.val_check_interval = min(self._validation_interval, batches)
 
     def _mid_epoch(self) -> bool:
         plan = self.pruner.current_plan
@@ -250,7 +261,9 @@ class _Loader:
         return PlanLoader(self.pruning.pruner, self.batch_size, **self._options)
 
     def __len__(self) -> int:
-        return self.pruning._resumed_at + len(self.batches)
+        length = self.pruning._resumed_at + len(self.batches)
+        self.pruning._validate_within(length)  # no hook runs between this and Lightning's check
+        return length
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.batches)

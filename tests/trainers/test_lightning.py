@@ -68,6 +68,17 @@ def test_a_loader_may_be_given_to_fit_and_a_checkpoint_to_validate():
     assert_same([module.finish()], by_hand(JOB))
 
 
+def test_an_epoch_shorter_than_the_validation_interval_validates_at_its_end():
+    class Validating(Module):
+        def on_validation_start(self):
+            validated.append(self.global_step)
+
+    validated = []
+    module = Validating(Job(policy="full", settings={"save": 0.4}))  # 13, 13 and 5 batches
+    trainer = fit(module, val_check_interval=10, num_sanity_val_steps=0)
+    assert (validated, trainer.val_check_interval) == ([10, 23, 31], 10)
+
+
 def test_manual_optimisation():
     class Manual(Module):
         def training_step(self, batch):
