@@ -194,6 +194,12 @@ class Pruning(Callback):
     def _check_limits(self, trainer: Trainer) -> None:
         if trainer.overfit_batches:  # type: ignore[attr-defined]
             raise ArgumentError("overfit_batches repeats the same batches: leave out Pruning")
+        share = trainer.limit_train_batches
+        if self._settings.get("save") is not None and 0 < share < 1:
+            raise ArgumentError(
+                f"limit_train_batches={share} leaves part of every epoch, so the budget of save "
+                f"is never spent: give a number of batches, or shorten the run with max_steps"
+            )
         limit = trainer.max_epochs
         if trainer.fast_dev_run or limit is None or limit == -1:  # type: ignore[attr-defined]
             return

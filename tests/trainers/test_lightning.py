@@ -117,6 +117,11 @@ def test_max_epochs_must_not_cut_the_run():
         fit(Module(Job()), max_epochs=1)
 
 
+def test_a_share_of_each_epoch_cannot_spend_a_budget():
+    with pytest.raises(ArgumentError, match="never spent"):
+        fit(Module(Job(settings={"save": 0.3})), limit_train_batches=0.5)
+
+
 def test_another_loader_is_refused():
     module = Module(JOB)
     module.train_dataloader = lambda: torch.utils.data.DataLoader(dataset())
