@@ -83,6 +83,10 @@ class Pruning(Callback):
         The batches of a step add up to the mean over its samples, in a short last step too.
         """
         pruner, trainer, batch = self.pruner, self._trainer, self._batch
+        if trainer is not None and self not in trainer.callbacks:  # type: ignore[attr-defined]
+            raise OrderError(
+                "Pruning was taken out of the callbacks, as Tuner does: tune without pruning"
+            )
         if trainer is None or batch is None:
             raise OrderError("update is for training_step: in evaluation, take the losses' mean")
         if options.pop("advance", None) is not None:

@@ -8,6 +8,7 @@ import pytest
 import torch
 from billhook import ArgumentError, CheckpointError, OrderError, PruningWarning
 from lightning.pytorch.callbacks import ModelCheckpoint, OnExceptionCheckpoint
+from lightning.pytorch.tuner import Tuner
 from regression import Job, StoppedError, assert_same, by_hand, dataset, optimizer_for
 from with_lightning import Module, trainer_for
 
@@ -138,6 +139,13 @@ def test_update_in_validation_is_refused():
 
     with pytest.raises(OrderError, match="training_step"):
         fit(Confused(JOB), num_sanity_val_steps=0)
+
+
+def test_the_tuner_is_refused_by_name():
+    module = Module(Job())
+    module.lr = 0.1
+    with pytest.raises(OrderError, match="as Tuner does"):
+        Tuner(trainer_for(module)).lr_find(module)
 
 
 def test_one_cycle_needs_a_known_number_of_steps():
