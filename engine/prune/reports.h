@@ -33,10 +33,18 @@ static inline size_t bh_reports_length(const bh_reports *reports) {
 /* Forgets all reports, for a new epoch. */
 void bh_reports_reset(bh_reports *reports);
 
+static inline float bh_as_report(double value) {
+    const float rounded = (float)value + 0.0F;                    /* adding 0 turns -0 into +0 */
+    const float capped = rounded < INFINITY ? rounded : INFINITY; /* NaN too */
+    return capped == -INFINITY ? INFINITY : capped;
+}
+
+static inline void bh_merge_report(float *slot, float report) {
+    *slot = report > *slot ? report : *slot;
+}
+
 static inline void bh_report(float *fresh, size_t id, double value) {
-    const float rounded = (float)value + 0.0F; /* adding 0 turns -0 into +0 */
-    const float report = fabsf(rounded) < INFINITY ? rounded : INFINITY;
-    fresh[id] = report > fresh[id] ? report : fresh[id];
+    bh_merge_report(&fresh[id], bh_as_report(value));
 }
 
 #endif
