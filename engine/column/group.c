@@ -16,19 +16,20 @@ bool bh_groups_view(bh_stored *numbers, bh_groups *groups) {
            groups->count <= numbers->column.domain->length;
 }
 
-/* A block's indices into a table of groups. Samples with no group share one more slot at the end,
- * which spares every loop below a branch that it could not predict. */
-static void read_slots(bh_groups groups, size_t block, uint32_t *restrict slots) {
-    const uint32_t spare = (uint32_t)groups.count;
-    if (groups.numbers->storage == BH_STORAGE_U8) {
-        const uint8_t *numbers = bh_stored_block(groups.numbers, block);
-        for (size_t i = 0; i < BH_BLOCK; i++)
-            slots[i] = numbers[i] == UINT8_MAX ? spare : numbers[i];
-    } else {
-        const uint32_t *numbers = bh_stored_block(groups.numbers, block);
-        for (size_t i = 0; i < BH_BLOCK; i++)
-            slots[i] = numbers[i] == UINT32_MAX ? spare : numbers[i];
-    }
+/* A block's group numbers, with UINT32_MAX for none. */
+static const uint32_t *read_numbers(bh_groups groups, size_t block, uint32_t *restrict room) {
+    if (groups.numbers->storage == BH_STORAGE_U32)
+        return bh_stored_block(groups.numbers, block);
+    const uint8_t *narrow = bh_stored_block(groups.numbers, block);
+    for (size_t i = 0; i < BH_BLOCK; i++)
+        room[i] = narrow[i] == UINT8_MAX ? UINT32_MAX : narrow[i];
+    return room;
+}
+
+/* Samples with no group share one more slot at the end of a table, which spares every loop below a
+ * branch that it could not predict. */
+static size_t slot_of(bh_groups groups, size_t number) {
+    return number < groups.count ? number : groups.count;
 }
 
 static void *new_table(bh_groups groups, size_t entry_size) {
@@ -49,17 +50,17 @@ typedef struct group_total {
 static void total_groups(const bh_column *column, bh_groups groups, group_total *totals) {
     const bh_kernels *kernels = column->domain->kernels;
     BH_BLOCK_BUFFER(values);
-    uint32_t slots[BH_BLOCK];
+    uint32_t room[BH_BLOCK];
     uint64_t present[BH_BLOCK_WORDS];
     uint16_t offsets[BH_BLOCK];
     for (size_t block = 0; block < column->domain->blocks; block++) {
         bh_column_read(column, block, values);
-        read_slots(groups, block, slots);
+        const uint32_t *numbers = read_numbers(groups, block, room);
         kernels->compare(BH_EQ, values, values, present);
         const size_t count = kernels->list_bits(present, offsets);
         for (size_t i = 0; i < count; i++) {
             const double value = values[offsets[i]];
-            group_total *total = &totals[slots[offsets[i]]];
+            group_total *total = &totals[slot_of(groups, numbers[offsets[i]])];
             if (total->count++ == 0)
                 total->origin = isinf((float)value) ? 0 : (float)value;
             total->offsets += value - total->origin;
@@ -87,10 +88,11 @@ typedef struct lookup {
 
 static void read_lookup(const bh_column *column, size_t block, double *values) {
     const lookup *self = (const lookup *)column;
-    uint32_t slots[BH_BLOCK];
-    read_slots(self->groups, block, slots);
+    uint32_t room[BH_BLOCK];
+    const bh_groups groups = self->groups;
+    const uint32_t *numbers = read_numbers(groups, block, room);
     for (size_t i = 0; i < BH_BLOCK; i++)
-        values[i] = self->table[slots[i]];
+        values[i] = self->table[slot_of(groups, numbers[i])];
 }
 
 static void drop_lookup(bh_column *column) {
@@ -125,13 +127,13 @@ bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
 
 uint32_t *bh_mask_count_by_group(const bh_mask *mask, bh_groups groups) {
     uint32_t *counts = new_table(groups, sizeof *counts);
-    uint32_t slots[BH_BLOCK];
+    uint32_t room[BH_BLOCK];
     uint16_t offsets[BH_BLOCK];
     for (size_t block = 0; counts && block < mask->domain->blocks; block++) {
-        read_slots(groups, block, slots);
+        const uint32_t *numbers = read_numbers(groups, block, room);
         const size_t count = bh_mask_offsets(mask, block, offsets);
         for (size_t i = 0; i < count; i++)
-            counts[slots[offsets[i]]]++;
+            counts[slot_of(groups, numbers[offsets[i]])]++;
     }
     return counts;
 }
@@ -145,14 +147,14 @@ typedef struct quota {
  * with chance wanted / left, which ends on the exact count and favours no subset. */
 static void draw_members(const bh_mask *mask, bh_groups groups, quota *quotas, bh_key key,
                          bh_mask *drawn) {
-    uint32_t slots[BH_BLOCK];
+    uint32_t room[BH_BLOCK];
     uint16_t offsets[BH_BLOCK];
     uint32_t passed_over[BH_BLOCK] = {0};
     for (size_t block = 0; block < mask->domain->blocks; block++) {
-        read_slots(groups, block, slots);
+        const uint32_t *numbers = read_numbers(groups, block, room);
         const size_t count = bh_mask_offsets(mask, block, offsets);
         for (size_t i = 0; i < count; i++) {
-            quota *group = &quotas[slots[offsets[i]]];
+            quota *group = &quotas[slot_of(groups, numbers[offsets[i]])];
             const uint64_t ticket = bh_random_below(key, mask->before[block] + i, group->left--);
             passed_over[i] = ticket >= group->wanted;
             group->wanted -= !passed_over[i];
