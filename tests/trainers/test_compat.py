@@ -78,6 +78,7 @@ def test_a_loop_trains_on_the_policys_plans(kind, options):
         np.testing.assert_allclose(weights, plan.weights, rtol=1e-6)
         np.testing.assert_array_equal(data.get_weights(seen), plan.weights)
         assert len(data.sampler) == len(seen)
+        assert data.iterations == plan.epoch
         pruned += N - len(seen)
     assert data.get_pruned_count() == pruned > 0
     assert data.get_saved_ratio() == pruned / (4 * N)

@@ -136,6 +136,11 @@ class InfoBatch(Dataset[T_co]):
         return self._live.pruned + self._live.planned_epochs * (self._whole - len(self))
 
     @property
+    def iterations(self) -> int:
+        """How many epochs have begun."""
+        return self._live.planned_epochs
+
+    @property
     def stop_prune(self) -> float:
         return self.num_epochs * self.delta
 
