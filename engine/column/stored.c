@@ -5,9 +5,16 @@
 #include "column/kernels.h"
 
 size_t bh_storage_size(bh_storage storage) {
-    static const size_t sizes[] = {sizeof(uint8_t), sizeof(uint32_t), sizeof(float),
-                                   sizeof(double)};
-    return sizes[storage];
+    switch (storage) {
+    case BH_STORAGE_U8:
+        return sizeof(uint8_t);
+    case BH_STORAGE_U32:
+        return sizeof(uint32_t);
+    case BH_STORAGE_F32:
+        return sizeof(float);
+    default:
+        return sizeof(double);
+    }
 }
 
 void *bh_stored_block(const bh_stored *stored, size_t block) {

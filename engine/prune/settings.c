@@ -51,7 +51,7 @@ static bh_status copy_signals(bh_settings *settings, const bh_config *config, bh
                        BH_MAX_SIGNALS, config->signal_count);
     settings->signal_count = (size_t)config->signal_count;
     for (size_t i = 0; i < settings->signal_count; i++) {
-        const char *name = config->signals ? config->signals[i] : NULL;
+        const char *name = config->signals && config->signals[i] ? config->signals[i] : "";
         BH_TRY(bh_check_name(name, "signal", error));
         for (size_t earlier = 0; earlier < i; earlier++)
             if (strcmp(settings->signals[earlier], name) == 0)

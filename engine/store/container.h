@@ -101,7 +101,14 @@ void bh_reader_enter(bh_reader *reader, const char *tag);
  * sense, `bh_expect_bytes` unless it has that many left, and `bh_expect_memory` on NULL. */
 bool bh_expect(bh_reader *reader, bool sensible);
 bool bh_expect_bytes(bh_reader *reader, size_t size);
-bool bh_expect_memory(bh_reader *reader, const void *allocated);
+
+void bh_reader_lacks_memory(bh_reader *reader);
+
+static inline bool bh_expect_memory(bh_reader *reader, const void *allocated) {
+    if (!allocated)
+        bh_reader_lacks_memory(reader);
+    return allocated && reader->status == BH_OK;
+}
 
 /* After a failure these give zeros and NULL. */
 bool bh_get_bytes(bh_reader *reader, void *bytes, size_t size);

@@ -23,10 +23,8 @@ bool bh_expect_bytes(bh_reader *reader, size_t size) {
     return bh_expect(reader, size <= reader->end - reader->at);
 }
 
-bool bh_expect_memory(bh_reader *reader, const void *allocated) {
-    if (!allocated)
-        return REFUSE(reader, BH_ERROR_MEMORY, "out of memory while reading %s");
-    return reader->status == BH_OK;
+void bh_reader_lacks_memory(bh_reader *reader) {
+    (void)REFUSE(reader, BH_ERROR_MEMORY, "out of memory while reading %s");
 }
 
 static bool fetch(bh_reader *reader, void *bytes, size_t size) {
