@@ -57,8 +57,6 @@ typedef struct bh_locator {
 struct bh_feistel;
 
 typedef struct bh_kernels {
-    const char *name;
-
     /* Between a stored array and doubles, by bh_storage. Narrowing tells whether it was exact. It
      * writes only the plain NaN, since LuaJIT would take another bit pattern for a pointer. */
     void (*widen[4])(const void *stored, double *values);

@@ -438,7 +438,6 @@ static size_t merge(const float *reports, const float *latest, float *merged, ui
 }
 
 const bh_kernels bh_avx2_kernels = {
-    .name = "avx2",
     .widen = {widen_u8, widen_u32, widen_f32, widen_f64},
     .narrow = {narrow_u8, narrow_u32, narrow_f32, narrow_f64},
     .broadcast = broadcast,

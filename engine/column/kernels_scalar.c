@@ -289,7 +289,6 @@ static size_t merge(const float *reports, const float *latest, float *merged, ui
 }
 
 const bh_kernels bh_scalar_kernels = {
-    .name = "scalar",
     .widen = {widen_u8, widen_u32, widen_f32, widen_f64},
     .narrow = {narrow_u8, narrow_u32, narrow_f32, narrow_f64},
     .broadcast = broadcast,
