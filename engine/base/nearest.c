@@ -3,13 +3,11 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/smaller.h"
+
 enum {
     LONGEST_NAME = 63
 };
-
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
 
 static int same(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
@@ -25,10 +23,10 @@ static size_t edits(const char *a, size_t a_length, const char *b, size_t b_leng
         const size_t *above = rows[(i + 2) % 3];
         row[0] = i;
         for (size_t j = 1; j <= b_length; j++) {
-            row[j] = smaller(smaller(row[j - 1], above[j]) + 1,
-                             above[j - 1] + !same(a[i - 1], b[j - 1]));
+            row[j] = bh_smaller(bh_smaller(row[j - 1], above[j]) + 1,
+                                above[j - 1] + !same(a[i - 1], b[j - 1]));
             if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
-                row[j] = smaller(row[j], rows[(i + 1) % 3][j - 2] + 1);
+                row[j] = bh_smaller(row[j], rows[(i + 1) % 3][j - 2] + 1);
         }
     }
     return rows[a_length % 3][b_length];
@@ -41,7 +39,7 @@ void bh_nearest_offer(bh_nearest *nearest, const char *candidate) {
         return;
     const size_t distance = edits(nearest->typed, typed_length, candidate, length);
     const size_t longer = typed_length > length ? typed_length : length;
-    const int part = smaller(typed_length, length) >= 3 &&
+    const int part = bh_smaller(typed_length, length) >= 3 &&
                      (strstr(nearest->typed, candidate) || strstr(candidate, nearest->typed));
     if ((distance <= longer / 2 || part) && (!nearest->best || distance < nearest->distance)) {
         nearest->best = candidate;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/smaller.h"
 #include "column/sort.h"
 
 static bh_sequence *arrange(const bh_draft *draft, bh_key key) {
@@ -76,21 +77,17 @@ typedef struct reading {
     float *weights;
 } reading;
 
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 static void read_task(void *job, size_t task, int worker) {
     (void)worker;
     const reading read = *(const reading *)job;
     const bh_weights weights = read.lineup->weights;
     const size_t kept = read.lineup->sequence->members->count;
-    const size_t end = smaller(read.count, (task + 1) * POSITIONS_PER_TASK);
+    const size_t end = bh_smaller(read.count, (task + 1) * POSITIONS_PER_TASK);
     uint32_t ids[BH_BLOCK];
     for (size_t done = task * POSITIONS_PER_TASK; done < end;) {
         const size_t position = (read.first + done * read.stride) % kept;
         const size_t before_wrap = (kept - position + read.stride - 1) / read.stride;
-        const size_t count = smaller(smaller(end - done, BH_BLOCK), before_wrap);
+        const size_t count = bh_smaller(bh_smaller(end - done, BH_BLOCK), before_wrap);
         bh_sequence_read(read.lineup->sequence, position, read.stride, count, ids);
         /* A fifth faster at 10M samples. The same for the bitmaps was slower. */
         for (size_t i = 0; read.weights && weights.each && i < count; i++)

@@ -3,13 +3,10 @@
 #include <string.h>
 
 #include "base/error.h"
-
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
+#include "base/smaller.h"
 
 size_t bh_relay_floats(size_t left) {
-    return smaller(left, BH_RELAY_BYTES / sizeof(float));
+    return bh_smaller(left, BH_RELAY_BYTES / sizeof(float));
 }
 
 bh_status bh_relay_check(const bh_relay *relay, bh_error *error) {
@@ -41,7 +38,7 @@ static bh_status gather(void *user, const void *mine, void *all, size_t size, do
     const size_t ranks = (size_t)relay->transport.ranks;
     bh_piece piece = {.kind = BH_PIECE_GATHER};
     for (size_t done = 0; done < size; done += piece.bytes) {
-        piece.bytes = smaller(size - done, BH_RELAY_BYTES / ranks);
+        piece.bytes = bh_smaller(size - done, BH_RELAY_BYTES / ranks);
         memcpy(relay->buffer + own * piece.bytes, (const char *)mine + done, piece.bytes);
         BH_TRY(relay->exchange(relay, piece, deadline, error));
         for (size_t rank = 0; rank < ranks; rank++)
@@ -59,7 +56,7 @@ static bh_status broadcast(void *user, void *bytes, size_t size, int32_t root, d
     const bool sends = root == relay->transport.rank;
     bh_piece piece = {.kind = BH_PIECE_BROADCAST, .root = root};
     for (size_t done = 0; done < size; done += piece.bytes) {
-        piece.bytes = smaller(size - done, BH_RELAY_BYTES);
+        piece.bytes = bh_smaller(size - done, BH_RELAY_BYTES);
         if (sends)
             memcpy(relay->buffer, (char *)bytes + done, piece.bytes);
         BH_TRY(relay->exchange(relay, piece, deadline, error));
