@@ -1,24 +1,16 @@
 /* The billhook command: picks a command, checks its usage and turns the result into a status. */
 #include <signal.h>
-#include <string.h>
-#include <sys/stat.h>
 
-#include "commands/commands.h"
 #include "message.h"
 #include "ranks/mpi_library.h"
 #include "ranks/ranks.h"
-#include "usage/nearest.h"
+#include "usage/command_line.h"
 
 enum {
     STATUS_DONE = 0,
     STATUS_FAILED = 1,
     STATUS_WRONG_USAGE = 2
 };
-
-#define COMMON_FLAGS (FLAG(OUTPUT) | FLAG(HELP) | FLAG(VERSION))
-
-static const command *const commands[] = {&policies_command, &plan_command, &replay_command,
-                                          &inspect_command, NULL};
 
 static void print_overview(FILE *stream) {
     fputs("billhook: train a model on less data\n\n"
@@ -27,44 +19,26 @@ static void print_overview(FILE *stream) {
     for (const command *const *each = commands; *each; each++)
         fprintf(stream, "  %-10s%s\n", (*each)->name, (*each)->summary);
     fputs("\nFlags:\n", stream);
-    options_describe(stream, COMMON_FLAGS);
+    command_describe_flags(stream, NULL);
     fputs("\n'billhook COMMAND --help' lists a command's own flags.\n", stream);
 }
 
 static void print_help(FILE *stream, const command *chosen) {
     fprintf(stream, "Usage: billhook %s %s [FLAGS]\n\n%s\n\nFlags:\n", chosen->name,
             chosen->synopsis, chosen->details);
-    options_describe(stream, chosen->flags | COMMON_FLAGS);
+    command_describe_flags(stream, chosen);
 }
 
-/* If there is no such command, says so and returns NULL. */
-static const command *find_command(const char *name) {
-    nearest search = {.word = name};
-    for (const command *const *each = commands; *each; each++) {
-        if (strcmp(name, (*each)->name) == 0)
-            return *each;
-        nearest_offer(&search, (*each)->name);
-    }
-    if (search.name)
-        say("unknown command '%s'; did you mean '%s'?", name, search.name);
-    else
-        say("unknown command '%s'", name);
-    return NULL;
+static bool joins_ranks(const command_line *line) {
+    return command_find_flag(line->chosen, "--no-mpi") && !line->opts.no_mpi && mpi_launched();
 }
 
-static bool joins_ranks(const command *chosen, const options *opts) {
-    return (chosen->flags & FLAG(NO_MPI)) && !opts->no_mpi && mpi_launched();
-}
-
-static bool check_usage(const command *chosen, const options *opts) {
-    if (opts->operands.count < chosen->min_operands)
-        return FAIL("'%s' needs %s", chosen->name, chosen->operand);
-    if (opts->operands.count > chosen->max_operands)
-        return FAIL("unexpected operand '%s'", opts->operands.items[chosen->max_operands]);
-    if (joins_ranks(chosen, opts) && (opts->given & (FLAG(SHARD) | FLAG(SHARDS))))
+static bool check_usage(const command_line *line) {
+    if (joins_ranks(line) &&
+        (options_given(&line->opts, "--shard") || options_given(&line->opts, "--shards")))
         return FAIL("under an MPI launcher each rank is a shard: drop --shard and --shards, or "
                     "pass --no-mpi");
-    return options_check(opts, chosen->flags | COMMON_FLAGS, chosen->required);
+    return command_line_check(line);
 }
 
 static int wrong_usage(const command *chosen) {
@@ -85,51 +59,27 @@ static int answer_question(const command *chosen, const options *opts) {
     return output_close(&out, true) ? STATUS_DONE : STATUS_FAILED;
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
-static bool spares_inputs(const options *opts) {
-    const char *operand = opts->operands.count ? opts->operands.items[0] : "";
-    const bool names_builtin = opts->losses && !strpbrk(operand, "./");
-    const char *inputs[] = {opts->losses, names_builtin ? NULL : operand};
-    const char *outputs[] = {opts->output, opts->checkpoint, opts->config.event_log};
-    for (size_t in = 0; in < sizeof inputs / sizeof *inputs; in++)
-        for (size_t out = 0; out < sizeof outputs / sizeof *outputs; out++)
-            if (same_file(inputs[in], outputs[out]))
-                return FAIL("%s is an input, and would be written over", outputs[out]);
-    return true;
-}
-
-static bool execute(const command *chosen, const options *opts) {
-    const char *path = ranks_leading() ? opts->output : "/dev/null";
+static bool execute(command_line *line) {
+    const char *path = ranks_leading() ? line->opts.output : "/dev/null";
     output out = output_standard();
-    if (!spares_inputs(opts) || (path && !output_open(&out, path)))
+    if (!command_line_spares_inputs(line) || (path && !output_open(&out, path)))
         return false;
-    return output_close(&out, chosen->run(opts, &out));
+    return output_close(&out, line->chosen->run(&line->opts, &out));
 }
 
-static int dispatch(options *opts, int argc, char *const *argv) {
-    if (!options_parse(opts, argc, argv))
-        return wrong_usage(NULL);
-    const command *chosen = opts->command ? find_command(opts->command) : NULL;
-    if (opts->command && !chosen)
-        return wrong_usage(NULL);
-    if (opts->help || opts->version)
-        return answer_question(chosen, opts);
-    if (!chosen) {
+static int dispatch(command_line *line) {
+    if (line->opts.help || line->opts.version)
+        return answer_question(line->chosen, &line->opts);
+    if (!line->chosen) {
         print_overview(stderr);
         return STATUS_WRONG_USAGE;
     }
-    if (!check_usage(chosen, opts))
-        return wrong_usage(chosen);
+    if (!check_usage(line))
+        return wrong_usage(line->chosen);
 
-    if (joins_ranks(chosen, opts) && !ranks_join(opts->config.sync_timeout))
+    if (joins_ranks(line) && !ranks_join(line->opts.config.sync_timeout))
         return STATUS_FAILED;
-    return ranks_leave(execute(chosen, opts)) ? STATUS_DONE : STATUS_FAILED;
+    return ranks_leave(execute(line)) ? STATUS_DONE : STATUS_FAILED;
 }
 
 int main(int argc, char **argv) {
@@ -138,8 +88,8 @@ int main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN);
     setvbuf(stderr, NULL, _IOLBF, 0); /* so that the lines of several ranks do not mix */
 
-    options opts;
-    const int status = options_init(&opts, argc) ? dispatch(&opts, argc, argv) : STATUS_FAILED;
-    options_free(&opts);
+    command_line line;
+    const int status = command_line_parse(&line, argc, argv) ? dispatch(&line) : wrong_usage(NULL);
+    command_line_free(&line);
     return status;
 }

@@ -14,7 +14,7 @@ static void print_warning(void *user, const char *message) {
 static bool open_pruner(run *self, const options *opts, bh_config config) {
     *self = (run){.plan = BH_PLAN_INIT, .whole_steps = config.step_size > 0};
     /* The engine would take this one value for "no budget". */
-    if ((opts->given & FLAG(SAVE)) && config.save == BH_NO_BUDGET)
+    if (options_given(opts, "--save") && config.save == BH_NO_BUDGET)
         return FAIL("save must be at least 0 and below 1, not %g", config.save);
 
     char *params = params_to_json(opts->settings.items, opts->settings.count);

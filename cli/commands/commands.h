@@ -1,4 +1,4 @@
-/* The commands. A new one is a file in this folder, a line here and one in main.c's table. */
+/* The commands. A new one is a file in this folder, and a line of the list in commands.c. */
 #ifndef CLI_COMMANDS_COMMANDS_H
 #define CLI_COMMANDS_COMMANDS_H
 
@@ -14,16 +14,21 @@ typedef struct command {
     const char *operand; /* what the operands are, for messages */
     size_t min_operands;
     size_t max_operands;
-    flag_set flags; /* besides --output, --help and --version */
-    flag_set required;
+    const flag *flags;       /* besides --output, --help and --version; may be NULL */
+    const char *required[4]; /* the names of flags */
+
+    /* The struct that its OWN flags fill in, which it finds at opts->own. */
+    size_t own_size;
+    const void *own_defaults; /* NULL for zeros */
+
+    /* Optional. Whether the flags go together; if not, it has said why. */
+    bool (*check)(const options *opts);
 
     /* Writes its results to `out`. On failure it has said why. */
     bool (*run)(const options *opts, output *out);
 } command;
 
-extern const command policies_command;
-extern const command plan_command;
-extern const command replay_command;
-extern const command inspect_command;
+/* In the order of the help, up to a NULL. */
+extern const command *const commands[];
 
 #endif

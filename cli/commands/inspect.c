@@ -7,6 +7,23 @@
 #include "message.h"
 #include "printable.h"
 
+typedef struct inspect_options {
+    bool json;
+    bool source;
+} inspect_options;
+
+static const flag flags[] = {
+    {"--json", "", &switch_type, "print one JSON object, with the script",
+     OWN(inspect_options, json)},
+    {"--source", "", &switch_type, "print the saved script alone", OWN(inspect_options, source)},
+    {0},
+};
+
+static bool check_flags(const options *opts) {
+    const inspect_options *own = opts->own;
+    return !(own->json && own->source) || FAIL("give --json or --source, not both");
+}
+
 typedef struct row {
     const char *label;
     const char *member;
@@ -98,8 +115,9 @@ static void receive(void *user, const char *description) {
 }
 
 static bool inspect(const options *opts, output *out) {
-    inspection self = {.print = opts->source ? print_source : print_text, .stream = out->stream};
-    if (opts->json)
+    const inspect_options *own = opts->own;
+    inspection self = {.print = own->source ? print_source : print_text, .stream = out->stream};
+    if (own->json)
         self.print = print_json;
     bh_error error;
     if (bh_checkpoint_describe(opts->operands.items[0], receive, &self, &error) != BH_OK)
@@ -115,6 +133,8 @@ const command inspect_command = {
     .operand = "the path of a checkpoint",
     .min_operands = 1,
     .max_operands = 1,
-    .flags = FLAG(JSON) | FLAG(SOURCE),
+    .flags = flags,
+    .own_size = sizeof(inspect_options),
+    .check = check_flags,
     .run = inspect,
 };

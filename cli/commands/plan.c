@@ -7,15 +7,31 @@
 #include "message.h"
 #include "run.h"
 
+typedef struct plan_options {
+    int64_t row; /* 0 for none */
+    int64_t epoch;
+} plan_options;
+
+static const plan_options defaults = {.epoch = 2};
+
+static const flag flags[] = {
+    {.table = losses_flags},
+    {"--row", "K", &ordinal_type, "the row of the file to use, from 1", OWN(plan_options, row)},
+    {"--epoch", "K", &ordinal_type, "the epoch to print (default 2)", OWN(plan_options, epoch)},
+    {.table = epochs_flags},
+    {.table = pruner_flags},
+    {0},
+};
+
 /* Sets *row, which counts from 0 where --row counts from 1. */
 static bool choose_row(const options *opts, const losses *table, int64_t *row) {
-    const bool chosen = opts->given & FLAG(ROW);
-    *row = chosen ? opts->row - 1 : 0;
+    const int64_t chosen = ((const plan_options *)opts->own)->row;
+    *row = chosen ? chosen - 1 : 0;
     if (!chosen && table->rows > 1)
         return FAIL("%s has %" PRId64 " rows of length %" PRId64 "; pick one with --row, from 1",
                     opts->losses, table->rows, table->samples);
-    return *row < table->rows || FAIL("there is no row %" PRId64 ": %s has only %" PRId64,
-                                      opts->row, opts->losses, table->rows);
+    return *row < table->rows || FAIL("there is no row %" PRId64 ": %s has only %" PRId64, chosen,
+                                      opts->losses, table->rows);
 }
 
 static bool score_all(const run *self, const losses *table, int64_t row) {
@@ -67,13 +83,14 @@ static void warn_of_missing(const losses *table, int64_t row) {
 }
 
 static bool print_plan(const options *opts, output *out) {
+    const plan_options *own = opts->own;
     losses *table = losses_open(opts->losses);
     if (!table)
         return false;
     run self = {0};
     int64_t row;
     const bool printed = choose_row(opts, table, &row) && run_open(&self, opts, table->samples) &&
-                         plan_epoch(&self, opts->epoch, table, row) && plan_csv_write(&self, out);
+                         plan_epoch(&self, own->epoch, table, row) && plan_csv_write(&self, out);
     if (printed)
         warn_of_missing(table, row);
     run_close(&self);
@@ -91,7 +108,9 @@ const command plan_command = {
     .operand = "a policy: a built-in name or the path of a .lua file",
     .min_operands = 1,
     .max_operands = 1,
-    .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(ROW) | FLAG(EPOCH) | FLAG(EPOCHS),
-    .required = FLAG(LOSSES),
+    .flags = flags,
+    .required = {"--losses"},
+    .own_size = sizeof defaults,
+    .own_defaults = &defaults,
     .run = print_plan,
 };

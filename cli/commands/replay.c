@@ -9,8 +9,49 @@
 #include "ranks/ranks.h"
 #include "run.h"
 
+typedef struct replay_options {
+    const char *dump;
+    const char *checkpoint;
+    int64_t stop_after; /* 0 for never */
+} replay_options;
+
+static const flag_type on_error_type = {
+    "stop or train-all",
+    .choices =
+        (const char *const[]){
+            [BH_ON_ERROR_RETURN] = "stop", [BH_ON_ERROR_TRAIN_ALL] = "train-all", NULL},
+};
+
+static const flag flags[] = {
+    {.table = losses_flags},
+    {.table = epochs_flags},
+    {"--dump", "DIR", &path_type, "write each plan as DIR/epoch-K.csv", OWN(replay_options, dump)},
+    {"--checkpoint", "FILE", &output_type, "save the run there after every epoch, and at its end",
+     OWN(replay_options, checkpoint)},
+    {"--stop-after", "K", &ordinal_type, "stop after epoch K", OWN(replay_options, stop_after)},
+    {"--resume", "FILE", &path_type, "go on from a checkpoint, which runs the script in it",
+     SHARED(resume)},
+    {"--new-schedule", "", &switch_type, "resume with another --epochs, --save or --step-size",
+     SHARED(new_schedule)},
+    {"--events", "FILE", &output_type, "append the run's events there, as lines of JSON",
+     SHARED(config.event_log)},
+    {"--sync-timeout", "SECONDS", &real_type,
+     "under mpirun, the wait for other ranks (default 600)", SHARED(config.sync_timeout)},
+    {"--no-mpi", "", &switch_type, "under mpirun, run alone all the same", SHARED(no_mpi)},
+    {.table = pruner_flags},
+    {"--on-error", "ACTION", &on_error_type,
+     "if the policy fails: stop (default), or train-all that epoch", SHARED(config.on_error)},
+    {"--no-watch", "", &switch_type, "ignore edits of the policy's file", SHARED(no_watch)},
+    {0},
+};
+
+static bool check_flags(const options *opts) {
+    return !opts->new_schedule || opts->resume || FAIL("--new-schedule needs --resume FILE");
+}
+
 typedef struct replay {
     const options *opts;
+    const replay_options *asked;
     losses *table;
     run own;
     /* With several shards, this stands in for the others: it knows which samples they report. */
@@ -81,12 +122,12 @@ static bool read_stats(const replay *self, bh_stats *stats) {
 
 /* A run that has nothing left to train on is finished instead. */
 static bool is_at_stop(const replay *self, int64_t epoch) {
-    return self->opts->stop_after && epoch >= self->opts->stop_after &&
+    return self->asked->stop_after && epoch >= self->asked->stop_after &&
            bh_pruner_progress(self->own.pruner) < 1;
 }
 
 static bool save(const replay *self) {
-    const char *path = self->opts->checkpoint;
+    const char *path = self->asked->checkpoint;
     return !path || run_save(&self->own, path);
 }
 
@@ -107,7 +148,7 @@ static bool replay_epochs(replay *self, output *out) {
             return false;
         const double seconds = seconds_now() - start;
 
-        if (self->opts->dump && !dump_plan(&self->own, self->opts->dump))
+        if (self->asked->dump && !dump_plan(&self->own, self->asked->dump))
             return false;
         if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self) || !save(self))
             return false;
@@ -144,11 +185,11 @@ static bool start(replay *self) {
             opts->losses, self->table->rows);
     return run_open(&self->own, opts, samples) &&
            (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, samples)) &&
-           (!opts->dump || !ranks_leading() || output_make_folder(opts->dump));
+           (!self->asked->dump || !ranks_leading() || output_make_folder(self->asked->dump));
 }
 
 static bool replay_losses(const options *opts, output *out) {
-    replay self = {.opts = opts, .table = losses_open(opts->losses)};
+    replay self = {.opts = opts, .asked = opts->own, .table = losses_open(opts->losses)};
     if (!self.table)
         return false;
     const bool replayed = start(&self) && replay_epochs(&self, out) && summarise(&self);
@@ -168,9 +209,9 @@ const command replay_command = {
     .operand = "a policy: a built-in name or the path of a .lua file",
     .min_operands = 1,
     .max_operands = 1,
-    .flags = PRUNER_FLAGS | FLAG(LOSSES) | FLAG(EPOCHS) | FLAG(DUMP) | FLAG(CHECKPOINT) |
-             FLAG(STOP_AFTER) | FLAG(RESUME) | FLAG(NEW_SCHEDULE) | FLAG(EVENTS) | FLAG(ON_ERROR) |
-             FLAG(NO_WATCH) | FLAG(SYNC_TIMEOUT) | FLAG(NO_MPI),
-    .required = FLAG(LOSSES) | FLAG(EPOCHS),
+    .flags = flags,
+    .required = {"--losses", "--epochs"},
+    .own_size = sizeof(replay_options),
+    .check = check_flags,
     .run = replay_losses,
 };

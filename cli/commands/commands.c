@@ -1,0 +1,15 @@
+#include "commands/commands.h"
+
+// clang-format off
+#define EACH_COMMAND(X) \
+    X(policies_command) \
+    X(plan_command)     \
+    X(replay_command)   \
+    X(inspect_command)
+// clang-format on
+
+#define DECLARE(name) extern const command name;
+EACH_COMMAND(DECLARE)
+
+#define POINT_TO(name) &(name),
+const command *const commands[] = {EACH_COMMAND(POINT_TO) NULL};

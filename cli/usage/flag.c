@@ -1,0 +1,88 @@
+#include "usage/flag.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "message.h"
+#include "usage/number.h"
+
+static bool store_true(const char *text, void *field) {
+    (void)text;
+    *(bool *)field = true;
+    return true;
+}
+
+static bool store_text(const char *text, void *field) {
+    *(const char **)field = text;
+    return *text != '\0';
+}
+
+static bool is_setting(const char *text, void *field) {
+    (void)field;
+    return *text != '=' && strchr(text, '=');
+}
+
+static bool store_real(const char *text, void *field) {
+    return parse_real(text, field);
+}
+
+static bool store_int32(const char *text, void *field) {
+    int64_t wide;
+    if (!parse_integer(text, &wide) || wide < INT32_MIN || wide > INT32_MAX)
+        return false;
+    *(int32_t *)field = (int32_t)wide;
+    return true;
+}
+
+static bool store_int64(const char *text, void *field) {
+    return parse_integer(text, field);
+}
+
+static bool store_ordinal(const char *text, void *field) {
+    return parse_integer(text, field) && *(int64_t *)field >= 1;
+}
+
+static bool store_uint64(const char *text, void *field) {
+    return parse_unsigned(text, field);
+}
+
+static bool store_bytes(const char *text, void *field) {
+    return parse_bytes(text, field);
+}
+
+const flag_type switch_type = {"no value", .parse = store_true};
+const flag_type text_type = {"some text", .parse = store_text};
+const flag_type path_type = {"a path", .parse = store_text};
+const flag_type input_type = {"a path", .parse = store_text};
+const flag_type output_type = {"a path", .parse = store_text};
+const flag_type settings_type = {"NAME=VALUE", .parse = is_setting, .repeats = true};
+const flag_type real_type = {"a number", .parse = store_real};
+const flag_type int32_type = {"a whole number that fits 32 bits", .parse = store_int32};
+const flag_type int64_type = {"a whole number", .parse = store_int64};
+const flag_type ordinal_type = {"a whole number from 1", .parse = store_ordinal};
+const flag_type uint64_type = {"a whole number from 0 to 2^64 - 1", .parse = store_uint64};
+const flag_type bytes_type = {"a number of bytes, such as 65536, 512M or 2G", .parse = store_bytes};
+
+static bool store_choice(const char *const *choices, const char *text, int *index) {
+    for (*index = 0; choices[*index]; ++*index)
+        if (strcmp(text, choices[*index]) == 0)
+            return true;
+    return false;
+}
+
+static bool append(word_list *list, const char *word) {
+    const char **items =
+        (const char **)reallocarray((void *)list->items, list->count + 1, sizeof *items);
+    if (!items)
+        return FAIL("out of memory");
+    items[list->count++] = word;
+    list->items = items;
+    return true;
+}
+
+bool flag_store(const flag *spec, const char *text, void *field) {
+    const flag_type *type = spec->type;
+    if (!(type->parse ? type->parse(text, field) : store_choice(type->choices, text, field)))
+        return FAIL("%s takes %s, not '%s'", spec->name, type->expected, text);
+    return !type->repeats || append(field, text);
+}
