@@ -15,7 +15,7 @@ add_source_options(base_sources "-isystem${jemalloc_DIR}/include" "-isystem${xxh
 add_source_options(bridge_sources "-isystem${luajit_DIR}/include")
 add_source_options(cjson_sources "-isystem${luajit_DIR}/include" -include lua/json_memory.h -w)
 
-file(GLOB scripts CONFIGURE_DEPENDS policies/*.lua lua/runtime/*.lua)
+file(GLOB scripts CONFIGURE_DEPENDS policies/*.lua policies/*/*.lua lua/runtime/*.lua)
 set(embedded_source "${PROJECT_BINARY_DIR}/generated/embedded.c")
 # This list changes when a script is removed or renamed, which time stamps would miss.
 file(CONFIGURE OUTPUT generated/scripts.txt CONTENT "${scripts}" @ONLY)

@@ -1,18 +1,12 @@
 #include "lua/context.h"
 
 #include "column/formula.h"
+#include "lua/decide.h"
 #include "lua/plan.h"
-#include "lua/runtime.h"
-#include "lua/state.h"
 #include "lua/values.h"
 
-#define CONTEXT "billhook.context"
-
 static const bh_context *context_of(lua_State *L) {
-    lua_getfield(L, LUA_REGISTRYINDEX, CONTEXT);
-    const bh_context *context = lua_touserdata(L, -1);
-    lua_pop(L, 1);
-    return context;
+    return bh_context_of(L);
 }
 
 static const bh_domain *domain_of(lua_State *L) {
@@ -40,20 +34,6 @@ static int context_past(lua_State *L) {
     return 1;
 }
 
-static int context_share(lua_State *L) {
-    for (int index = 2; index <= 3; index++)
-        if (lua_type(L, index) != LUA_TNUMBER)
-            bh_raise_argument(L, index, "a share and a count");
-    lua_pushnumber(L, bh_share(lua_tonumber(L, 2), lua_tonumber(L, 3)));
-    return 1;
-}
-
-static int context_random(lua_State *L) {
-    const bh_key key = bh_named_or_next_key(L, 2);
-    BH_PUSH_COLUMN(L, bh_column_uniform(domain_of(L), key));
-    return 1;
-}
-
 /* Worked out only if a script asks: after an ordered plan it takes memory. */
 static int last_positions(lua_State *L) {
     const bh_context *context = context_of(L);
@@ -69,28 +49,13 @@ static int last_positions(lua_State *L) {
 
 /* ---- Fields ---------------------------------------------------------------------------------- */
 
-static void set_number(lua_State *L, const char *name, double number) {
-    lua_pushnumber(L, number);
-    lua_setfield(L, -2, name);
-}
-
-static void set_column(lua_State *L, const char *name, bh_column *column) {
-    BH_PUSH_COLUMN(L, bh_column_retain(column));
-    lua_setfield(L, -2, name);
-}
-
-static void set_mask(lua_State *L, const char *name, bh_mask *mask) {
-    BH_PUSH_MASK(L, bh_mask_retain(mask));
-    lua_setfield(L, -2, name);
-}
-
 static void set_history(lua_State *L, const bh_history *history) {
-    set_column(L, "score", &history->latest[BH_LOSS_CHANNEL]->column);
-    set_mask(L, "seen", history->seen);
-    set_mask(L, "reported", history->reported);
-    set_mask(L, "trained", history->trained);
-    set_column(L, "visits", &history->visits->column);
-    set_column(L, "rest", &history->rest->column);
+    bh_set_column(L, "score", &history->latest[BH_LOSS_CHANNEL]->column);
+    bh_set_mask(L, "seen", history->seen);
+    bh_set_mask(L, "reported", history->reported);
+    bh_set_mask(L, "trained", history->trained);
+    bh_set_column(L, "visits", &history->visits->column);
+    bh_set_column(L, "rest", &history->rest->column);
     BH_PUSH_COLUMN(L, bh_column_where(history->seen, &history->age->column, NULL));
     lua_setfield(L, -2, "age");
 }
@@ -98,46 +63,35 @@ static void set_history(lua_State *L, const bh_history *history) {
 static void set_host_columns(lua_State *L, const bh_context *context) {
     lua_newtable(L);
     for (size_t i = 0; i < context->settings->signal_count; i++)
-        set_column(L, context->settings->signals[i], &context->history->latest[1 + i]->column);
+        bh_set_column(L, context->settings->signals[i], &context->history->latest[1 + i]->column);
     lua_setfield(L, -2, "signals");
 
     lua_newtable(L);
     for (size_t i = 0; i < context->attached->count; i++) {
         const bh_attachment *attachment = &context->attached->columns[i];
-        set_column(L, attachment->name, &attachment->values->column);
+        bh_set_column(L, attachment->name, &attachment->values->column);
     }
     lua_setfield(L, -2, "columns");
 }
 
 static void push_fields(lua_State *L, const bh_context *context) {
     lua_newtable(L);
-    set_number(L, "epoch", (double)context->schedule->epoch);
-    set_number(L, "epochs", (double)context->schedule->epochs);
-    set_number(L, "samples", (double)context->schedule->samples);
-    set_number(L, "progress", bh_schedule_progress(context->schedule));
+    bh_set_number(L, "epoch", (double)context->schedule->epoch);
+    bh_set_number(L, "epochs", (double)context->schedule->epochs);
+    bh_set_number(L, "samples", (double)context->schedule->samples);
+    bh_set_number(L, "progress", bh_schedule_progress(context->schedule));
     BH_PUSH_COLUMN(L, bh_column_ids(domain_of(L)));
     lua_setfield(L, -2, "id");
     set_history(L, context->history);
     set_host_columns(L, context);
-    bh_push_state(L, context->state);
-    lua_setfield(L, -2, "state");
 }
 
-void bh_push_context(lua_State *L, const bh_context *context) {
+void bh_push_context(lua_State *L, const void *context) {
     static const luaL_Reg methods[] = {
-        {"all", context_all},     {"keep", context_keep},     {"past", context_past},
-        {"share", context_share}, {"random", context_random}, {NULL, NULL},
-    };
+        {"all", context_all}, {"keep", context_keep}, {"past", context_past}, {NULL, NULL}};
     static const luaL_Reg lazy_fields[] = {{"position", last_positions}, {NULL, NULL}};
 
-    lua_pushlightuserdata(L, (void *)context);
-    lua_setfield(L, LUA_REGISTRYINDEX, CONTEXT);
     bh_plan_open(L);
-
-    bh_runtime_push(L, "context", "new");
     push_fields(L, context);
-    luaL_newlib(L, lazy_fields);
-    lua_newtable(L);
-    bh_set_methods(L, methods);
-    lua_call(L, 3, 1);
+    bh_finish_context(L, ((const bh_context *)context)->state, methods, lazy_fields);
 }

@@ -5,7 +5,7 @@
 #include "lua/sandbox.h"
 #include "prune/runner.h"
 
-/* Pushes it. `context` must outlive the interpreter. */
-void bh_push_context(lua_State *L, const bh_context *context);
+/* Pushes it, for a bh_context. */
+void bh_push_context(lua_State *L, const void *context);
 
 #endif

@@ -193,7 +193,8 @@ void bh_runtime_load(lua_State *L) {
     bh_runtime_push(L, "policy", "load");
     lua_pushlstring(L, script->text, script->size);
     lua_pushliteral(L, "=" BH_CHUNK);
-    lua_call(L, 2, 1);
+    lua_pushstring(L, box->run->hook ? box->run->hook : "plan");
+    lua_call(L, 3, 1);
     start_stream(box, box->run->fresh_key);
 
     box->line = 0;

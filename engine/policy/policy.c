@@ -51,12 +51,16 @@ bh_status bh_policy_look(const bh_policy *policy, bh_heap *heap, bh_edit *edit, 
 }
 
 void bh_put_policy(bh_writer *writer, const bh_policy *policy) {
+    bh_put_word(writer, policy->origin.policy);
+    bh_put_word(writer, policy->origin.params);
     bh_put_script(writer, &policy->running);
     bh_put_optional_script(writer, &policy->handed);
     bh_put_word(writer, policy->refused);
 }
 
 void bh_get_policy(bh_reader *reader, bh_policy *policy) {
+    policy->origin.policy = bh_get_word(reader);
+    policy->origin.params = bh_get_word(reader);
     bh_get_script(reader, &policy->running);
     bh_get_optional_script(reader, &policy->handed);
     policy->refused = bh_get_word(reader);

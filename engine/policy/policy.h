@@ -6,7 +6,15 @@
 #include "policy/script.h"
 #include "store/container.h"
 
+/* Hashes of the request that a run was started with, by which a resume tells a host that has
+ * changed its mind from one that has merely been restarted. */
+typedef struct bh_origin {
+    uint64_t policy;
+    uint64_t params;
+} bh_origin;
+
 typedef struct bh_policy {
+    bh_origin origin;
     bh_script running;
     bh_script handed; /* without text if there is none */
     uint64_t refused; /* the mark of the edit that was last refused, so that it is reported once */

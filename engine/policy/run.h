@@ -22,14 +22,38 @@ static inline bh_limits bh_default_limits(size_t samples) {
                        .bytes = (256U << 20) + 256 * samples};
 }
 
+/* Checks a config's two limits, and takes those that are not 0. */
+bh_status bh_limits_adjust(bh_limits *limits, double time_limit, int64_t memory_limit,
+                           bh_error *error);
+
+/* Turns count from 1, which leaves 0 for draws that are fixed for the whole run. */
+static inline bh_key bh_script_key(uint64_t seed, int64_t turn) {
+    return bh_key_branch(bh_key_branch(seed, (uint64_t)turn), 0);
+}
+
 typedef struct bh_run {
     const bh_script *script;
+    const char *hook; /* the function that it must have; NULL for "plan" */
     const bh_domain *domain;
     bh_limits limits;
     bh_key lasting_key; /* for draws that are fixed for the whole run */
     bh_key fresh_key;   /* for the others */
+    bool early;         /* in the run, when a mistake is worth looking for */
+    bool migrating;     /* the state is another script's */
     bh_warning_fn warn; /* or NULL */
     void *user;
 } bh_run;
+
+/* The scripts that decide one thing: plans, which weights go, and so on. The engine knows no
+ * scripting language, so each kind's table starts with this and adds a call that decides. */
+typedef struct bh_script_kind {
+    const char *hook;
+    const bh_embedded_file *builtins;
+    const char *usual; /* the built-in for a host that names none, or NULL */
+
+    /* Loads the script and checks its parameters, without deciding. Gives the values of all of
+     * them as a JSON object, which the caller frees whether or not the run succeeded. */
+    bh_status (*check)(const bh_run *run, char **params, bh_error *error);
+} bh_script_kind;
 
 #endif

@@ -111,7 +111,7 @@ void bh_script_close(bh_script *script) {
 }
 
 uint64_t bh_script_hash(const bh_script *script) {
-    return bh_hash(0, script->text, script->size);
+    return script->text ? bh_hash(0, script->text, script->size) : 0;
 }
 
 bool bh_script_same_text(const bh_script *script, const bh_script *other) {

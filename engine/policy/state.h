@@ -23,6 +23,15 @@ typedef struct bh_state {
 
 void bh_state_clear(bh_state *state);
 
+/* What a run of a script leaves beside its answer. */
+typedef struct bh_remains {
+    bh_state state;
+    char *log; /* a JSON object */
+    int line;  /* where to point if the answer proves invalid */
+} bh_remains;
+
+void bh_remains_clear(bh_remains *remains);
+
 void bh_put_state(bh_writer *writer, const bh_state *state);
 
 /* Clear the state even after a failure. */

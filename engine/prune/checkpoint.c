@@ -89,17 +89,7 @@ static void get_schedule(bh_reader *reader, bh_schedule *schedule) {
 }
 
 static void put_policy(bh_writer *writer, const void *subject) {
-    const bh_pruner *pruner = subject;
-    bh_put_word(writer, pruner->origin.policy);
-    bh_put_word(writer, pruner->origin.params);
-    bh_put_policy(writer, &pruner->policy);
-}
-
-static void get_policy(bh_reader *reader, bh_origin *origin, bh_policy *policy) {
-    bh_reader_enter(reader, "POLICY");
-    origin->policy = bh_get_word(reader);
-    origin->params = bh_get_word(reader);
-    bh_get_policy(reader, policy);
+    bh_put_policy(writer, &((const bh_pruner *)subject)->steward.policy);
 }
 
 static void put_state(bh_writer *writer, const void *subject) {
@@ -214,7 +204,8 @@ bh_contents bh_checkpoint_contents(const bh_pruner *pruner) {
 bh_status bh_checkpoint_read_head(bh_reader *reader, bh_checkpoint *checkpoint) {
     get_settings(reader, &checkpoint->settings, &checkpoint->attached);
     get_schedule(reader, &checkpoint->course.schedule);
-    get_policy(reader, &checkpoint->origin, &checkpoint->policy);
+    bh_reader_enter(reader, "POLICY");
+    bh_get_policy(reader, &checkpoint->policy);
     return reader->status;
 }
 

@@ -11,7 +11,6 @@ typedef struct bh_checkpoint {
     /* The head: small, and enough to describe a checkpoint or to refuse it. */
     bh_settings settings; /* only those that plans depend on */
     bh_attached attached; /* names and hashes, without values */
-    bh_origin origin;
     bh_policy policy;
 
     /* The body, and the course's schedule, which belongs to the head. */

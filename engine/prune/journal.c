@@ -1,7 +1,6 @@
 #include "prune/journal.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "column/formula.h"
 #include "column/select.h"
@@ -38,13 +37,6 @@ void bh_event_position(bh_event *event, const bh_schedule *schedule) {
     bh_event_number(event, "saved_by_stopping", stats.saved_by_stopping);
 }
 
-void bh_event_script(bh_event *event, const bh_script *script) {
-    bh_event_string(event, "policy", script->name);
-    bh_event_hash(event, "script_hash", bh_script_hash(script));
-    if (script->resolved)
-        bh_event_json(event, "params", script->resolved);
-}
-
 /* ---- The run --------------------------------------------------------------------------------- */
 
 void bh_journal_start(bh_pruner *pruner) {
@@ -54,8 +46,8 @@ void bh_journal_start(bh_pruner *pruner) {
     bh_event_settings(&event, &pruner->settings, &pruner->course.schedule);
     bh_event_count(&event, "ranks", (uint64_t)pruner->team.transport.ranks);
     bh_event_count(&event, "shards", (uint64_t)pruner->settings.shards);
-    if (pruner->policy.running.text)
-        bh_event_script(&event, &pruner->policy.running);
+    if (pruner->steward.policy.running.text)
+        bh_event_script(&event, &pruner->steward.policy.running);
     bh_event_end(&event);
 }
 
@@ -64,42 +56,14 @@ void bh_journal_checkpoint(bh_pruner *pruner, const char *kind, const char *path
     bh_event_string(&event, "path", path);
     bh_event_count(&event, "bytes", bytes);
     bh_event_position(&event, &pruner->course.schedule);
-    bh_event_script(&event, &pruner->policy.running);
+    bh_event_script(&event, &pruner->steward.policy.running);
     bh_event_end(&event);
-}
-
-void bh_journal_reload(bh_pruner *pruner) {
-    bh_event event = bh_event_begin(&pruner->events, "reload");
-    bh_event_count(&event, "epoch", (uint64_t)pruner->course.schedule.epoch);
-    bh_event_script(&event, &pruner->policy.running);
-    bh_event_end(&event);
-}
-
-/* A failure that the run gets over: one warning for the host, and one event of its own kind. */
-static void report_setback(bh_pruner *pruner, bh_event *event, const char *outcome,
-                           const char *reason) {
-    bh_event_string(event, "message", reason);
-    bh_event_end(event);
-    char warning[sizeof pruner->error.message + 80];
-    snprintf(warning, sizeof warning, "%s: %s", outcome, reason);
-    if (pruner->events.on_warning)
-        pruner->events.on_warning(pruner->events.user, warning);
-}
-
-void bh_journal_refusal(bh_pruner *pruner, const bh_script *script, const char *reason) {
-    bh_event event = bh_event_begin(&pruner->events, "refusal");
-    bh_event_count(&event, "epoch", (uint64_t)pruner->course.schedule.epoch + 1);
-    if (script)
-        bh_event_script(&event, script);
-    report_setback(pruner, &event, "the changed policy was refused, and the old one goes on",
-                   reason);
 }
 
 void bh_journal_fallback(bh_pruner *pruner, int64_t epoch, const char *reason) {
     bh_event event = bh_event_begin(&pruner->events, "fallback");
     bh_event_count(&event, "epoch", (uint64_t)epoch);
-    report_setback(pruner, &event, "the policy failed, so this epoch trains on all samples",
-                   reason);
+    bh_event_end_setback(&event, "the policy failed, so this epoch trains on all samples", reason);
 }
 
 /* ---- Figures: null if there is no memory to work them out ------------------------------------ */
@@ -166,7 +130,7 @@ static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_cla
 
 static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
     const bh_schedule *schedule = &pruner->course.schedule;
-    const char *name = pruner->policy.running.name;
+    const char *name = pruner->steward.policy.running.name;
     if (notes->selected < notes->filled)
         bh_events_warn(&pruner->events,
                        "epoch %" PRId64 ": %s selected %" PRId64 " samples, less than one step of "
@@ -203,7 +167,7 @@ void bh_journal_done(bh_pruner *pruner) {
         bh_events_warn(&pruner->events,
                        "the run ended without having pruned: %s selected every sample in every "
                        "epoch%s",
-                       pruner->policy.running.name,
+                       pruner->steward.policy.running.name,
                        course->schedule.epoch == 1 ? " (a one-pass run needs scores up front)"
                                                    : "");
     if (!bh_events_wanted(&pruner->events))

@@ -17,8 +17,6 @@ void bh_journal_start(bh_pruner *pruner);
 void bh_journal_plan(bh_pruner *pruner, const bh_plan_notes *notes);
 void bh_journal_done(bh_pruner *pruner);
 
-void bh_journal_reload(bh_pruner *pruner);
-void bh_journal_refusal(bh_pruner *pruner, const bh_script *script, const char *reason);
 void bh_journal_fallback(bh_pruner *pruner, int64_t epoch, const char *reason);
 
 /* `kind` is "checkpoint" or "resume", and `path` is NULL for a buffer. */
@@ -27,6 +25,5 @@ void bh_journal_checkpoint(bh_pruner *pruner, const char *kind, const char *path
 /* The groups of fields that events and the description of a checkpoint share. */
 void bh_event_settings(bh_event *event, const bh_settings *settings, const bh_schedule *schedule);
 void bh_event_position(bh_event *event, const bh_schedule *schedule);
-void bh_event_script(bh_event *event, const bh_script *script);
 
 #endif

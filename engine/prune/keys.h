@@ -5,14 +5,13 @@
 #include "base/random.h"
 
 typedef enum bh_purpose {
-    BH_KEY_SCRIPT = 0,
+    /* 0 is taken by bh_script_key. */
     BH_KEY_ORDER = 1,
     BH_KEY_CUT = 2,
     BH_KEY_FILL = 3,
     BH_KEY_TRIM = 4
 } bh_purpose;
 
-/* Epochs count from 1, which leaves 0 for draws that are fixed for the whole run. */
 static inline bh_key bh_epoch_key(uint64_t seed, int64_t epoch, bh_purpose purpose) {
     return bh_key_branch(bh_key_branch(seed, (uint64_t)epoch), purpose);
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "prune/checkpoint.h"
 #include "prune/journal.h"
 #include "prune/keys.h"
@@ -69,53 +68,6 @@ static bh_status match_schedule(const bh_reader *reader, bh_schedule *saved,
 
 /* ---- Making it ready ------------------------------------------------------------------------- */
 
-/* The host's relative path means the file in today's working folder, which may be another. */
-static bh_status find_file_anew(bh_pruner *pruner, bh_script *script) {
-    const char *name = pruner->request.policy;
-    if (!script->path || !name || strcmp(name, script->name) != 0)
-        return BH_OK;
-    char *path = bh_absolute_path(&pruner->heap, name);
-    if (!path)
-        return BH_FAIL_MEMORY(&pruner->error, "loading the policy");
-    bh_free(script->path);
-    script->path = path;
-    return BH_OK;
-}
-
-/* Whether the host names this script in another way: by another path to its file, or as a copy. */
-static bh_status is_requested(bh_pruner *pruner, const bh_script *script, bool *requested) {
-    bh_script named;
-    BH_TRY(bh_script_open(&named, &pruner->heap, pruner->runner->builtins, pruner->request.policy,
-                          pruner->request.source, NULL, &pruner->error));
-    *requested = bh_script_same_text(&named, script) ||
-                 (named.path && script->path && bh_same_file(named.path, script->path));
-    bh_script_close(&named);
-    return BH_OK;
-}
-
-static bh_status prepare_policy(bh_pruner *pruner, bh_checkpoint *saved) {
-    bh_policy *policy = &saved->policy;
-    BH_TRY(bh_pruner_check_script(pruner, &policy->running));
-    BH_TRY(find_file_anew(pruner, &policy->running));
-    BH_TRY(find_file_anew(pruner, &policy->handed));
-
-    const bh_request *request = &pruner->request;
-    const bh_origin now = bh_origin_of(request);
-    if ((request->policy || request->source) && now.policy != saved->origin.policy) {
-        bool keeps_params = false;
-        if (!request->params)
-            BH_TRY(is_requested(pruner, bh_policy_latest(policy), &keeps_params));
-        saved->origin = (bh_origin){now.policy, keeps_params ? saved->origin.params : now.params};
-        return bh_pruner_hand_over(pruner, policy, request->policy, request->source,
-                                   request->params || keeps_params ? request->params : "{}");
-    }
-    if (request->params && now.params != saved->origin.params) {
-        saved->origin.params = now.params;
-        return bh_pruner_hand_over(pruner, policy, NULL, NULL, request->params);
-    }
-    return BH_OK;
-}
-
 static bh_status prepare_course(bh_pruner *pruner, bh_checkpoint *saved) {
     bh_course *course = &saved->course;
     bh_schedule *schedule = &course->schedule;
@@ -139,17 +91,15 @@ static bh_status prepare(bh_pruner *pruner, bh_reader *reader, unsigned flags,
     BH_TRY(match_schedule(reader, &saved->course.schedule, &pruner->course.schedule, flags));
     BH_TRY(match_settings(reader, &saved->settings, &pruner->settings));
     BH_TRY(match_columns(reader, &saved->attached, &pruner->attached));
-    BH_TRY(prepare_policy(pruner, saved));
+    BH_TRY(bh_steward_prepare(&pruner->steward, &saved->policy));
     BH_TRY(bh_checkpoint_read_body(reader, &pruner->domain, saved));
     return prepare_course(pruner, saved);
 }
 
 static void take_over(bh_pruner *pruner, bh_checkpoint *saved) {
-    bh_policy_close(&pruner->policy);
+    bh_steward_take_over(&pruner->steward, &saved->policy);
     bh_course_clear(&pruner->course);
     bh_reports_close(&pruner->reports);
-    pruner->origin = saved->origin;
-    pruner->policy = saved->policy;
     pruner->course = saved->course;
     pruner->reports = saved->reports;
     pruner->start = 0;

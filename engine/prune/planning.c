@@ -12,13 +12,14 @@
 #include "prune/together.h"
 
 typedef struct turn {
+    bh_pruner *pruner;
     bh_course course;
-    bh_edit edit;
-    bh_script *author; /* of the plan; NULL if every script failed and all samples stand in */
+    bh_succession
+        succession; /* without an author if every script failed and all samples stand in */
     bh_plan_notes notes;
 } turn;
 
-/* ---- One attempt ----------------------------------------------------------------------------- */
+/* ---- The plan -------------------------------------------------------------------------------- */
 
 /* Brings a draft to whole steps within the budget, and seals it. */
 static bh_status fit_and_seal(bh_pruner *pruner, turn *next, bh_draft *draft, const char *culprit) {
@@ -39,9 +40,9 @@ static bh_status fit_and_seal(bh_pruner *pruner, turn *next, bh_draft *draft, co
                           pruner->settings.normalize_weights, culprit, &pruner->error);
 }
 
-static bh_status propose(bh_pruner *pruner, turn *next, bh_script *script) {
-    BH_TRY(bh_pruner_check_script(pruner, script));
-    const bh_run run = bh_pruner_run(pruner, script, next->course.schedule.epoch);
+static bh_status propose(void *job, const bh_run *run, uint64_t *digest) {
+    turn *next = job;
+    bh_pruner *pruner = next->pruner;
     const bh_context context = {
         .settings = &pruner->settings,
         .schedule = &next->course.schedule,
@@ -49,61 +50,27 @@ static bh_status propose(bh_pruner *pruner, turn *next, bh_script *script) {
         .attached = &pruner->attached,
         .last_plan = pruner->course.lineup.sequence,
         .state = &pruner->course.state,
-        .migrating = next->course.schedule.epoch > 1 &&
-                     !bh_script_same_text(script, &pruner->policy.running),
     };
     bh_proposal proposal = {0};
-    bh_status status = pruner->runner->plan(&run, &context, &proposal, &pruner->error);
+    bh_status status = pruner->runner->plan(run, &context, &proposal, &pruner->error);
     if (status == BH_OK) {
         char culprit[sizeof pruner->error.message / 2];
-        snprintf(culprit, sizeof culprit, "%s:%d", script->name, proposal.line);
+        snprintf(culprit, sizeof culprit, "%s:%d", run->script->name, proposal.remains.line);
         status = fit_and_seal(pruner, next, &proposal.draft, culprit);
     }
     bh_draft_clear(&proposal.draft);
-    next->course.state = proposal.state;
-    next->notes.log = proposal.log;
+    next->course.state = proposal.remains.state;
+    next->notes.log = proposal.remains.log;
+    *digest = next->course.lineup.digest;
     return status;
 }
 
-/* Has a script plan the epoch, on all ranks. If it fails on any, `next` is ready for another. */
-static bh_status attempt(bh_pruner *pruner, turn *next, bh_script *script) {
-    const bh_status status =
-        bh_together_plan(pruner, propose(pruner, next, script), &next->course.lineup);
-    if (status == BH_OK) {
-        next->author = script;
-        return BH_OK;
-    }
+static void discard(void *job) {
+    turn *next = job;
     bh_lineup_clear(&next->course.lineup);
     bh_state_clear(&next->course.state);
     bh_free(next->notes.log);
     next->notes.log = NULL;
-    return status;
-}
-
-/* ---- Which script plans ---------------------------------------------------------------------- */
-
-/* A script's own fault is reported and got over. Other failures say nothing about it. */
-static bh_status try_change(bh_pruner *pruner, turn *next, bh_script *script) {
-    const bh_error earlier = pruner->error;
-    const bh_status status = attempt(pruner, next, script);
-    if (status == BH_OK || status == BH_ERROR_MEMORY || status == BH_ERROR_TRANSPORT ||
-        status == BH_ERROR_INTERRUPTED)
-        return status;
-    bh_journal_refusal(pruner, script, pruner->error.message);
-    pruner->error = earlier;
-    return BH_OK;
-}
-
-static bh_status try_edit(bh_pruner *pruner, turn *next) {
-    bh_policy *policy = &pruner->policy;
-    bh_edit *edit = &next->edit;
-    if (edit->kind == BH_EDIT_FOUND)
-        BH_TRY(try_change(pruner, next, &edit->script));
-    if (edit->kind == BH_EDIT_UNREADABLE)
-        bh_journal_refusal(pruner, NULL, edit->problem.message);
-    if (edit->kind != BH_EDIT_NONE)
-        policy->refused = next->author ? 0 : edit->mark;
-    return BH_OK;
 }
 
 static bh_status train_on_all(bh_pruner *pruner, turn *next) {
@@ -117,18 +84,9 @@ static bh_status train_on_all(bh_pruner *pruner, turn *next) {
     return BH_OK;
 }
 
-/* The newest script that gives a valid plan wins: the edited, the handed over, the running. */
 static bh_status make_plan(bh_pruner *pruner, turn *next) {
-    bh_policy *policy = &pruner->policy;
-    BH_TRY(try_edit(pruner, next));
-    if (!next->author && policy->handed.text) {
-        BH_TRY(try_change(pruner, next, &policy->handed));
-        if (!next->author)
-            bh_script_close(&policy->handed);
-    }
-    if (next->author)
-        return BH_OK;
-    const bh_status status = attempt(pruner, next, &policy->running);
+    const bh_attempt attempt = {propose, discard, next, BH_PLAN_FACT};
+    const bh_status status = bh_steward_choose(&pruner->steward, &next->succession, attempt);
     if (status == BH_ERROR_POLICY && pruner->settings.on_error == BH_ON_ERROR_TRAIN_ALL)
         return train_on_all(pruner, next);
     return status;
@@ -141,7 +99,7 @@ static void commit(bh_pruner *pruner, turn *next) {
     course->schedule.kept = (int64_t)course->lineup.sequence->members->count;
     course->schedule.left_out += course->schedule.samples - next->notes.filled;
     next->notes.non_finite = course->history.non_finite - pruner->course.history.non_finite;
-    if (!next->author) {
+    if (!next->succession.author) {
         course->state = pruner->course.state;
         pruner->course.state = (bh_state){0};
     }
@@ -151,15 +109,7 @@ static void commit(bh_pruner *pruner, turn *next) {
     bh_reports_reset(&pruner->reports);
     bh_placement_begin_epoch(&pruner->placement, &pruner->events);
     pruner->start = pruner->synced_cursor = 0;
-
-    bh_policy *policy = &pruner->policy;
-    if (next->author && next->author != &policy->running) {
-        const bh_script successor = *next->author;
-        *next->author = (bh_script){0};
-        bh_policy_close(policy);
-        policy->running = successor;
-        bh_journal_reload(pruner);
-    }
+    bh_steward_commit(&pruner->steward, &next->succession);
 }
 
 static void finish(bh_pruner *pruner, turn *next) {
@@ -170,26 +120,25 @@ static void finish(bh_pruner *pruner, turn *next) {
     bh_journal_done(pruner);
 }
 
-static bh_status check_ready(bh_pruner *pruner, bh_edit *edit) {
+static bh_status check_ready(bh_pruner *pruner, bh_succession *succession) {
     const bh_schedule *schedule = &pruner->course.schedule;
     if (schedule->epoch > 0 && schedule->cursor == 0)
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
                        "cannot plan again: the cursor has not moved in epoch %" PRId64
                        " (advance it after each optimiser step)",
                        schedule->epoch);
-    BH_TRY(bh_pruner_require_policy(pruner));
-    BH_TRY(bh_pruner_look(pruner, edit));
+    BH_TRY(bh_steward_look(&pruner->steward, succession));
     return bh_placement_prepare_merge(&pruner->placement, &pruner->team, &pruner->error);
 }
 
 static bh_status take_turn(bh_pruner *pruner, turn *next) {
     const double began = bh_clock();
-    BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, check_ready(pruner, &next->edit)));
+    BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, check_ready(pruner, &next->succession)));
     bh_status ended = bh_together_merge_reports(pruner);
     if (ended == BH_OK)
         ended = bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
                                     &next->course.history, &pruner->error);
-    BH_TRY(bh_together_share_changes(pruner, ended, &next->edit));
+    BH_TRY(bh_steward_share(&pruner->steward, ended, &next->succession));
     if (next->course.schedule.done) {
         finish(pruner, next);
         return BH_OK;
@@ -206,10 +155,11 @@ static bh_status plan_anew(bh_pruner *pruner) {
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
-    turn next = {.course.schedule = bh_schedule_next(&pruner->course.schedule)};
+    turn next = {.pruner = pruner, .course.schedule = bh_schedule_next(&pruner->course.schedule)};
+    next.succession.turn = next.course.schedule.epoch;
     const bh_status status = take_turn(pruner, &next);
     bh_free(next.notes.log);
-    bh_script_close(&next.edit.script);
+    bh_succession_close(&next.succession);
     bh_course_clear(&next.course);
     fesetenv(&host_environment);
     return status;

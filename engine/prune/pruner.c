@@ -9,11 +9,6 @@
 #include "prune/journal.h"
 #include "prune/together.h"
 
-static bool copy_optional(bh_heap *heap, const char *text, char **copy) {
-    *copy = text ? bh_copy_string(heap, text) : NULL;
-    return *copy || !text;
-}
-
 static bh_status set_up(bh_pruner *pruner, const bh_config *config) {
     bh_heap *heap = &pruner->heap;
     bh_error *error = &pruner->error;
@@ -24,13 +19,21 @@ static bh_status set_up(bh_pruner *pruner, const bh_config *config) {
     pruner->events =
         (bh_events){.heap = heap, .on_warning = config->on_warning, .user = config->user};
 
-    if (!copy_optional(heap, config->policy, &pruner->request.policy) ||
-        !copy_optional(heap, config->policy_source, &pruner->request.source) ||
-        !copy_optional(heap, config->params, &pruner->request.params))
-        return BH_FAIL_MEMORY(error, "opening the pruner");
-    pruner->origin = bh_origin_of(&pruner->request);
+    pruner->steward = (bh_steward){
+        .kind = &pruner->runner->kind,
+        .domain = &pruner->domain,
+        .team = &pruner->team,
+        .events = &pruner->events,
+        .error = error,
+        .turn_name = "epoch",
+        .seed = config->seed,
+        .limits = pruner->settings.limits,
+        .watch = config->watch,
+    };
+    BH_TRY(
+        bh_steward_open(&pruner->steward, config->policy, config->policy_source, config->params));
     if (!config->resuming)
-        BH_TRY(bh_pruner_require_policy(pruner));
+        BH_TRY(bh_steward_require(&pruner->steward));
 
     const size_t channels = 1 + pruner->settings.signal_count;
     if (!bh_reports_open(&pruner->reports, &pruner->domain, channels) ||
@@ -87,10 +90,7 @@ void bh_pruner_close(bh_pruner *pruner) {
     bh_placement_close(&pruner->placement);
     bh_reports_close(&pruner->reports);
     bh_course_clear(&pruner->course);
-    bh_policy_close(&pruner->policy);
-    bh_free(pruner->request.params);
-    bh_free(pruner->request.source);
-    bh_free(pruner->request.policy);
+    bh_steward_close(&pruner->steward);
     bh_attached_clear(&pruner->attached);
     bh_team_close(&pruner->team);
     bh_events_close(&pruner->events);
@@ -105,6 +105,15 @@ bh_status bh_pruner_attach(bh_pruner *pruner, const char *name, const void *valu
                            int64_t count) {
     return bh_attached_set(&pruner->attached, &pruner->domain, name, values, dtype, count,
                            &pruner->error);
+}
+
+bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,
+                           const char *params) {
+    return bh_steward_reload(&pruner->steward, policy, policy_source, params);
+}
+
+bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting) {
+    return bh_steward_change_waiting(&pruner->steward, waiting);
 }
 
 bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, float *scores) {

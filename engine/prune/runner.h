@@ -1,4 +1,4 @@
-/* The table through which a pruner runs scripts. The engine knows no scripting language. */
+/* The table through which a pruner runs scripts. */
 #ifndef BH_PRUNE_RUNNER_H
 #define BH_PRUNE_RUNNER_H
 
@@ -17,22 +17,16 @@ typedef struct bh_context {
     const bh_attached *attached;
     bh_sequence *last_plan; /* whole, as planned; NULL in the first epoch */
     const bh_state *state;
-    bool migrating; /* the state is another script's */
 } bh_context;
 
 /* What it proposes. The caller frees the parts, whether or not the run succeeded. */
 typedef struct bh_proposal {
     bh_draft draft; /* never empty after a success */
-    bh_state state;
-    char *log; /* a JSON object */
-    int line;  /* where to point if the plan proves invalid */
+    bh_remains remains;
 } bh_proposal;
 
 typedef struct bh_runner {
-    const bh_embedded_file *builtins;
-    /* Loads the script and checks its parameters, without planning. Gives the values of all of
-     * them as a JSON object, which the caller frees whether or not the run succeeded. */
-    bh_status (*check)(const bh_run *run, char **params, bh_error *error);
+    bh_script_kind kind;
     bh_status (*plan)(const bh_run *run, const bh_context *context, bh_proposal *proposal,
                       bh_error *error);
 } bh_runner;

@@ -8,7 +8,7 @@ static bh_status require_whole_run(bh_pruner *pruner) {
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
                        "cannot save: the cursor has moved since the ranks last synced, so this one "
                        "lacks the others' losses (sync on all ranks first)");
-    BH_TRY(bh_pruner_require_policy(pruner));
+    BH_TRY(bh_steward_require(&pruner->steward));
     return bh_placement_collect(&pruner->placement, &pruner->error);
 }
 

@@ -31,14 +31,6 @@ static bh_status check_numbers(const bh_config *config, bh_error *error) {
     if (config->threads < 1 || config->threads > BH_MAX_THREADS)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
                        BH_MAX_THREADS, config->threads);
-    if (!(config->time_limit >= 0))
-        return BH_FAIL(error, BH_ERROR_ARGUMENT,
-                       "time_limit must be a number of seconds, or 0 for the default, not %g",
-                       config->time_limit);
-    if (config->memory_limit < 0)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT,
-                       "memory_limit must be a number of bytes, or 0 for the default, not %" PRId64,
-                       config->memory_limit);
     if (config->on_error != BH_ON_ERROR_RETURN && config->on_error != BH_ON_ERROR_TRAIN_ALL)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "on_error has the unknown value %d",
                        (int)config->on_error);
@@ -71,13 +63,9 @@ bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_er
         .normalize_weights = config->normalize_weights,
         .limits = bh_default_limits((size_t)config->samples),
         .on_error = config->on_error,
-        .watch = config->watch,
     };
     settings->limits.interrupt = config->interrupt;
-    if (config->time_limit > 0)
-        settings->limits.seconds = config->time_limit;
-    if (config->memory_limit > 0)
-        settings->limits.bytes = (size_t)config->memory_limit;
+    BH_TRY(bh_limits_adjust(&settings->limits, config->time_limit, config->memory_limit, error));
     if (config->fingerprint && snprintf(settings->fingerprint, sizeof settings->fingerprint, "%s",
                                         config->fingerprint) > BH_MAX_FINGERPRINT)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "the fingerprint is over the limit of %d bytes",

@@ -234,3 +234,13 @@ void bh_event_end(bh_event *event) {
     }
     bh_resize(events->heap, event->text, event->capacity, 0);
 }
+
+void bh_event_end_setback(bh_event *event, const char *outcome, const char *reason) {
+    const bh_events *events = event->events;
+    bh_event_string(event, "message", reason);
+    bh_event_end(event);
+    char warning[sizeof(bh_error) + 80];
+    snprintf(warning, sizeof warning, "%s: %s", outcome, reason);
+    if (events->on_warning)
+        events->on_warning(events->user, warning);
+}

@@ -34,6 +34,13 @@ typedef struct bh_fact {
     };
 } bh_fact;
 
+#define BH_COUNT_FACT(name, value) \
+    { name, BH_FACT_COUNT, .word = (uint64_t)(value) }
+#define BH_REAL_FACT(name, value) \
+    { name, BH_FACT_REAL, .real = (value) }
+#define BH_HASH_FACT(name, value) \
+    { name, BH_FACT_HASH, .word = (value) }
+
 typedef struct bh_ballot {
     bh_occasion occasion;
     bh_status status; /* if it is a failure, the vote's `error` already says why */

@@ -29,18 +29,18 @@ local function check_spelling(script, hook, kind)
   end
 end
 
-function Policy.load(text, chunk)
+function Policy.load(text, chunk, hook)
   local script = compile(text, chunk)()
   environment.loading = false
   native.blame_line(0)
   if type(script) ~= "table" then
     fail.raise("the script returned %s: end it with 'return policy'", fail.describe(script))
   end
-  if type(script.plan) ~= "function" then
-    fail.raise("the policy needs a 'function policy.plan(ctx, p)'")
+  if type(script[hook]) ~= "function" then
+    fail.raise("the policy needs a 'function policy.%s(ctx, p)'", hook)
   end
-  if debug.getlocal(script.plan, 1) == "self" then
-    fail.raise("declare plan with a dot, not a colon: 'function policy.plan(ctx, p)'")
+  if debug.getlocal(script[hook], 1) == "self" then
+    fail.raise("declare %s with a dot, not a colon: 'function policy.%s(ctx, p)'", hook, hook)
   end
   if script.migrate ~= nil and type(script.migrate) ~= "function" then
     fail.raise("policy.migrate must be a function, not %s", fail.describe(script.migrate))
@@ -49,7 +49,7 @@ function Policy.load(text, chunk)
   check_spelling(script, "migrate", "function")
   local specs = script.params or {}
   params.check(specs)
-  return setmetatable({ script = script, chunk = chunk, specs = specs }, Policy)
+  return setmetatable({ script = script, chunk = chunk, hook = hook, specs = specs }, Policy)
 end
 
 function Policy:configure(json) self.values = params.resolve(self.specs, json) end
@@ -64,7 +64,7 @@ end
 
 local function blame(hook) native.blame_line(debug.getinfo(hook, "S").linedefined) end
 
-local function check_plan(plan, scores)
+function Policy.check_plan(plan, scores)
   local kind = type(plan) == "userdata" and getmetatable(plan)
   if kind == "mask" then fail.raise("plan() returned a mask: return ctx:keep(mask)") end
   if kind ~= "plan" then
@@ -78,25 +78,30 @@ local function check_plan(plan, scores)
   end
 end
 
--- Returns the plan, the state to keep, and what was logged.
-function Policy:plan(ctx, migrating)
-  local script, scores = self.script, ctx.score
+-- Returns the hook's answer, after a function to call once that has been accepted, which gives the
+-- state to keep and what was logged.
+function Policy:decide(ctx, migrating, early)
+  local script = self.script
   if migrating and script.migrate then
     blame(script.migrate)
     ctx.state = script.migrate(ctx.state, ctx) or ctx.state
   end
-  local hook = script.plan
-  -- A script that keeps count in the wrong place shows it early, so later plans are not watched.
-  local changed = (ctx.epoch <= 2 or migrating) and require("leftovers").watch(script, self.chunk)
+  local hook = script[self.hook]
+  -- A script that keeps count in the wrong place shows it early, so later turns are not watched.
+  local changed = (early or migrating) and require("leftovers").watch(script, self.chunk)
   blame(hook)
-  local plan = hook(ctx, self.values)
+  local answer = hook(ctx, self.values)
   blame(hook)
-  check_plan(plan, scores)
-  for _, name in ipairs(changed and changed() or {}) do
-    native.warn("plan() changed '" .. name .. "', but the script starts afresh for every plan: "
-      .. "what should last goes in ctx.state")
+
+  local function wind_up()
+    local turn = self.hook == "plan" and "plan" or "call"
+    for _, name in ipairs(changed and changed() or {}) do
+      native.warn(string.format("%s() changed '%s', but the script starts afresh for every %s: "
+        .. "what should last goes in ctx.state", self.hook, name, turn))
+    end
+    return rawget(ctx, "state"), require("context").log_json()
   end
-  return plan, rawget(ctx, "state"), require("context").log_json()
+  return wind_up, answer
 end
 
 return Policy
