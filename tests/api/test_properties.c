@@ -11,8 +11,9 @@ TEST(no_plan_repeats_an_id_or_misstates_its_weights) {
             const int64_t samples =
                 1 + (int64_t)bh_random_below(seed, 0, UINT64_C(4) << 2 * (seed % 7));
             const int64_t step = seed % 2 ? 1 + samples / 7 : 0;
-            rig *run = rig_open(.samples = samples, .epochs = 4, .seed = seed, .step_size = step,
-                                .policy = bh_policy_builtin(policy));
+            rig *run = rig_open_for_builtin(CONFIG(.samples = samples, .epochs = 4, .seed = seed,
+                                                   .step_size = step,
+                                                   .policy = bh_policy_builtin(policy)));
             while (rig_epoch(run, loss_is_noisy)) {
                 assert_distinct_ids(run);
                 assert_in_range(run->plan.kept, 1, samples);

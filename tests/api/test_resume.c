@@ -109,7 +109,7 @@ TEST(restarts_of_every_built_in_policy) {
     for (int64_t i = 0; bh_policy_builtin(i); i++)
         assert_restarts_change_nothing(CONFIG(.policy = bh_policy_builtin(i), .epochs = 6,
                                               .signal_count = 1,
-                                              .signals = (const char *[]){"margin"}),
+                                              .signals = (const char *[]){"correct"}),
                                        37);
 }
 

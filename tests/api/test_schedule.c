@@ -88,7 +88,7 @@ TEST(every_policy_spends_its_budget_exactly) {
             bh_config config = CONFIG(.samples = 333, .epochs = 7, .step_size = step,
                                       .policy = bh_policy_builtin(policy));
             config.save = cases[i].save;
-            rig *run = rig_open_config(config);
+            rig *run = rig_open_for_builtin(config);
             assert_int_equal(rig_stats(run).budget, cases[i].budget);
             assert_int_equal(rig_stats(run).total_steps, step ? cases[i].budget / step : 0);
             int64_t trained = 0;

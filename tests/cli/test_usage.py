@@ -7,7 +7,7 @@ import pytest
 from driver import heavy_tailed, plan, refusal, run, saved, script
 
 PLAN = "plan infobatch --losses losses.npy"
-BUILT_IN = {"full", "infobatch", "random", "repb", "seta", "static"}
+BUILT_IN = {path.stem for path in (Path(__file__).parents[2] / "policies").glob("*.lua")}
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ TEST(device_and_host_reports_give_the_same_plans) {
     for (int64_t i = 0; bh_policy_builtin(i); i++) {
         const bh_config config =
             CONFIG(.samples = 1500, .epochs = 5, .policy = bh_policy_builtin(i));
-        rig *run = lab_attach(rig_open_config(config));
-        rig *reference = rig_open_config(config);
+        rig *run = lab_attach(rig_open_for_builtin(config));
+        rig *reference = rig_open_for_builtin(config);
         while (lab_plan_alike(run, reference)) {
             lab_train(run, 0, run->plan.count);
             rig_train(reference, loss_is_noisy);

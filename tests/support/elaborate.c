@@ -1,7 +1,5 @@
 #include "support/elaborate.h"
 
-#include <stdlib.h>
-
 #include "base/hash.h"
 
 const char *const form_names[FORM_COUNT] = {"equal", "levels", "each"};
@@ -19,15 +17,7 @@ bh_config elaborate_config(int form) {
 }
 
 rig *elaborate_open(bh_config config) {
-    rig *run = rig_open_config(config);
-    uint8_t *labels = zeroed((size_t)config.samples, 1);
-    for (int64_t id = 0; id < config.samples; id++)
-        labels[id] = (uint8_t)(id % 3);
-    const bh_status status =
-        bh_pruner_attach(run->pruner, "label", labels, BH_UINT8, config.samples);
-    free(labels);
-    assert_ok(run, status);
-    return run;
+    return rig_labelled(rig_open_config(config));
 }
 
 static void report(rig *run, int64_t id) {

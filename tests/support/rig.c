@@ -44,6 +44,24 @@ rig *rig_open_config(bh_config config) {
     return run;
 }
 
+rig *rig_labelled(rig *run) {
+    const int64_t samples = run->config.samples;
+    uint8_t *labels = zeroed((size_t)samples, 1);
+    for (int64_t id = 0; id < samples; id++)
+        labels[id] = (uint8_t)(id % 3);
+    const bh_status status = bh_pruner_attach(run->pruner, "label", labels, BH_UINT8, samples);
+    free(labels);
+    assert_ok(run, status);
+    return run;
+}
+
+rig *rig_open_for_builtin(bh_config config) {
+    static const char *const signals[] = {"correct"};
+    config.signals = signals;
+    config.signal_count = 1;
+    return rig_labelled(rig_open_config(config));
+}
+
 void rig_close(rig *run) {
     bh_pruner_close(run->pruner);
     free(run->ids);

@@ -36,6 +36,12 @@ rig *rig_open_config(bh_config config) __attribute__((returns_nonnull));
 rig *rig_new(bh_config config) __attribute__((returns_nonnull)); /* without its pruner yet */
 void rig_close(rig *run);
 
+/* Attaches the column "label", of three classes. */
+rig *rig_labelled(rig *run) __attribute__((returns_nonnull));
+
+/* With the column and the signal that some built-in policies need. rig_train reports no signal. */
+rig *rig_open_for_builtin(bh_config config) __attribute__((returns_nonnull));
+
 /* ---- Training -------------------------------------------------------------------------------- */
 
 typedef float (*loss_fn)(int64_t id, int64_t epoch);
