@@ -13,7 +13,7 @@ endif()
 
 if(BILLHOOK_TESTS)
     enable_testing()
-    foreach(case IN ITEMS trains user_policy refuses reloads ${mpi_case})
+    foreach(case IN ITEMS trains user_policy refuses variants reloads ${mpi_case})
         add_test(NAME example_${case}
                  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/tests/check_fashion_mnist.sh"
                          $<TARGET_FILE:fashion_mnist> ${case})

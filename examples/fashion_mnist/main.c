@@ -1,5 +1,6 @@
 /* Trains on Fashion-MNIST with a pruning policy and without, and compares the two.
  * To see how a host uses billhook, read train.c. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,21 +10,29 @@
 #include "table.h"
 #include "train.h"
 
-typedef struct splits {
-    dataset train;
-    dataset test;
-} splits;
+static bool flushed(void) {
+    if (fflush(stdout) == 0)
+        return true;
+    perror("fashion_mnist: cannot write the results");
+    return false;
+}
 
-static bool run_once(const splits *data, bh_config config, table_row *row) {
-    progress_begin(config.policy, config.seed);
-    mlp *model = mlp_new(config.seed);
-    training_cost cost;
+/* What examples/compare reads. */
+static bool print_json(uint64_t seed, const training_result *run) {
+    if (peers_rank() == 0)
+        printf("{\"seed\": %" PRIu64 ", \"accuracy\": %.9g, \"samples\": %" PRId64
+               ", \"weighted\": %s}\n",
+               seed, run->accuracy, run->samples, run->weighted ? "true" : "false");
+    return flushed();
+}
+
+static bool run_once(const task *data, const training_recipe *recipe, training_result *result) {
+    progress_begin(recipe->config.policy, recipe->config.seed);
+    mlp *model = mlp_new(recipe->config.seed);
     bh_error error = {BH_ERROR_MEMORY, "out of memory for the model"};
-    const bool trained = model && train(model, &data->train, config, &cost, &error);
+    const bool trained = model && train(model, data, recipe, result, &error);
     if (trained) {
-        const double accuracy = mlp_accuracy(model, &data->test);
-        progress_end(accuracy);
-        table_add_run(row, accuracy, cost);
+        progress_end(result->accuracy, data->measure);
     } else {
         progress_clear();
         fprintf(stderr, "fashion_mnist: %s\n", error.message);
@@ -32,44 +41,44 @@ static bool run_once(const splits *data, bh_config config, table_row *row) {
     return trained;
 }
 
-static bool run_seeds(const splits *data, bh_config config, int seeds, table_row *row) {
-    for (int i = 0; i < seeds; i++, config.seed++)
-        if (!run_once(data, config, row))
+static bool run_seeds(const task *data, training_recipe recipe, const options *opts,
+                      table_row *row) {
+    for (int i = 0; i < opts->seeds; i++, recipe.config.seed++) {
+        training_result result;
+        if (!run_once(data, &recipe, &result) ||
+            (opts->json && !print_json(recipe.config.seed, &result)))
             return false;
+        table_add_run(row, &result);
+    }
     return true;
 }
 
-static bool compare(const splits *data, const options *opts) {
-    bh_config pruned = opts->config;
-    pruned.on_warning = progress_warn;
+static bool compare(const task *data, const options *opts) {
+    training_recipe pruned = opts->training;
+    pruned.config.on_warning = progress_warn;
 
     /* No warnings here: that this run prunes nothing is its purpose. */
-    bh_config full = BH_CONFIG_INIT;
-    full.policy = "full";
-    full.epochs = pruned.epochs;
-    full.seed = pruned.seed;
+    training_recipe full = {.config = BH_CONFIG_INIT};
+    full.config.policy = "full";
+    full.config.epochs = pruned.config.epochs;
+    full.config.seed = pruned.config.seed;
 
     /* The policy goes first, so that a mistake in it shows before any wait for the baseline. */
-    table_row rows[] = {{.policy = full.policy}, {.policy = pruned.policy}};
-    if (!run_seeds(data, pruned, opts->seeds, &rows[1]) ||
-        (opts->baseline && !run_seeds(data, full, opts->seeds, &rows[0])))
+    table_row rows[] = {{.policy = full.config.policy}, {.policy = pruned.config.policy}};
+    if (!run_seeds(data, pruned, opts, &rows[1]) ||
+        (opts->baseline && !run_seeds(data, full, opts, &rows[0])))
         return false;
 
-    if (peers_rank() == 0)
-        table_print(rows, 2);
-    if (fflush(stdout) == 0)
-        return true;
-    perror("fashion_mnist: cannot write the table");
-    return false;
+    if (peers_rank() == 0 && !opts->json)
+        table_print(rows, 2, data->measure);
+    return flushed();
 }
 
 int main(int argc, char **argv) {
     const options opts = options_parse(argc, argv);
-    splits data = {0};
-    const bool compared = peers_join() && dataset_load(&data.train, opts.data, "train") &&
-                          dataset_load(&data.test, opts.data, "t10k") && compare(&data, &opts);
-    dataset_free(&data.train);
-    dataset_free(&data.test);
+    task data = {0};
+    const bool compared = peers_join() && task_load(&data, &opts.task) && compare(&data, &opts);
+    task_free(&data);
     peers_leave(compared);
     return compared ? EXIT_SUCCESS : EXIT_FAILURE;
 }

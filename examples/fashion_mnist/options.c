@@ -21,10 +21,15 @@ static const char help[] =
     "  --epochs E           the length of the unpruned run (default 16)\n"
     "  --save SHARE         have the policy train on exactly this share fewer samples\n"
     "  --normalize-weights  scale each plan's weights to mean 1\n"
+    "  --score-decay A      average each score over the epochs, keeping this share of the old one\n"
+    "  --batch-means        report only each batch's mean loss; use with --score-decay 0.9\n"
     "  --seed N             the first seed (default 0)\n"
     "  --seeds N            train with N seeds, and show the mean and standard deviation\n"
     "  --data DIR           the dataset's folder (default " DEFAULT_DATA ")\n"
-    "  --events FILE        append the pruned runs' events there, as lines of JSON\n"
+    "  --validate N         hold out N training samples, and judge on them, not on the test set\n"
+    "  --flip SHARE         give this share of the training samples a wrong label\n"
+    "  --events FILE        append the pruned runs' events and accuracies there, as lines of JSON\n"
+    "  --json               print a line of JSON after each run, and no table; implies the next\n"
     "  --no-baseline        skip the unpruned run\n"
     "  --help               show this help\n";
 
@@ -34,10 +39,15 @@ enum {
     EPOCHS,
     SAVE,
     NORMALIZE,
+    SCORE_DECAY,
+    BATCH_MEANS,
     SEED,
     SEEDS,
     DATA,
+    VALIDATE,
+    FLIP,
     EVENTS,
+    JSON,
     NO_BASELINE,
     HELP
 };
@@ -48,10 +58,15 @@ static const struct option flags[] = {
     {"epochs", required_argument, NULL, EPOCHS},
     {"save", required_argument, NULL, SAVE},
     {"normalize-weights", no_argument, NULL, NORMALIZE},
+    {"score-decay", required_argument, NULL, SCORE_DECAY},
+    {"batch-means", no_argument, NULL, BATCH_MEANS},
     {"seed", required_argument, NULL, SEED},
     {"seeds", required_argument, NULL, SEEDS},
     {"data", required_argument, NULL, DATA},
+    {"validate", required_argument, NULL, VALIDATE},
+    {"flip", required_argument, NULL, FLIP},
     {"events", required_argument, NULL, EVENTS},
+    {"json", no_argument, NULL, JSON},
     {"no-baseline", no_argument, NULL, NO_BASELINE},
     {"help", no_argument, NULL, HELP},
     {NULL, 0, NULL, 0},
@@ -85,33 +100,50 @@ static double share(const char *flag, const char *text) {
 }
 
 static void apply(options *opts, int flag, const char *value) {
+    bh_config *config = &opts->training.config;
     switch (flag) {
     case POLICY:
-        opts->config.policy = value;
+        config->policy = value;
         break;
     case PARAMS:
-        opts->config.params = value;
+        config->params = value;
         break;
     case EPOCHS:
-        opts->config.epochs = (int64_t)whole_number("--epochs", value, 1, INT_MAX);
+        config->epochs = (int64_t)whole_number("--epochs", value, 1, INT_MAX);
         break;
     case SAVE:
-        opts->config.save = share("--save", value);
+        config->save = share("--save", value);
         break;
     case NORMALIZE:
-        opts->config.normalize_weights = true;
+        config->normalize_weights = true;
+        break;
+    case SCORE_DECAY:
+        config->score_decay = share("--score-decay", value);
+        break;
+    case BATCH_MEANS:
+        opts->training.batch_means = true;
         break;
     case SEED:
-        opts->config.seed = whole_number("--seed", value, 0, UINT64_MAX);
+        config->seed = whole_number("--seed", value, 0, UINT64_MAX);
         break;
     case SEEDS:
         opts->seeds = (int)whole_number("--seeds", value, 1, INT_MAX);
         break;
     case DATA:
-        opts->data = value;
+        opts->task.folder = value;
+        break;
+    case VALIDATE:
+        opts->task.validate = (int64_t)whole_number("--validate", value, 1, INT_MAX);
+        break;
+    case FLIP:
+        opts->task.flip = share("--flip", value);
         break;
     case EVENTS:
-        opts->config.event_log = value;
+        config->event_log = value;
+        break;
+    case JSON:
+        opts->json = true;
+        opts->baseline = false;
         break;
     case NO_BASELINE:
         opts->baseline = false;
@@ -124,9 +156,10 @@ static void apply(options *opts, int flag, const char *value) {
 }
 
 options options_parse(int argc, char **argv) {
-    options opts = {.config = BH_CONFIG_INIT, .seeds = 1, .data = DEFAULT_DATA, .baseline = true};
-    opts.config.policy = "infobatch";
-    opts.config.epochs = 16;
+    options opts = {.task.folder = DEFAULT_DATA, .seeds = 1, .baseline = true};
+    opts.training.config = BH_CONFIG_INIT;
+    opts.training.config.policy = "infobatch";
+    opts.training.config.epochs = 16;
 
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;)
         apply(&opts, flag, optarg);

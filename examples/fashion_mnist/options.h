@@ -2,13 +2,14 @@
 #ifndef EXAMPLE_OPTIONS_H
 #define EXAMPLE_OPTIONS_H
 
-#include "billhook.h"
+#include "train.h"
 
 typedef struct options {
-    bh_config config; /* of the pruned run, with its first seed */
+    task_recipe task;
+    training_recipe training; /* of the pruned run, with its first seed */
     int seeds;
-    const char *data;
     bool baseline;
+    bool json;
 } options;
 
 /* Exits after printing the help, or with status 2 if the command line is malformed. */

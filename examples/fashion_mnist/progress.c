@@ -56,8 +56,8 @@ void progress_show_early_end(const bh_plan *plan) {
          plan->epoch);
 }
 
-void progress_end(double accuracy) {
-    show("%s: %.2f%% test accuracy after %.1f s\n", current.title, 100 * accuracy,
+void progress_end(double accuracy, const char *measure) {
+    show("%s: %.2f%% %s after %.1f s\n", current.title, 100 * accuracy, measure,
          clock_seconds() - current.start);
 }
 

@@ -7,7 +7,7 @@
 void progress_begin(const char *policy, uint64_t seed);
 void progress_show_epoch(const bh_plan *plan, double progress);
 void progress_show_early_end(const bh_plan *plan);
-void progress_end(double accuracy);
+void progress_end(double accuracy, const char *measure);
 
 /* Removes the bar, to make way for a message. */
 void progress_clear(void);

@@ -9,12 +9,14 @@ typedef struct table_row {
     int runs;
     double accuracy;         /* the mean so far */
     double accuracy_squares; /* the sum of squared distances from it */
-    training_cost total;
+    double saved;            /* these three are sums */
+    double seconds;
+    double engine_seconds;
 } table_row;
 
-void table_add_run(table_row *row, double accuracy, training_cost cost);
+void table_add_run(table_row *row, const training_result *run);
 
 /* Leaves out the rows that have no runs. */
-void table_print(const table_row *rows, int count);
+void table_print(const table_row *rows, int count, const char *measure);
 
 #endif

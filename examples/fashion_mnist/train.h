@@ -3,16 +3,25 @@
 #define EXAMPLE_TRAIN_H
 
 #include "billhook.h"
-#include "dataset.h"
 #include "mlp.h"
+#include "task.h"
 
-typedef struct training_cost {
-    double saved; /* the share of an unpruned run's samples that was not trained on */
+typedef struct training_recipe {
+    bh_config config; /* names the policy, the epochs and the seed */
+    bool batch_means; /* act as a host that only has each batch's mean loss */
+} training_recipe;
+
+typedef struct training_result {
+    double accuracy; /* on the held-out samples */
+    int64_t samples; /* trained on */
+    double saved;    /* the share of an unpruned run's samples that was not trained on */
+    bool weighted;   /* some plan's weights had a mean other than 1 */
     double seconds;
     double engine_seconds; /* the part of that spent outside the model */
-} training_cost;
+} training_result;
 
-/* `config` names the policy, the epochs and the seed. On failure *error says why. */
-bool train(mlp *model, const dataset *data, bh_config config, training_cost *cost, bh_error *error);
+/* On failure *error says why. */
+bool train(mlp *model, const task *data, const training_recipe *recipe, training_result *result,
+           bh_error *error);
 
 #endif

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last five functions
+# Usage: check_fashion_mnist.sh PROGRAM CASE    where CASE is one of the last six functions
 set -euo pipefail
 
 program=$1
@@ -70,6 +70,38 @@ refuses() {
 
     run 2 --epochs 2x
     expect_message "--epochs takes a whole number"
+}
+
+# Usage: expect_json CONDITION    the condition is awk's, on the fields of the one line
+expect_json() {
+    tr -d '{},"' <table | awk "{ seed = \$2; accuracy = \$4; samples = \$6; weighted = \$8 }
+                               END { exit !(NR == 1 && $1) }" || fail "expected: $1"
+}
+
+variants() {
+    ln -s /usr/share/datasets/fashion-mnist/train-* . # and no test set
+    local short=(--json --data . --validate 50000)
+    run 0 "${short[@]}" --epochs 2 --seed 7 --policy full
+    expect_json 'seed == 7 && accuracy > 0.78 && samples == 20000 && weighted == "false"'
+    expect_message "validation accuracy"
+
+    # The held-out labels stay right, so a model that has learnt "any class but that" misses them.
+    run 0 "${short[@]}" --epochs 2 --policy full --flip 0.999
+    expect_json "accuracy < 0.05"
+
+    cat >few_scores.lua <<'LUA'
+return {
+  plan = function(ctx)
+    assert(select(2, ctx.score:kmeans(256)) == (ctx.epoch - 1) * math.ceil(ctx.samples / 128))
+    return ctx:all():weigh(0.5)
+  end,
+}
+LUA
+    run 0 "${short[@]}" --epochs 2 --policy few_scores.lua --batch-means
+    expect_json 'weighted == "true"'
+
+    run 1 --data . --validate 60000
+    expect_message "no samples to train on"
 }
 
 # The budget is met exactly, although epochs were cut short.
