@@ -1,4 +1,4 @@
-"""Owns a bh_pruner, and makes calling it safe: from two threads, after closing, under Ctrl-C.
+"""Owns a handle, and makes calling it safe: from two threads, after closing, under Ctrl-C.
 
 Python runs signal handlers only on the main thread, and only between bytecodes. So a call that can
 take long runs on a thread of its own while the caller waits, and if the wait ends in an exception,
@@ -44,9 +44,23 @@ def _wait_for(future: Future[T]) -> None:
 
 
 class Engine:
-    def __init__(self, transport: Transport | None, on_event: EventCallback | None) -> None:
+    """A bh_KIND, such as a bh_pruner: anything with bh_KIND_open, bh_KIND_close and bh_KIND_error.
+
+    `noun` is what messages call it, if not `kind`.
+    """
+
+    def __init__(
+        self,
+        transport: Transport | None = None,
+        on_event: EventCallback | None = None,
+        *,
+        kind: str = "pruner",
+        noun: str | None = None,
+    ) -> None:
+        self._prefix = f"bh_{kind}"
+        self._noun = noun or kind
         self._pointer = ctypes.c_void_p()
-        self._free = _library.function("bh_pruner_close")
+        self._free = _library.function(f"{self._prefix}_close")
         self._lock = threading.RLock()
         self._interrupt = ctypes.c_int()
         self._bridge = None if transport is None else TransportBridge(transport)
@@ -58,9 +72,12 @@ class Engine:
         self._take_event = _abi.TextFn(lambda _, line: events.append(line))
         self._take_warning = _abi.TextFn(lambda _, message: messages.append(message))
 
-    def open(self, config: _abi.Config) -> None:
-        config.interrupt = ctypes.pointer(self._interrupt)
-        config.on_warning = self._take_warning
+    def open(self, config: ctypes.Structure) -> None:
+        """Fills in the config's interrupt, callbacks and transport, as far as it has them."""
+        if hasattr(config, "interrupt"):
+            config.interrupt = ctypes.pointer(self._interrupt)
+        if hasattr(config, "on_warning"):
+            config.on_warning = self._take_warning
         if self._on_event:
             config.on_event = self._take_event
         if self._bridge:
@@ -68,7 +85,7 @@ class Engine:
 
         def work() -> None:
             error = _abi.Error()
-            if _library.function("bh_pruner_open")(config, self._pointer, error) < 0:
+            if _library.function(f"{self._prefix}_open")(config, self._pointer, error) < 0:
                 raise self._failure(error)
 
         self.run(work)
@@ -90,19 +107,20 @@ class Engine:
     # ---- Quick calls -----------------------------------------------------------------------------
 
     def call(self, name: str, *arguments: object) -> Any:
-        """Calls a function on the pruner, and raises its error. If it may call back, use `run`."""
+        """Calls a function on the handle, and raises its error. If it may call back, use `run`."""
         with self._lock:
             self._require_usable()
             result = _library.function(name)(self._pointer, *arguments)
             if result is not None and result < 0:
-                raise self._failure(_library.function("bh_pruner_error")(self._pointer).contents)
+                error = _library.function(f"{self._prefix}_error")(self._pointer)
+                raise self._failure(error.contents)
             return result
 
     def _require_usable(self) -> None:
         if not self._pointer:
-            raise OrderError("the pruner is closed")
+            raise OrderError(f"the {self._noun} is closed")
         if self._bridge and self._bridge.active:
-            raise OrderError("a transport must not use the pruner that is calling it")
+            raise OrderError(f"a transport must not use the {self._noun} that is calling it")
 
     def _failure(self, error: _abi.Error) -> BaseException:
         failure = _library.exception(error)
@@ -115,7 +133,7 @@ class Engine:
     # ---- Calls that take long or call back -------------------------------------------------------
 
     def run(self, work: Callable[[], T]) -> T:
-        """Does `work` with the pruner to itself, then passes on the events and warnings."""
+        """Does `work` with the handle to itself, then passes on the events and warnings."""
         if self._lock._is_owned():  # type: ignore[attr-defined]
             return work()  # within other work, or in a signal handler that broke into `call`
         try:

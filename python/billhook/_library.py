@@ -1,10 +1,13 @@
 """Finding and loading libbillhook. It is loaded on first use, which a data worker never makes."""
 
 import ctypes
+import importlib
 import os
+import pkgutil
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from . import _abi, errors
@@ -32,11 +35,22 @@ def _library() -> ctypes.CDLL:
         ) from cause
 
 
+def declarations() -> list[ModuleType]:
+    """The modules of `_abi`, one for each header."""
+    names = (module.name for module in pkgutil.iter_modules(_abi.__path__))
+    return [_abi, *(importlib.import_module(f".{name}", _abi.__name__) for name in names)]
+
+
+@cache
+def _prototypes() -> dict[str, tuple[Any, ...]]:
+    return {name: types for module in declarations() for name, types in module.PROTOTYPES.items()}
+
+
 @cache
 def function(name: str) -> Callable[..., Any]:
     """A function of the library, with its prototype set."""
     found = _library()[name]
-    found.restype, *found.argtypes = _abi.PROTOTYPES[name]
+    found.restype, *found.argtypes = _prototypes()[name]
     return found
 
 

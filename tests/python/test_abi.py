@@ -7,35 +7,37 @@ import subprocess
 from pathlib import Path
 
 import billhook
+import pytest
 from billhook import _abi, _library, errors
 
 INCLUDE = Path(__file__).parents[2] / "engine" / "include"
-HEADERS = re.sub(
-    r"/\*.*?\*/",
-    "",
-    (INCLUDE / "billhook.h").read_text() + (INCLUDE / "billhook" / "cuda.h").read_text(),
-    flags=re.DOTALL,
-)
-STRUCTS = dict(re.findall(r"typedef struct (bh_\w+) \{(.*?)\} \1;", HEADERS, re.DOTALL))
+
+each_module = pytest.mark.parametrize("module", _library.declarations(), ids=lambda m: m.__name__)
 
 
-def mirror(name):
-    return getattr(_abi, name.removeprefix("bh_").title().replace("_", ""))
+def header_of(module):
+    return "billhook.h" if module is _abi else f"billhook/{Path(module.__file__).stem}.h"
 
 
-def assert_in_c(expected):
+def code_of(module):
+    return re.sub(r"/\*.*?\*/", "", (INCLUDE / header_of(module)).read_text(), flags=re.DOTALL)
+
+
+def assert_in_c(module, expected):
     checks = [f'_Static_assert(({e}) == {value}, "{e}");' for e, value in expected.items()]
-    source = "\n".join(['#include "billhook/cuda.h"', *checks])
+    source = "\n".join([f'#include "{header_of(module)}"', *checks])
     command = [os.environ.get("CC", "cc"), "-fsyntax-only", f"-I{INCLUDE}", "-xc", "-"]
     result = subprocess.run(command, input=source, text=True, capture_output=True)
     assert result.returncode == 0, result.stderr
 
 
-def test_structs_have_the_headers_fields_sizes_and_offsets():
-    assert "bh_config" in STRUCTS
+@each_module
+def test_structs_have_the_headers_fields_sizes_and_offsets(module):
+    structs = re.findall(r"typedef struct (bh_\w+) \{(.*?)\} \1;", code_of(module), re.DOTALL)
+    assert len(structs) == len(re.findall(r"struct \w* ?\{", code_of(module)))
     expected = {}
-    for name, body in STRUCTS.items():
-        struct = mirror(name)
+    for name, body in structs:
+        struct = getattr(module, name.removeprefix("bh_").title().replace("_", ""))
         assert len(struct._fields_) == body.count(";"), name
         expected[f"sizeof({name})"] = ctypes.sizeof(struct)
         for field, kind in struct._fields_:
@@ -43,36 +45,27 @@ def test_structs_have_the_headers_fields_sizes_and_offsets():
             expected[f"offsetof({name}, {field})"] = getattr(struct, field).offset
             expected[f"sizeof({member})"] = ctypes.sizeof(kind)
             expected[f"_Generic({member}, double: 1, default: 0)"] = int(kind is ctypes.c_double)
-    assert_in_c(expected)
+    assert_in_c(module, expected)
 
 
-def test_constants_have_the_headers_values():
-    assert_in_c(
-        {
-            "BH_OK": _abi.OK,
-            "BH_DONE": _abi.DONE,
-            "BH_ERROR_TRANSPORT": _abi.ERROR_TRANSPORT,
-            "(int)BH_NO_BUDGET": int(_abi.NO_BUDGET),
-            "BH_LOAD_NEW_SCHEDULE": _abi.LOAD_NEW_SCHEDULE,
-            "BH_ON_ERROR_RETURN": _abi.ON_ERROR["raise"],
-            "BH_ON_ERROR_TRAIN_ALL": _abi.ON_ERROR["train_all"],
-            "sizeof(sig_atomic_t)": ctypes.sizeof(ctypes.c_int),
-            **{f"BH_{name.upper()}": code for name, code in _abi.DTYPES.items()},
-        }
-    )
+@each_module
+def test_constants_have_the_headers_values(module):
+    assert_in_c(module, getattr(module, "CONSTANTS", {}))
 
 
 def test_each_status_has_its_class():
-    statuses = {int(code): name for name, code in re.findall(r"BH_ERROR_(\w+) = (-\d+)", HEADERS)}
+    found = re.findall(r"BH_ERROR_(\w+) = (-\d+)", code_of(_abi))
+    statuses = {int(code): name for name, code in found}
     assert statuses.keys() == errors.BY_STATUS.keys()
     for code, kind in errors.BY_STATUS.items():
         assert statuses[code].removesuffix("ED") in kind.__name__.upper()
         assert getattr(billhook, kind.__name__) is kind
 
 
-def test_each_function_is_declared_with_all_its_arguments():
-    declared = dict(re.findall(r"BH_API [^(]*?(bh_\w+)\((.*?)\);", HEADERS, re.DOTALL))
-    assert declared.keys() == _abi.PROTOTYPES.keys()
+@each_module
+def test_each_function_is_declared_with_all_its_arguments(module):
+    declared = dict(re.findall(r"BH_API [^(]*?(bh_\w+)\((.*?)\);", code_of(module), re.DOTALL))
+    assert declared.keys() == module.PROTOTYPES.keys()
     for name, arguments in declared.items():
         count = 0 if arguments == "void" else arguments.count(",") + 1
         assert len(_library.function(name).argtypes) == count, name

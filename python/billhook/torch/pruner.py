@@ -15,6 +15,7 @@ from torch.optim import Optimizer
 
 from .. import _abi, _convert
 from .. import pruner as base
+from .._abi.cuda import CudaTotals
 from .._batch import Form
 from .._convert import StrPath
 from .._engine import warn
@@ -32,7 +33,7 @@ T = TypeVar("T")
 Sample = TypeVar("Sample")
 
 _DEFAULT_SYNC_TIMEOUT = 600
-_TOTALS_WORDS = ctypes.sizeof(_abi.CudaTotals) // 8
+_TOTALS_WORDS = ctypes.sizeof(CudaTotals) // 8
 
 
 class Pruner(base.Pruner, Generic[Sample]):

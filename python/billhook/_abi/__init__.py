@@ -1,4 +1,8 @@
-"""billhook.h and billhook/cuda.h in ctypes. tests/python/test_abi.py holds them to the headers."""
+"""The public headers in ctypes: billhook.h here, and billhook/NAME.h in the module NAME.
+
+Each module has a class for each struct (bh_some_thing is SomeThing), PROTOTYPES, and CONSTANTS if
+Python needs any. tests/python/test_abi.py holds them to the headers.
+"""
 
 from ctypes import (
     CFUNCTYPE,
@@ -15,6 +19,7 @@ from ctypes import (
     c_uint,
     c_uint64,
     c_void_p,
+    sizeof,
 )
 from typing import Any
 
@@ -27,6 +32,19 @@ ON_ERROR = {"raise": 0, "train_all": 1}
 
 FLOAT_DTYPES = {"float32": 0, "float16": 1, "bfloat16": 2, "float64": 3}
 DTYPES = {**FLOAT_DTYPES, "uint8": 4, "int32": 5, "int64": 6}
+
+# C expressions, and the values that Python takes them to have.
+CONSTANTS = {
+    "BH_OK": OK,
+    "BH_DONE": DONE,
+    "BH_ERROR_TRANSPORT": ERROR_TRANSPORT,
+    "(int)BH_NO_BUDGET": int(NO_BUDGET),
+    "BH_LOAD_NEW_SCHEDULE": LOAD_NEW_SCHEDULE,
+    "BH_ON_ERROR_RETURN": ON_ERROR["raise"],
+    "BH_ON_ERROR_TRAIN_ALL": ON_ERROR["train_all"],
+    "sizeof(sig_atomic_t)": sizeof(c_int),
+    **{f"BH_{name.upper()}": code for name, code in DTYPES.items()},
+}
 
 
 class Error(Structure):
@@ -167,10 +185,6 @@ class PolicyInfo(Structure):
     ]
 
 
-class CudaTotals(Structure):
-    _fields_ = [("weighted_sum", c_double), ("unmasked", c_int64), ("scratch", c_uint64 * 4094)]
-
-
 _status = c_int
 _pruner = c_void_p
 
@@ -202,18 +216,4 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "bh_policy_builtin": (c_char_p, c_int64),
     "bh_policy_describe": (_status, c_char_p, POINTER(POINTER(PolicyInfo)), POINTER(Error)),
     "bh_policy_info_free": (None, POINTER(PolicyInfo)),
-    "bh_cuda_devices": (_status, POINTER(c_int32), POINTER(Error)),
-    "bh_cuda_attach": (_status, _pruner, c_int32),
-    "bh_cuda_detach": (None, _pruner),
-    "bh_cuda_wait": (_status, _pruner),
-    "bh_cuda_observe": (_status, _pruner, POINTER(Batch), c_void_p, c_void_p),
-    "bh_cuda_score": (_status, _pruner, POINTER(Batch), c_void_p),
-    "bh_cuda_observe_tokens": (
-        _status,
-        _pruner,
-        POINTER(Batch),
-        POINTER(Tokens),
-        c_void_p,
-        c_void_p,
-    ),
 }
