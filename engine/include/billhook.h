@@ -369,6 +369,11 @@ typedef struct bh_stats {
 
 BH_API bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats);
 
+/* Logs a value that the host has measured, such as accuracy, as a `log` event that also says
+ * where the run stands. The name has 1 to 255 bytes. It may be called at any time, and changes no
+ * plan. Only rank 0 writes the event log, so that is the rank whose call counts. */
+BH_API bh_status bh_pruner_log(bh_pruner *pruner, const char *name, double value);
+
 /* ---- Changing the policy --------------------------------------------------------------------- */
 
 /* Hands over another policy, other parameters or both, which are as in bh_config. What is NULL

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -335,6 +335,16 @@ class Pruner:
         scores = np.empty(self._samples, np.float32)
         self._engine.call("bh_pruner_scores", 0, len(scores), scores.ctypes.data)
         return scores
+
+    def log(self, name: str, value: SupportsFloat) -> None:
+        """Puts a value such as accuracy into the event log, beside the samples trained so far.
+
+        An array or tensor without dimensions is a value too.
+        """
+        number: Any = value
+        if getattr(number, "ndim", None) == 0:
+            number = number.item()
+        self._run("bh_pruner_log", _convert.string("name", name), _convert.real("value", number))
 
     # ---- Changing the policy ---------------------------------------------------------------------
 

@@ -205,6 +205,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "bh_pruner_observe_tokens": (_status, _pruner, POINTER(Batch), POINTER(Tokens)),
     "bh_pruner_progress": (c_double, _pruner),
     "bh_pruner_stats": (_status, _pruner, POINTER(Stats)),
+    "bh_pruner_log": (_status, _pruner, c_char_p, c_double),
     "bh_pruner_reload": (_status, _pruner, c_char_p, c_char_p, c_char_p),
     "bh_pruner_change_waiting": (_status, _pruner, POINTER(c_bool)),
     "bh_pruner_sync": (_status, _pruner),
