@@ -32,6 +32,11 @@ _Noreturn void bh_raise_argument(lua_State *L, int index, const char *expected) 
     const char *name = method_name(L);
     if (name[0] == '_')
         bh_raise(L, "arithmetic needs %s, not %s", expected, describe(L, index));
+    /* In a.lt(b), b has taken the receiver's place. */
+    if (index == 2 && lua_gettop(L) == 1 && lua_isuserdata(L, 1) &&
+        luaL_getmetafield(L, 1, "__metatable"))
+        bh_raise(L, "%s() needs %s, not nil (if it has one, write a colon, not a dot: %s:%s(...))",
+                 name, expected, lua_tostring(L, -1), name);
     bh_raise(L, "%s() needs %s, not %s", name, expected, describe(L, index));
 }
 

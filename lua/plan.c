@@ -7,9 +7,32 @@
 
 #define PLAN "plan"
 
+/* A plan proves invalid only after the script has returned, so it remembers whom to blame. */
+typedef struct plan_value {
+    bh_draft draft;
+    int choosing_line; /* where it was made, or last had members to lose */
+    int weighing_line; /* of the last weigh(); 0 for none */
+} plan_value;
+
+static int current_line(lua_State *L) {
+    bh_sandbox_note_line(L);
+    return bh_sandbox_of(L)->line;
+}
+
 void bh_push_plan(lua_State *L, bh_mask *members) {
-    bh_draft *draft = bh_push_value(L, PLAN, sizeof *draft);
-    draft->members = bh_mask_retain(members);
+    plan_value *plan = bh_push_value(L, PLAN, sizeof *plan);
+    plan->draft.members = bh_mask_retain(members);
+    plan->choosing_line = current_line(L);
+}
+
+int bh_plan_weighing_line(lua_State *L, int index) {
+    const plan_value *plan = lua_touserdata(L, index);
+    return plan->weighing_line ? plan->weighing_line : plan->choosing_line;
+}
+
+static int native_choosing_line(lua_State *L) {
+    lua_pushinteger(L, ((const plan_value *)lua_touserdata(L, 1))->choosing_line);
+    return 1;
 }
 
 bh_draft *bh_test_plan(lua_State *L, int index) {
@@ -24,6 +47,13 @@ static bh_draft *receiver(lua_State *L) {
     return draft;
 }
 
+static bh_draft *shrinking_receiver(lua_State *L) {
+    bh_draft *draft = receiver(L);
+    if (draft->members->count > 0)
+        ((plan_value *)draft)->choosing_line = current_line(L);
+    return draft;
+}
+
 static int return_receiver(lua_State *L, bool done) {
     bh_need_done(L, done);
     lua_settop(L, 1);
@@ -31,7 +61,7 @@ static int return_receiver(lua_State *L, bool done) {
 }
 
 static int plan_thin(lua_State *L) {
-    bh_draft *draft = receiver(L);
+    bh_draft *draft = shrinking_receiver(L);
     bh_mask *mask = bh_check_mask(L, 2);
     bh_column *chances = bh_test_column(L, 3);
     if (!chances) {
@@ -49,6 +79,7 @@ static int plan_thin(lua_State *L) {
 
 static int plan_weigh(lua_State *L) {
     bh_draft *draft = receiver(L);
+    ((plan_value *)draft)->weighing_line = current_line(L);
     bh_draft_weigh(draft, bh_check_operand(L, 2));
     return return_receiver(L, true);
 }
@@ -62,7 +93,7 @@ static int plan_order(lua_State *L) {
 }
 
 static int plan_limit(lua_State *L) {
-    bh_draft *draft = receiver(L);
+    bh_draft *draft = shrinking_receiver(L);
     const size_t count = bh_check_count(L, 2);
     return return_receiver(L, bh_draft_limit(draft, count, bh_next_key(L)));
 }
@@ -102,6 +133,7 @@ void bh_plan_open(lua_State *L) {
         {"limit", plan_limit},     {"at_least", plan_at_least}, {"count", plan_count},
         {"members", plan_members}, {"weights", plan_weights},   {NULL, NULL},
     };
+    bh_runtime_extend(L, (const luaL_Reg[]){{"choosing_line", native_choosing_line}, {NULL, NULL}});
     bh_define_type(L, PLAN, methods, (const luaL_Reg[]){{"__gc", release_plan}, {NULL, NULL}});
     lua_pop(L, 1);
 }

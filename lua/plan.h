@@ -14,4 +14,7 @@ void bh_push_plan(lua_State *L, bh_mask *members);
 /* The value's draft, or NULL if it is no plan. */
 bh_draft *bh_test_plan(lua_State *L, int index);
 
+/* The script's line to point at if this plan's weights prove invalid. */
+int bh_plan_weighing_line(lua_State *L, int index);
+
 #endif

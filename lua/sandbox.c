@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "lua/advice.h"
 #include "lua/json.h"
 #include "lua/watchdog.h"
 
@@ -171,15 +172,6 @@ static const char *error_text(bh_sandbox *box) {
     return message;
 }
 
-/* LuaJIT's own messages call columns and masks userdata, and no metamethod can catch these. */
-static const char *advice_on(const char *message) {
-    if (strstr(message, "attempt to compare") && strstr(message, "userdata"))
-        return " (compare a column with lt, le, gt or ge, as in ctx.score:lt(1))";
-    if (strstr(message, "number expected, got userdata"))
-        return " (a column has methods of its own, such as sqrt() and clamp())";
-    return "";
-}
-
 static bh_status explain(bh_sandbox *box, bh_error *error) {
     const char *message = box->halt == BH_RUNNING ? error_text(box) : NULL;
     const char *name = box->run->script->name;
@@ -187,7 +179,7 @@ static bh_status explain(bh_sandbox *box, bh_error *error) {
     if (box->line > 0)
         snprintf(line, sizeof line, ":%d", box->line);
     if (message)
-        return BH_FAIL(error, box->blame, "%s%s: %s%s", name, line, message, advice_on(message));
+        return BH_FAIL(error, box->blame, "%s%s: %s%s", name, line, message, bh_advice_on(message));
     if (box->halt == BH_INTERRUPTED)
         return BH_FAIL(error, BH_ERROR_INTERRUPTED, "%s%s: interrupted", name, line);
     if (box->halt == BH_TIME_LIMIT)

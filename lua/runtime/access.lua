@@ -58,7 +58,7 @@ function access.define(name, meta, methods)
   function meta.__index(self, key)
     if read and type(key) == "number" then return read(self, key) end
     native.note_line()
-    return methods[key] or fail.unknown("a " .. name .. " has no method", key, methods)
+    return methods[key] or require("advice").no_method(name, key, methods)
   end
 
   function meta.__newindex()

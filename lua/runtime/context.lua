@@ -56,7 +56,7 @@ function context.new(fields, lazy, own_methods)
   local function index(_, key)
     native.note_line()
     if methods[key] then return methods[key] end
-    if not lazy[key] then fail.unknown("ctx has no", key, fields, lazy, methods) end
+    if not lazy[key] then require("advice").no_field(key, fields, lazy, methods) end
     rawset(fields, key, lazy[key]())
     return rawget(fields, key)
   end

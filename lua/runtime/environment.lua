@@ -140,7 +140,7 @@ setmetatable(globals, {
     for withheld in string.gmatch(WITHHELD, "%S+") do
       if name == withheld then return nil end
     end
-    fail.unknown("there is no variable", name, globals, { error = error })
+    require("advice").no_variable(name, globals, { error = error })
   end,
 })
 

@@ -72,6 +72,7 @@ function Policy.check_plan(plan, scores)
       plan == nil and "no plan" or fail.describe(plan))
   end
   if plan:count() == 0 then
+    native.blame_line(native.choosing_line(plan))
     fail.raise("plan() returned an empty plan: %s", scores:count() > 0
       and "plan:at_least(1) adds a random sample"
       or "no sample has a score yet, so also keep ctx.score:missing()")

@@ -304,7 +304,7 @@ TEST(a_refused_edit_is_reported_once_and_leaves_no_trace) {
         {MEDDLING("migrate = function(s) s.count = 0 error('in migrate') end,", ""),
          "my.lua:1: in migrate"},
         {MEDDLING("", ""), "my.lua:1: plan() returned no plan"},
-        {MEDDLING("", "return ctx:all():weigh(-ctx.id)"), "my.lua:1: weights must be finite"},
+        {MEDDLING("", "return ctx:all():weigh(-ctx.id)"), "my.lua:2: weights must be finite"},
         {MEDDLING("", "ctx.state.f = print return ctx:all()"), "my.lua:1: ctx.state.f is"},
         {MEDDLING("", "while true do end"), "my.lua:2: stopped at the time limit"},
         {MEDDLING("", "local s = 'x' while true do s = s .. s end"),
