@@ -79,13 +79,20 @@ typedef struct bh_kernels {
     /* Keeps the ith member of `words` if values[i] < bound. `values` has room for a block. */
     void (*keep_below)(uint64_t *words, const uint32_t *values, uint32_t bound);
 
-    /* One pass through the network, in place. The array has room for whole BH_FEISTEL_BATCHes. */
-    void (*encipher)(const struct bh_feistel *network, uint32_t *values, size_t count);
-    void (*decipher)(const struct bh_feistel *network, uint32_t *values, size_t count);
+    /* Takes first, first + stride, ... once through the network, into room for whole
+     * BH_FEISTEL_BATCHes. Returns a bound that no result exceeds. */
+    uint32_t (*encipher)(const struct bh_feistel *network, uint32_t first, uint32_t stride,
+                         size_t count, uint32_t *results);
+    uint32_t (*decipher)(const struct bh_feistel *network, uint32_t first, uint32_t stride,
+                         size_t count, uint32_t *results);
     /* Fills in the landmarks among a block's members, given how many members come before it. */
     void (*survey)(const bh_locator *locator, size_t block, size_t before);
     /* Replaces each rank by the id of the member that has it. */
     void (*locate)(const bh_locator *locator, uint32_t *ranks, size_t count);
+    /* Gives levels[1] for each id whose bit is set in a whole mask, and levels[0] for the others.
+     */
+    void (*choose)(const uint64_t *words, const float levels[2], const uint32_t *ids, size_t count,
+                   float *chosen);
 
     /* Folds an epoch's reports into `latest`: -inf keeps it, +inf makes it missing, and any other
      * value replaces it. Sets the bits of those that reported, and returns the count of +inf. */

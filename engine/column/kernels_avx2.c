@@ -2,6 +2,7 @@
 #include <immintrin.h>
 #include <string.h>
 
+#include "base/smaller.h"
 #include "column/kernels.h"
 #include "column/permutation.h"
 
@@ -327,19 +328,38 @@ static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
     /* Each loop waits on one array only, so that many cache misses overlap. */
     const bh_locator map = *locator;
     uint32_t starts[BH_BLOCK];
-    for (size_t i = 0; i < count; i++)
-        starts[i] = map.landmarks[ranks[i] >> map.shift];
-    for (size_t i = 0; i < count; i++) {
-        size_t start = starts[i];
-        size_t skip = _bzhi_u32(ranks[i], map.shift);
-        uint64_t bits = window(map.words, start);
-        while (__builtin_expect(ones(bits) <= skip, 0)) {
-            skip -= ones(bits);
-            start = start / 8 * 8 + 64;
-            bits = window(map.words, start);
+    for (uint32_t *piece = ranks; piece < ranks + count; piece += BH_BLOCK) {
+        const size_t length = bh_smaller(BH_BLOCK, (size_t)(ranks + count - piece));
+        for (size_t i = 0; i < length; i++)
+            starts[i] = map.landmarks[piece[i] >> map.shift];
+#pragma GCC unroll 4
+        for (size_t i = 0; i < length; i++) {
+            size_t start = starts[i];
+            size_t skip = _bzhi_u32(piece[i], map.shift);
+            uint64_t bits = window(map.words, start);
+            while (__builtin_expect(ones(bits) <= skip, 0)) {
+                skip -= ones(bits);
+                start = start / 8 * 8 + 64;
+                bits = window(map.words, start);
+            }
+            piece[i] = (uint32_t)(start + nth_one(bits, skip));
         }
-        ranks[i] = (uint32_t)(start + nth_one(bits, skip));
     }
+}
+
+static void choose(const uint64_t *words, const float levels[2], const uint32_t *ids, size_t count,
+                   float *chosen) {
+    const __m256 low = _mm256_set1_ps(levels[0]);
+    const __m256 high = _mm256_set1_ps(levels[1]);
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+        const __m256i id = load_ints(ids + i);
+        const __m256i bits =
+            _mm256_i32gather_epi32((const void *)words, _mm256_srli_epi32(id, 5), 4);
+        const __m256i at_sign = _mm256_sllv_epi32(bits, ~id & _mm256_set1_epi32(31));
+        _mm256_storeu_ps(chosen + i, _mm256_blendv_ps(low, high, _mm256_castsi256_ps(at_sign)));
+    }
+    bh_scalar_kernels.choose(words, levels, ids + i, count - i, chosen + i);
 }
 
 /* ---- The Feistel network --------------------------------------------------------------------- */
@@ -367,33 +387,40 @@ static inline halves subtract_rows(halves row, halves shift, uint16_t rows) {
     return row - shift + ((halves)(row < shift) & rows);
 }
 
-static inline void split(const uint32_t *values, int column_bits, halves *row, halves *column) {
-    const __m256i first = load_ints(values);
-    const __m256i second = load_ints(values + 8);
-    const __m256i low = _mm256_set1_epi32((1 << column_bits) - 1);
-    *row = (halves)_mm256_packus_epi32(_mm256_srli_epi32(first, column_bits),
-                                       _mm256_srli_epi32(second, column_bits));
-    *column = (halves)_mm256_packus_epi32(first & low, second & low);
+typedef uint32_t wholes __attribute__((vector_size(32)));
+
+static inline void split(wholes first, wholes second, int column_bits, halves *row,
+                         halves *column) {
+    const uint32_t low = (1U << column_bits) - 1;
+    *row = (halves)_mm256_packus_epi32((__m256i)(first >> column_bits),
+                                       (__m256i)(second >> column_bits));
+    *column = (halves)_mm256_packus_epi32((__m256i)(first & low), (__m256i)(second & low));
 }
 
-static inline void join(uint32_t *values, int column_bits, halves row, halves column) {
+/* Stores sixteen values, and returns the larger of each two. */
+static inline __m256i join(uint32_t *values, int column_bits, halves row, halves column) {
     const __m256i top = (__m256i)(column << (16 - column_bits));
-    const __m256i first = _mm256_unpacklo_epi16(top, (__m256i)row);
-    const __m256i second = _mm256_unpackhi_epi16(top, (__m256i)row);
-    _mm256_storeu_si256((void *)values, _mm256_srli_epi32(first, 16 - column_bits));
-    _mm256_storeu_si256((void *)(values + 8), _mm256_srli_epi32(second, 16 - column_bits));
+    const wholes first = (wholes)_mm256_unpacklo_epi16(top, (__m256i)row) >> (16 - column_bits);
+    const wholes second = (wholes)_mm256_unpackhi_epi16(top, (__m256i)row) >> (16 - column_bits);
+    memcpy(values, &first, sizeof first);
+    memcpy(values + 8, &second, sizeof second);
+    return _mm256_max_epu32((__m256i)first, (__m256i)second);
 }
 
-static inline __attribute__((always_inline)) void
-run_network(const bh_feistel *network, uint32_t *values, size_t count, bool forward) {
+static inline __attribute__((always_inline)) uint32_t run_network(const bh_feistel *network,
+                                                                  bool forward, uint32_t first,
+                                                                  uint32_t stride, size_t count,
+                                                                  uint32_t *results) {
     const bh_feistel net = *network;
     const int column_bits = (int)net.column_bits;
     const uint16_t rows = (uint16_t)net.rows;
-    for (uint32_t *batch = values; batch < values + count; batch += BH_FEISTEL_BATCH) {
+    wholes next = first + stride * (wholes){0, 1, 2, 3, 4, 5, 6, 7};
+    __m256i largest = _mm256_setzero_si256();
+    for (uint32_t *batch = results; batch < results + count; batch += BH_FEISTEL_BATCH) {
         halves row[ABREAST];
         halves column[ABREAST];
-        for (size_t v = 0; v < ABREAST; v++)
-            split(batch + 16 * v, column_bits, &row[v], &column[v]);
+        for (size_t v = 0; v < ABREAST; v++, next += 16 * stride)
+            split(next, next + 8 * stride, column_bits, &row[v], &column[v]);
         for (uint32_t done = 0; done < net.rounds; done += 2) {
             const uint32_t round = forward ? done : net.rounds - 2 - done;
 #pragma GCC unroll 8
@@ -408,16 +435,24 @@ run_network(const bh_feistel *network, uint32_t *values, size_t count, bool forw
             }
         }
         for (size_t v = 0; v < ABREAST; v++)
-            join(batch + 16 * v, column_bits, row[v], column[v]);
+            largest =
+                _mm256_max_epu32(largest, join(batch + 16 * v, column_bits, row[v], column[v]));
     }
+    const wholes lanes = (wholes)largest;
+    uint32_t bound = 0;
+    for (size_t lane = 0; lane < 8; lane++)
+        bound = lanes[lane] > bound ? lanes[lane] : bound;
+    return bound;
 }
 
-static void encipher(const bh_feistel *network, uint32_t *values, size_t count) {
-    run_network(network, values, count, true);
+static uint32_t encipher(const bh_feistel *network, uint32_t first, uint32_t stride, size_t count,
+                         uint32_t *results) {
+    return run_network(network, true, first, stride, count, results);
 }
 
-static void decipher(const bh_feistel *network, uint32_t *values, size_t count) {
-    run_network(network, values, count, false);
+static uint32_t decipher(const bh_feistel *network, uint32_t first, uint32_t stride, size_t count,
+                         uint32_t *results) {
+    return run_network(network, false, first, stride, count, results);
 }
 
 /* ---- Scores ---------------------------------------------------------------------------------- */
@@ -454,5 +489,6 @@ const bh_kernels bh_avx2_kernels = {
     .decipher = decipher,
     .survey = survey,
     .locate = locate,
+    .choose = choose,
     .merge = merge,
 };

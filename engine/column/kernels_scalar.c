@@ -229,6 +229,12 @@ static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
     }
 }
 
+static void choose(const uint64_t *words, const float levels[2], const uint32_t *ids, size_t count,
+                   float *chosen) {
+    for (size_t i = 0; i < count; i++)
+        chosen[i] = levels[bit_at(words, ids[i])];
+}
+
 /* ---- The Feistel network --------------------------------------------------------------------- */
 
 /* 16 bits, of which the top ones are the best mixed. */
@@ -249,28 +255,32 @@ static uint32_t wrap_row(const bh_feistel *network, uint32_t row) {
     return row < network->rows ? row : row - network->rows;
 }
 
-static void encipher(const bh_feistel *network, uint32_t *values, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t row = values[i] >> network->column_bits;
-        uint32_t column = values[i] ^ row << network->column_bits;
-        for (uint32_t round = 0; round < network->rounds; round += 2) {
-            row = wrap_row(network, row + network->rows - row_shift(network, round, column));
-            column ^= column_flip(network, round + 1, row);
-        }
-        values[i] = row << network->column_bits | column;
+static uint32_t run_network(const bh_feistel *network, bool forward, uint32_t value) {
+    uint32_t row = value >> network->column_bits;
+    uint32_t column = value ^ row << network->column_bits;
+    for (uint32_t round = 0; forward && round < network->rounds; round += 2) {
+        row = wrap_row(network, row + network->rows - row_shift(network, round, column));
+        column ^= column_flip(network, round + 1, row);
     }
+    for (uint32_t round = network->rounds; !forward && round > 0; round -= 2) {
+        column ^= column_flip(network, round - 1, row);
+        row = wrap_row(network, row + row_shift(network, round - 2, column));
+    }
+    return row << network->column_bits | column;
 }
 
-static void decipher(const bh_feistel *network, uint32_t *values, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        uint32_t row = values[i] >> network->column_bits;
-        uint32_t column = values[i] ^ row << network->column_bits;
-        for (uint32_t round = network->rounds; round > 0; round -= 2) {
-            column ^= column_flip(network, round - 1, row);
-            row = wrap_row(network, row + row_shift(network, round - 2, column));
-        }
-        values[i] = row << network->column_bits | column;
-    }
+static uint32_t encipher(const bh_feistel *network, uint32_t first, uint32_t stride, size_t count,
+                         uint32_t *results) {
+    for (uint32_t i = 0; i < count; i++)
+        results[i] = run_network(network, true, first + i * stride);
+    return UINT32_MAX;
+}
+
+static uint32_t decipher(const bh_feistel *network, uint32_t first, uint32_t stride, size_t count,
+                         uint32_t *results) {
+    for (uint32_t i = 0; i < count; i++)
+        results[i] = run_network(network, false, first + i * stride);
+    return UINT32_MAX;
 }
 
 /* ---- Scores ---------------------------------------------------------------------------------- */
@@ -305,5 +315,6 @@ const bh_kernels bh_scalar_kernels = {
     .decipher = decipher,
     .survey = survey,
     .locate = locate,
+    .choose = choose,
     .merge = merge,
 };

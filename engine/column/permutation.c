@@ -1,5 +1,7 @@
 #include "column/permutation.h"
 
+#include "base/smaller.h"
+
 /* Two values that share a row or column stay related for a few rounds, with a chance that falls
  * with the width of the grid. Six rounds put that beyond measuring for wide grids. Narrow ones are
  * quick anyway, and get twice as many. */
@@ -45,6 +47,11 @@ void bh_permutation_init(bh_permutation *permutation, const bh_kernels *kernels,
         permutation->network = design_network(length, key);
 }
 
+/* Values that are searched for an overhang at once, in a loop that is vectorised. */
+enum {
+    STRETCH = 64
+};
+
 static void map_range(const bh_permutation *permutation, bool forward, size_t first, size_t stride,
                       size_t count, uint32_t *values) {
     if (permutation->length <= BH_SHUFFLE_LIMIT) {
@@ -54,23 +61,23 @@ static void map_range(const bh_permutation *permutation, bool forward, size_t fi
         return;
     }
 
-    const size_t batches = (count + BH_FEISTEL_BATCH - 1) / BH_FEISTEL_BATCH;
-    uint32_t next = (uint32_t)first;
-    for (size_t i = 0; i < batches * BH_FEISTEL_BATCH; i++, next += (uint32_t)stride)
-        values[i] = next;
+    const bh_feistel *network = &permutation->network;
+    const uint32_t length = (uint32_t)permutation->length;
     const bh_kernels *fast = permutation->kernels;
-    (forward ? fast->encipher : fast->decipher)(&permutation->network, values, count);
+    if ((forward ? fast->encipher : fast->decipher)(network, (uint32_t)first, (uint32_t)stride,
+                                                    count, values) < length)
+        return;
 
     /* The grid's last row may overhang. A value that lands there goes round again. */
-    const uint32_t length = (uint32_t)permutation->length;
     const bh_kernels *plain = &bh_scalar_kernels;
-    for (size_t start = 0; start < count; start += BH_FEISTEL_BATCH) {
+    for (size_t start = 0; start < count; start += STRETCH) {
+        const size_t end = bh_smaller(start + STRETCH, count);
         uint32_t overhangs = 0;
-        for (size_t i = start; i < start + BH_FEISTEL_BATCH; i++)
-            overhangs |= values[i] >= length;
-        for (size_t i = start; overhangs && i < start + BH_FEISTEL_BATCH && i < count; i++)
+        for (size_t i = start; i < end; i++)
+            overhangs |= -(uint32_t)(values[i] >= length);
+        for (size_t i = start; overhangs && i < end; i++)
             while (values[i] >= length)
-                (forward ? plain->encipher : plain->decipher)(&permutation->network, values + i, 1);
+                (forward ? plain->encipher : plain->decipher)(network, values[i], 0, 1, values + i);
     }
 }
 

@@ -71,16 +71,23 @@ bh_sequence *bh_sequence_listed(bh_mask *members, uint32_t *list) {
     return sequence;
 }
 
+void bh_sequence_tickets(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
+                         uint32_t tickets[BH_BLOCK]) {
+    if (!sequence->list)
+        bh_permute(&sequence->shuffle, first, stride, count, tickets);
+    for (size_t i = 0; sequence->list && i < count; i++)
+        tickets[i] = sequence->list[first + i * stride];
+}
+
+void bh_sequence_redeem(const bh_sequence *sequence, size_t count, uint32_t *tickets) {
+    if (sequence->locator.landmarks)
+        sequence->members->domain->kernels->locate(&sequence->locator, tickets, count);
+}
+
 void bh_sequence_read(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
                       uint32_t ids[BH_BLOCK]) {
-    if (sequence->list) {
-        for (size_t i = 0; i < count; i++)
-            ids[i] = sequence->list[first + i * stride];
-        return;
-    }
-    bh_permute(&sequence->shuffle, first, stride, count, ids);
-    if (!is_complete(sequence->members))
-        sequence->members->domain->kernels->locate(&sequence->locator, ids, count);
+    bh_sequence_tickets(sequence, first, stride, count, ids);
+    bh_sequence_redeem(sequence, count, ids);
 }
 
 typedef struct positions {

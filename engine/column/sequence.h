@@ -30,6 +30,16 @@ void bh_sequence_release(bh_sequence *sequence); /* NULL is allowed */
 void bh_sequence_read(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
                       uint32_t ids[BH_BLOCK]);
 
+/* The same in two steps, for a caller that sorts in between. A ticket costs no cache miss, and
+ * tickets rise with the ids that they stand for. */
+void bh_sequence_tickets(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
+                         uint32_t tickets[BH_BLOCK]);
+void bh_sequence_redeem(const bh_sequence *sequence, size_t count, uint32_t *tickets);
+
+static inline size_t bh_sequence_ticket_limit(const bh_sequence *sequence) {
+    return sequence->list ? sequence->members->domain->length : sequence->members->count;
+}
+
 /* Each member's position; missing for other samples. */
 bh_column *bh_sequence_positions(bh_sequence *sequence);
 

@@ -1,8 +1,6 @@
 #include "prune/lineup.h"
 
 #include "base/error.h"
-#include "base/parallel.h"
-#include "base/smaller.h"
 #include "column/sort.h"
 
 static bh_sequence *arrange(const bh_draft *draft, bh_key key) {
@@ -62,47 +60,4 @@ void bh_lineup_clear(bh_lineup *lineup) {
     bh_sequence_release(lineup->sequence);
     bh_weights_clear(&lineup->weights);
     *lineup = (bh_lineup){0};
-}
-
-enum {
-    POSITIONS_PER_TASK = 32 * BH_BLOCK
-};
-
-typedef struct reading {
-    const bh_lineup *lineup;
-    size_t first;
-    size_t stride;
-    size_t count;
-    int64_t *ids;
-    float *weights;
-} reading;
-
-static void read_task(void *job, size_t task, int worker) {
-    (void)worker;
-    const reading read = *(const reading *)job;
-    const bh_weights weights = read.lineup->weights;
-    const size_t kept = read.lineup->sequence->members->count;
-    const size_t end = bh_smaller(read.count, (task + 1) * POSITIONS_PER_TASK);
-    uint32_t ids[BH_BLOCK];
-    for (size_t done = task * POSITIONS_PER_TASK; done < end;) {
-        const size_t position = (read.first + done * read.stride) % kept;
-        const size_t before_wrap = (kept - position + read.stride - 1) / read.stride;
-        const size_t count = bh_smaller(bh_smaller(end - done, BH_BLOCK), before_wrap);
-        bh_sequence_read(read.lineup->sequence, position, read.stride, count, ids);
-        /* A fifth faster at 10M samples. The same for the bitmaps was slower. */
-        for (size_t i = 0; read.weights && weights.each && i < count; i++)
-            __builtin_prefetch((const float *)weights.each->values + ids[i], 0, 2);
-        for (size_t i = 0; read.ids && i < count; i++)
-            read.ids[done + i] = ids[i];
-        for (size_t i = 0; read.weights && i < count; i++)
-            read.weights[done + i] = bh_weight_of(&weights, ids[i]);
-        done += count;
-    }
-}
-
-void bh_lineup_read(const bh_lineup *lineup, size_t first, size_t stride, size_t count,
-                    int64_t *ids, float *weights) {
-    bh_parallel(lineup->sequence->members->domain->threads,
-                (count + POSITIONS_PER_TASK - 1) / POSITIONS_PER_TASK, read_task,
-                &(reading){lineup, first, stride, count, ids, weights});
 }

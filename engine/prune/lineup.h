@@ -24,7 +24,8 @@ bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key k
 uint64_t bh_lineup_digest(const bh_lineup *lineup);
 void bh_lineup_clear(bh_lineup *lineup);
 
-/* Copies out positions first, first + stride, ... Past the end, they start over as padding. */
+/* Copies out positions first, first + stride, ... Past the end, they start over as padding.
+ * reading.c has this one. */
 void bh_lineup_read(const bh_lineup *lineup, size_t first, size_t stride, size_t count,
                     int64_t *ids, float *weights);
 

@@ -20,6 +20,33 @@ TEST(pieces_read_in_any_order_make_up_the_plan) {
     rig_close(run);
 }
 
+/* Sizes at which reading the whole shard at once is a sweep, and reading it in pieces is not. */
+static void check_long_read(bh_config config) {
+    rig *run = rig_open_config(config);
+    rig_plan(run);
+    int64_t ids[1000];
+    float weights[1000];
+    for (int64_t first = 0, count = 1000; first < run->plan.count; first += count) {
+        count = run->plan.count - first < count ? run->plan.count - first : count;
+        assert_ok(run, bh_pruner_read(run->pruner, first, count, ids, weights));
+        assert_memory_equal(ids, run->ids + first, (size_t)count * sizeof *ids);
+        assert_memory_equal(weights, run->weights + first, (size_t)count * sizeof *weights);
+    }
+    const uint64_t hash = rig_hash(run);
+    assert_ok(run, bh_pruner_read(run->pruner, 0, run->plan.count, run->ids, NULL));
+    assert_int_equal(rig_hash(run), hash);
+    rig_close(run);
+}
+
+TEST(a_long_read_gives_what_short_ones_do) {
+    check_long_read(CONFIG(.samples = 300007, .policy_source = WEIGHTED, .threads = 3));
+    check_long_read(CONFIG(.samples = 300007, .shard = 1, .shards = 2,
+                           .policy_source = PLAN("return ctx:all():weigh(ctx.id + 1)"
+                                                 ":order(ctx.id % 1000)")));
+    check_long_read(CONFIG(.samples = 4400003, .shard = 6, .shards = 7,
+                           .policy_source = PLAN("return ctx:all():thin(ctx.id:gt(1e6), 0.1)")));
+}
+
 /* Each shard must hold every nth position of the unsharded plan, starting over at its end. */
 static void check_shards(bh_config config, int32_t shards, int64_t each, int64_t padding) {
     rig *whole = rig_open_config(config);
@@ -94,6 +121,7 @@ TEST(a_shard_may_report_the_samples_of_another_or_nothing) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pieces_read_in_any_order_make_up_the_plan),
+        cmocka_unit_test(a_long_read_gives_what_short_ones_do),
         cmocka_unit_test(shards_take_every_nth_position),
         cmocka_unit_test(padding_repeats_the_first_ids),
         cmocka_unit_test(fewer_samples_than_shards_go_round_again),

@@ -263,25 +263,45 @@ TEST(surveying_and_locating) {
         }
 }
 
+TEST(choosing_between_two_levels) {
+    const bh_kernels *fast = fast_or_skip();
+    const float levels[] = {1, 2.5F};
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        uint64_t words[IDS / 64];
+        uint32_t ids[BH_BLOCK];
+        float ours[BH_BLOCK] = {0};
+        float theirs[BH_BLOCK] = {0};
+        draw_words(trial, words, IDS / 64);
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            ids[i] = (uint32_t)bh_random_below(trial, i, IDS);
+        fast->choose(words, levels, ids, BH_BLOCK - trial % 20, ours);
+        plain->choose(words, levels, ids, BH_BLOCK - trial % 20, theirs);
+        assert_memory_equal(ours, theirs, sizeof ours);
+    }
+}
+
 /* ---- The Feistel network --------------------------------------------------------------------- */
 
 static void check_network(const bh_kernels *fast, size_t length, size_t count) {
     bh_permutation permutation;
     bh_permutation_init(&permutation, plain, length, count);
-    uint32_t values[BH_BLOCK] = {0};
+    const bh_feistel *network = &permutation.network;
+    const uint32_t stride = 1 + (uint32_t)bh_random_below(length, count, length / count);
+    const uint32_t first = (uint32_t)(length - 1 - (count - 1) * stride);
     uint32_t ours[BH_BLOCK];
     uint32_t theirs[BH_BLOCK];
-    for (size_t i = 0; i < count; i++)
-        values[i] = (uint32_t)(i ? bh_random_below(length, i, length) : length - 1);
-    memcpy(ours, values, sizeof values);
-    memcpy(theirs, values, sizeof values);
-    fast->encipher(&permutation.network, ours, count);
-    plain->encipher(&permutation.network, theirs, count);
+
+    const uint32_t bound = fast->encipher(network, first, stride, count, ours);
+    plain->encipher(network, first, stride, count, theirs);
     assert_memory_equal(ours, theirs, count * sizeof *ours);
-    fast->decipher(&permutation.network, ours, count);
-    plain->decipher(&permutation.network, theirs, count);
-    assert_memory_equal(ours, values, count * sizeof *ours);
-    assert_memory_equal(theirs, values, count * sizeof *ours);
+    for (uint32_t i = 0; i < count; i++) {
+        assert_true(ours[i] <= bound);
+        plain->decipher(network, ours[i], 0, 1, theirs);
+        assert_int_equal(theirs[0], first + i * stride);
+    }
+    fast->decipher(network, first, stride, count, ours);
+    plain->decipher(network, first, stride, count, theirs);
+    assert_memory_equal(ours, theirs, count * sizeof *ours);
 }
 
 TEST(enciphering_and_deciphering) {
@@ -330,6 +350,7 @@ int main(void) {
         cmocka_unit_test(counting_and_listing_bits),
         cmocka_unit_test(keeping_below_a_bound),
         cmocka_unit_test(surveying_and_locating),
+        cmocka_unit_test(choosing_between_two_levels),
         cmocka_unit_test(enciphering_and_deciphering),
         cmocka_unit_test(merging),
     };

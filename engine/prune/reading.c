@@ -1,0 +1,199 @@
+/* Copying ids and weights out of a lineup.
+ *
+ * A shuffled plan looks its members up at random, at up to three cache misses each. So a long read
+ * is a sweep: it sorts the positions into buckets of neighbouring members, looks up one bucket at a
+ * time, and puts the results back in order. The host's buffer is its only scratch space. */
+#include <string.h>
+
+#include "base/parallel.h"
+#include "base/smaller.h"
+#include "prune/lineup.h"
+
+enum {
+    TILE = 16 * BH_BLOCK, /* positions that are sorted together, within the second-level cache */
+    BUCKETS = 64,
+    CACHED_BYTES = 1 << 20, /* tables this small are looked up directly */
+    DIRECT_TASK = 32 * BH_BLOCK,
+    CACHE_LINE = 64
+};
+
+typedef struct reading {
+    const bh_lineup *lineup;
+    size_t first;
+    size_t stride;
+    size_t count;
+    int64_t *ids;
+    float *weights;
+} reading;
+
+/* `count` of the positions, or as many as there are, after the first `skipped`. */
+static reading part_of(reading read, size_t skipped, size_t count) {
+    read.first += skipped * read.stride;
+    read.count = bh_smaller(count, read.count - skipped);
+    read.ids = read.ids ? read.ids + skipped : NULL;
+    read.weights = read.weights ? read.weights + skipped : NULL;
+    return read;
+}
+
+/* `tickets` has room for BH_FEISTEL_BATCH more than are read. */
+static void draw_tickets(reading read, uint32_t *tickets) {
+    const bh_sequence *sequence = read.lineup->sequence;
+    const size_t kept = sequence->members->count;
+    for (size_t done = 0; done < read.count;) {
+        const size_t position = (read.first + done * read.stride) % kept;
+        const size_t before_wrap = (kept - position + read.stride - 1) / read.stride;
+        const size_t count = bh_smaller(bh_smaller(read.count - done, BH_BLOCK), before_wrap);
+        bh_sequence_tickets(sequence, position, read.stride, count, tickets + done);
+        done += count;
+    }
+}
+
+/* Turns tickets into ids, and finds their weights unless `found` is NULL. */
+static void look_up(const bh_lineup *lineup, size_t count, uint32_t *tickets,
+                    float *restrict found) {
+    const bh_weights weights = lineup->weights; /* so that the loop is compiled for each form */
+    bh_sequence_redeem(lineup->sequence, count, tickets);
+    if (found && weights.boosted && !weights.each)
+        weights.boosted->domain->kernels->choose(weights.boosted->words, weights.levels, tickets,
+                                                 count, found);
+    else
+        for (size_t i = 0; found && i < count; i++)
+            found[i] = bh_weight_of(&weights, tickets[i]);
+}
+
+static void read_directly(reading whole) {
+    uint32_t ids[BH_BLOCK + BH_FEISTEL_BATCH];
+    for (size_t done = 0; done < whole.count; done += BH_BLOCK) {
+        const reading read = part_of(whole, done, BH_BLOCK);
+        draw_tickets(read, ids);
+        look_up(read.lineup, read.count, ids, read.weights);
+        for (size_t i = 0; read.ids && i < read.count; i++)
+            read.ids[i] = ids[i];
+    }
+}
+
+/* ---- Sweeping -------------------------------------------------------------------------------- */
+
+/* What TILE elements of the host's ids hold during a sweep. Its weights follow `sorted`. */
+typedef struct __attribute__((may_alias)) tile {
+    uint32_t sorted[TILE];        /* tickets by bucket, which become ids */
+    uint16_t slots[TILE];         /* where in `sorted` each position went */
+    uint16_t starts[BUCKETS + 1]; /* of the buckets */
+} tile;
+_Static_assert(sizeof(tile) <= TILE * sizeof(int64_t), "a tile must fit in place of its ids");
+
+static tile *tile_at(reading read, size_t index) {
+    return (tile *)(read.ids + index * TILE);
+}
+
+static void sort_tile(reading read, unsigned shift) {
+    uint32_t tickets[TILE + BH_FEISTEL_BATCH];
+    draw_tickets(read, tickets);
+    tile *own = tile_at(read, 0);
+    uint32_t next[BUCKETS + 1] = {0};
+    for (size_t line = 0; line < TILE; line += 16) {
+        __builtin_prefetch(own->sorted + line, 1, 2);
+        for (size_t i = line; i < line + 16; i++)
+            next[(tickets[i] >> shift) + 1]++;
+    }
+    for (size_t bucket = 0; bucket <= BUCKETS; bucket++) {
+        next[bucket] += bucket ? next[bucket - 1] : 0;
+        own->starts[bucket] = (uint16_t)next[bucket];
+    }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TILE; i++) {
+        const uint32_t ticket = tickets[i];
+        const uint32_t slot = next[ticket >> shift]++;
+        own->sorted[slot] = ticket;
+        own->slots[i] = (uint16_t)slot;
+    }
+}
+
+static void prefetch_bucket(reading read, size_t index, size_t bucket) {
+    const tile *own = tile_at(read, index);
+    for (size_t slot = own->starts[bucket]; slot < own->starts[bucket + 1]; slot += 16) {
+        __builtin_prefetch(own->sorted + slot, 1);
+        if (read.weights)
+            __builtin_prefetch(read.weights + index * TILE + slot, 1);
+    }
+}
+
+static void look_up_bucket(reading read, size_t tiles, size_t bucket) {
+    for (size_t index = 0; index < tiles; index++) {
+        if (index + 2 < tiles) {
+            __builtin_prefetch(tile_at(read, index + 2)->starts + bucket);
+            prefetch_bucket(read, index + 1, bucket);
+        }
+        tile *own = tile_at(read, index);
+        const size_t start = own->starts[bucket];
+        look_up(read.lineup, own->starts[bucket + 1] - start, own->sorted + start,
+                read.weights ? read.weights + index * TILE + start : NULL);
+    }
+}
+
+static void unsort_tile(reading read) {
+    tile copy = *tile_at(read, 0);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TILE; i++)
+        read.ids[i] = copy.sorted[copy.slots[i]];
+    if (!read.weights)
+        return;
+    memcpy(copy.sorted, read.weights, sizeof copy.sorted);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < TILE; i++)
+        memcpy(read.weights + i, copy.sorted + copy.slots[i], sizeof(float));
+}
+
+static void sweep(reading read) {
+    unsigned shift = 0;
+    while ((bh_sequence_ticket_limit(read.lineup->sequence) - 1) >> shift >= BUCKETS)
+        shift++;
+    const size_t tiles = read.count / TILE;
+    for (size_t index = 0; index < tiles; index++)
+        sort_tile(part_of(read, index * TILE, TILE), shift);
+    for (size_t bucket = 0; bucket < BUCKETS; bucket++)
+        look_up_bucket(read, tiles, bucket);
+    for (size_t index = 0; index < tiles; index++)
+        unsort_tile(part_of(read, index * TILE, TILE));
+    read_directly(part_of(read, tiles * TILE, TILE));
+}
+
+/* ---- Choosing -------------------------------------------------------------------------------- */
+
+/* Roughly how much memory the look-ups range over. */
+static size_t table_bytes(reading read) {
+    const bh_sequence *sequence = read.lineup->sequence;
+    const bh_weights *weights = &read.lineup->weights;
+    const size_t samples = sequence->members->domain->length;
+    const size_t weight_bytes = weights->each      ? samples * sizeof(float)
+                                : weights->boosted ? samples / 8
+                                                   : 0;
+    return (sequence->locator.landmarks ? samples / 4 : 0) + (read.weights ? weight_bytes : 0);
+}
+
+typedef struct sharing {
+    reading whole;
+    size_t task_size;
+    void (*read)(reading part);
+} sharing;
+
+static void read_task(void *job, size_t task, int worker) {
+    (void)worker;
+    const sharing *share = job;
+    share->read(part_of(share->whole, task * share->task_size, share->task_size));
+}
+
+void bh_lineup_read(const bh_lineup *lineup, size_t first, size_t stride, size_t count,
+                    int64_t *ids, float *weights) {
+    const int threads = lineup->sequence->members->domain->threads;
+    sharing share = {{lineup, first, stride, count, ids, weights}, DIRECT_TASK, read_directly};
+
+    /* A sweep pays once it has more to look up than there are cache lines to look in. */
+    const size_t bytes = table_bytes(share.whole);
+    const size_t sweep_size = count / (size_t)threads + 1;
+    if (ids && bytes > CACHED_BYTES && sweep_size > bytes / CACHE_LINE) {
+        share.task_size = sweep_size;
+        share.read = sweep;
+    }
+    bh_parallel(threads, (count + share.task_size - 1) / share.task_size, read_task, &share);
+}
