@@ -17,13 +17,36 @@ typedef struct description {
     const bh_param_info **pointers;
 } description;
 
-static const char *copy_field(lua_State *L, const char *name) {
-    lua_getfield(L, -1, name);
+static const char *pop_copy(lua_State *L) {
     const char *text = lua_tostring(L, -1);
     if (text)
         text = bh_need(L, bh_copy_string(bh_sandbox_of(L)->run->domain->heap, text));
     lua_pop(L, 1);
     return text;
+}
+
+static const char *copy_field(lua_State *L, const char *name) {
+    lua_getfield(L, -1, name);
+    return pop_copy(L);
+}
+
+static double number_field(lua_State *L, const char *name) {
+    lua_getfield(L, -1, name);
+    const double number = lua_tonumber(L, -1);
+    lua_pop(L, 1);
+    return number;
+}
+
+static void copy_choices(lua_State *L, bh_heap *heap, bh_param_info *param) {
+    lua_getfield(L, -1, "choices");
+    const size_t count = lua_objlen(L, -1);
+    const char **choices = (const char **)bh_need(L, bh_alloc(heap, count * sizeof *choices));
+    param->choices = choices;
+    for (size_t i = 0; i < count; i++, param->choice_count++) {
+        lua_rawgeti(L, -1, (int)i + 1);
+        choices[i] = pop_copy(L);
+    }
+    lua_pop(L, 1);
 }
 
 static int describe_body(lua_State *L) {
@@ -36,7 +59,8 @@ static int describe_body(lua_State *L) {
     const size_t count = lua_objlen(L, -1);
     result->params = bh_need(L, bh_alloc_zeroed(&result->heap, count * sizeof(bh_param_info)));
     result->pointers = bh_need(L, bh_alloc(&result->heap, count * sizeof(bh_param_info *)));
-    result->info = (bh_policy_info){sizeof result->info, NULL, (int64_t)count, result->pointers};
+    result->info = (bh_policy_info){
+        .size = sizeof result->info, .param_count = (int64_t)count, .params = result->pointers};
     result->info.help = copy_field(L, "help");
     for (size_t i = 0; i < count; i++) {
         bh_param_info *param = &result->params[i];
@@ -48,6 +72,9 @@ static int describe_body(lua_State *L) {
         param->fallback = copy_field(L, "fallback");
         param->allowed = copy_field(L, "allowed");
         param->help = copy_field(L, "help");
+        param->min = number_field(L, "min");
+        param->max = number_field(L, "max");
+        copy_choices(L, &result->heap, param);
         lua_pop(L, 1);
     }
     return 0;
@@ -59,6 +86,8 @@ static bh_status describe(description *result, const char *policy, bh_error *err
     const bh_domain domain = bh_domain_make(&result->heap, 1, 1, true);
     const bh_run run = {.script = &script, .domain = &domain, .limits = bh_default_limits(1)};
     const bh_status status = bh_sandbox_run(&run, describe_body, result, error);
+    result->info.source = script.text;
+    script.text = NULL;
     bh_script_close(&script);
     return status;
 }
@@ -88,8 +117,12 @@ void bh_policy_info_free(bh_policy_info *info) {
                                param->help};
         for (size_t text = 0; text < sizeof texts / sizeof *texts; text++)
             bh_free((void *)texts[text]);
+        for (int64_t choice = 0; choice < param->choice_count; choice++)
+            bh_free((void *)param->choices[choice]);
+        bh_free((void *)param->choices);
     }
     bh_free((void *)info->help);
+    bh_free((void *)info->source);
     bh_free((void *)whole->pointers);
     bh_free(whole->params);
     bh_heap_owner_free(whole);

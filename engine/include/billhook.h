@@ -438,6 +438,11 @@ typedef struct bh_param_info {
     const char *fallback; /* the default as text; NULL if the parameter is off unless set */
     const char *allowed;  /* such as "0 to 0.99" or "random or first"; NULL if anything goes */
     const char *help;     /* may be empty */
+
+    double min; /* this and the next are infinite where the script sets no limit */
+    double max;
+    int64_t choice_count;       /* 0 unless only certain values are allowed */
+    const char *const *choices; /* those, as text */
 } bh_param_info;
 
 typedef struct bh_policy_info {
@@ -445,6 +450,7 @@ typedef struct bh_policy_info {
     const char *help; /* what the policy does; may be empty */
     int64_t param_count;
     const bh_param_info *const *params; /* in alphabetical order */
+    const char *source;                 /* the script's text */
 } bh_policy_info;
 
 /* Loads a policy, named as in bh_config, and describes it. The host frees *info with

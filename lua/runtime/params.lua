@@ -18,12 +18,14 @@ local function type_of(spec)
   return spec.integer and "integer" or "number"
 end
 
+local function choice_texts(spec)
+  local texts = {}
+  for i, choice in ipairs(spec.choices or {}) do texts[i] = show(choice) end
+  return texts
+end
+
 local function allowed(spec)
-  if spec.choices then
-    local texts = {}
-    for i, choice in ipairs(spec.choices) do texts[i] = show(choice) end
-    return table.concat(texts, " or ")
-  end
+  if spec.choices then return table.concat(choice_texts(spec), " or ") end
   if spec.min and spec.max then return show(spec.min) .. " to " .. show(spec.max) end
   return spec.min and "at least " .. show(spec.min) or spec.max and "at most " .. show(spec.max)
 end
@@ -136,6 +138,9 @@ function params.describe(specs)
       fallback = spec.default ~= nil and show(spec.default) or nil,
       allowed = allowed(spec),
       help = spec.help or "",
+      min = spec.min or -math.huge,
+      max = spec.max or math.huge,
+      choices = choice_texts(spec),
     }
   end
   return list

@@ -57,6 +57,22 @@ TEST(a_parameter_has_its_type_default_and_range) {
     }
 }
 
+TEST(limits_choices_and_source_come_ready_to_use) {
+    bh_policy_info *info = describe("static");
+    const bh_param_info *pick = info->params[0];
+    const bh_param_info *ratio = info->params[1];
+    assert_int_equal(pick->choice_count, 2);
+    assert_string_equal(pick->choices[0], "random");
+    assert_string_equal(pick->choices[1], "first");
+    assert_same(pick->min, -INFINITY);
+    assert_same(pick->max, INFINITY);
+    assert_int_equal(ratio->choice_count, 0);
+    assert_same(ratio->min, 0);
+    assert_same(ratio->max, 0.999);
+    assert_contains(info->source, "function policy.plan(ctx, p)");
+    bh_policy_info_free(info);
+}
+
 TEST(a_policy_may_have_no_parameters) {
     bh_policy_info *info = describe("full");
     assert_int_equal(info->size, sizeof *info);
@@ -90,6 +106,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(built_in_policies_are_in_order_and_explain_themselves),
         cmocka_unit_test(a_parameter_has_its_type_default_and_range),
+        cmocka_unit_test(limits_choices_and_source_come_ready_to_use),
         cmocka_unit_test(a_policy_may_have_no_parameters),
         cmocka_unit_test(a_failure_gives_no_description),
     };

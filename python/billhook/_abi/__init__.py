@@ -173,6 +173,10 @@ class ParamInfo(Structure):
         ("fallback", c_char_p),
         ("allowed", c_char_p),
         ("help", c_char_p),
+        ("min", c_double),
+        ("max", c_double),
+        ("choice_count", c_int64),
+        ("choices", POINTER(c_char_p)),
     ]
 
 
@@ -182,6 +186,7 @@ class PolicyInfo(Structure):
         ("help", c_char_p),
         ("param_count", c_int64),
         ("params", POINTER(POINTER(ParamInfo))),
+        ("source", c_char_p),
     ]
 
 
