@@ -49,7 +49,7 @@ sanitize() {
     local sanitizer
     sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer) ||
         skip "compute-sanitizer is not on the PATH" || return
-    for test in conformance runs; do
+    for test in conformance masks runs; do
         "$sanitizer" --tool "$1" --error-exitcode 1 "$build/tests/gpu/gpu_test_$test" || return 1
     done
 }

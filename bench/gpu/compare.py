@@ -1,4 +1,4 @@
-"""Prints the GPU benchmark: a step beside PyTorch's, and the token kernel beside a copy."""
+"""Prints the GPU benchmark: a step beside PyTorch's, and the other kernels beside a copy."""
 
 import argparse
 import json
@@ -56,15 +56,27 @@ def print_tokens(cases: list[Figures]) -> None:
         )
 
 
+def print_masks(cases: list[Figures]) -> None:
+    print("\nApplying a sparsity mask (the aim is at most 1.5 times a copy's time)")
+    print(f"  {'type':<9}{'weights':>13}{'us':>10}{'copy':>10}{'ratio':>7}")
+    for case in cases:
+        ours, copy = case["seconds"], case["copy_seconds"]
+        print(
+            f"  {case['type']:<9}{case['weights']:>13,}"
+            f"{ours * 1e6:>10.1f}{copy * 1e6:>10.1f}{ours / copy:>7.2f}"
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", nargs=argparse.REMAINDER, help="measure_gpu and its options")
     command = parser.parse_args().command
     if not command:
         parser.error("name the measure_gpu program")
-    steps, *tokens = read_figures(*command)
+    steps, *cases = read_figures(*command)
     print_steps(steps)
-    print_tokens(tokens)
+    print_tokens([case for case in cases if "rows" in case])
+    print_masks([case for case in cases if "weights" in case])
 
 
 if __name__ == "__main__":

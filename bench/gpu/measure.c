@@ -1,4 +1,4 @@
-/* billhook's side of compare.py: times reports on GPU 0, and prints a JSON line for each case.
+/* billhook's side of compare.py: times the kernels on GPU 0, and prints a JSON line a case.
  *
  * Usage: measure_gpu [--small]    --small only shows that the benchmark works */
 #include <cuda_runtime_api.h>
@@ -35,6 +35,7 @@ typedef struct bench {
     bh_batch batch;
     bh_tokens layout;
     size_t loss_bytes;
+    bh_dtype weight_dtype;
 } bench;
 
 static _Noreturn void fail(const char *message) {
@@ -192,6 +193,33 @@ static void measure_shapes(bench *self, bh_dtype dtype, const char *type, const 
         measure_tokens(self, type, size, rows[i]);
 }
 
+/* ---- A sparsity mask ------------------------------------------------------------------------- */
+
+static void apply_mask(bench *self, int index __attribute__((unused))) {
+    bh_error error;
+    if (bh_cuda_apply_mask(0, self->losses, self->weight_dtype, self->tokens, self->mask, 0,
+                           self->stream, &error) != BH_OK)
+        fail(error.message);
+}
+
+/* The losses' array stands in for the weights, and the tokens' mask for the bits. */
+static void measure_mask(bench *self, bh_dtype dtype, const char *type, const void *weight,
+                         size_t size) {
+    fill(self->losses, weight, size, (size_t)self->tokens);
+    fill(self->mask, &(uint8_t){0x55}, 1, (size_t)self->tokens / 8);
+    self->weight_dtype = dtype;
+    self->loss_bytes = (size_t)self->tokens * size;
+    const double kernel = time_calls(self, apply_mask, self->repeats);
+    const double copy = time_calls(self, copy_losses, self->repeats);
+    char last[2 * sizeof(float)];
+    cuda(cudaMemcpy(last, (char *)self->losses + self->loss_bytes - 2 * size, 2 * size,
+                    cudaMemcpyDeviceToHost));
+    if (memcmp(last, weight, size) != 0 || memcmp(last + size, &(uint32_t){0}, size) != 0)
+        fail("the masked weights are wrong");
+    printf("{\"type\": \"%s\", \"weights\": %lld, \"seconds\": %g, \"copy_seconds\": %g}\n", type,
+           (long long)self->tokens, kernel, copy);
+}
+
 int main(int argc, char **argv) {
     const bool small = argc == 2 && strcmp(argv[1], "--small") == 0;
     if (argc > 1 && !small)
@@ -209,6 +237,8 @@ int main(int argc, char **argv) {
     measure_steps(&self);
     measure_shapes(&self, BH_FLOAT32, "float32", &(float){1.5F}, sizeof(float));
     measure_shapes(&self, BH_BFLOAT16, "bfloat16", &(uint16_t){0x3fc0}, sizeof(uint16_t));
+    measure_mask(&self, BH_FLOAT32, "float32", &(float){1.5F}, sizeof(float));
+    measure_mask(&self, BH_BFLOAT16, "bfloat16", &(uint16_t){0x3fc0}, sizeof(uint16_t));
     bh_pruner_close(self.pruner);
     return EXIT_SUCCESS;
 }

@@ -24,6 +24,14 @@ bh_status bh_cuda_count(int32_t *count, bh_error *error) {
                    (int)reason);
 }
 
+bh_status bh_cuda_require_aligned(const void *array, size_t size, const char *name,
+                                  bh_error *error) {
+    if ((uintptr_t)array % size == 0)
+        return BH_OK;
+    return BH_FAIL(error, BH_ERROR_ARGUMENT, "the address of the %s is no multiple of %zu", name,
+                   size);
+}
+
 static cudaError_t find_in_driver(const char *name, void *function) {
     enum cudaDriverEntryPointQueryResult found;
 #if CUDART_VERSION >= 12050

@@ -12,6 +12,10 @@ bh_status bh_cuda_status(cudaError_t result, const char *doing, bh_error *error)
 
 bh_status bh_cuda_count(int32_t *count, bh_error *error);
 
+/* A misaligned access would end the host's whole CUDA context. */
+bh_status bh_cuda_require_aligned(const void *array, size_t size, const char *name,
+                                  bh_error *error);
+
 /* A device's primary context, which the host's own runtime uses too.
  *
  * Contexts are switched through the driver. Going back with cudaSetDevice would create a context,
@@ -27,5 +31,18 @@ bh_status bh_cuda_context_open(bh_cuda_context *context, int32_t device, bh_erro
 /* Makes the context current, until the host's is given back to bh_cuda_leave. */
 cudaError_t bh_cuda_enter(const bh_cuda_context *context, CUcontext *hosts);
 void bh_cuda_leave(const bh_cuda_context *context, CUcontext hosts);
+
+/* Evaluates `work`, a cudaError_t, in that context, and returns from the caller if it
+ * fails. */
+#define BH_IN_CONTEXT(context, work, doing, error)             \
+    do {                                                       \
+        CUcontext hosts_;                                      \
+        cudaError_t result_ = bh_cuda_enter(context, &hosts_); \
+        if (result_ == cudaSuccess) {                          \
+            result_ = (work);                                  \
+            bh_cuda_leave(context, hosts_);                    \
+        }                                                      \
+        BH_TRY(bh_cuda_status(result_, doing, error));         \
+    } while (0)
 
 #endif

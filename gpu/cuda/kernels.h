@@ -79,4 +79,16 @@ typedef struct bh_reset_job {
 } bh_reset_job;
 BH_KERNEL(bh_reset_ledger, bh_reset_job, BH_THREADS);
 
+/* Of `count` weights, the first `head` lie before the first of `vectors` whole, aligned vectors. */
+typedef struct bh_mask_job {
+    void *values;
+    const uint8_t *bits;
+    uint64_t first_bit;
+    uint64_t count;
+    uint64_t head;
+    uint64_t vectors;
+    unsigned size; /* of a weight: 2 or 4 bytes */
+} bh_mask_job;
+BH_KERNEL(bh_mask_weights, bh_mask_job, BH_THREADS);
+
 #endif

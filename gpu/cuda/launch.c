@@ -1,6 +1,7 @@
 #include "gpu/cuda/launch.h"
 
 #include "base/dtype.h"
+#include "base/smaller.h"
 
 /* These two are reasoned from the hardware's sizes, not yet measured on it. */
 enum {
@@ -101,4 +102,20 @@ cudaError_t bh_launch_step(const bh_ledger *ledger, size_t signals, const bh_ste
 cudaError_t bh_launch_reset(const bh_ledger *ledger, size_t length) {
     bh_reset_job job = {*ledger, length};
     return launch(bh_reset_ledger, &job, blocks_for((int64_t)length, BH_BLOCK), BH_THREADS, NULL);
+}
+
+cudaError_t bh_launch_mask(void *values, size_t size, size_t count, const uint8_t *bits,
+                           size_t first_bit, void *stream) {
+    const size_t head = bh_smaller(-(uintptr_t)values % BH_VECTOR_BYTES / size, count);
+    bh_mask_job job = {
+        .values = values,
+        .bits = bits,
+        .first_bit = first_bit,
+        .count = count,
+        .head = head,
+        .vectors = (count - head) / (BH_VECTOR_BYTES / size),
+        .size = (unsigned)size,
+    };
+    return launch(bh_mask_weights, &job, blocks_for((int64_t)job.vectors, BH_THREADS), BH_THREADS,
+                  stream);
 }

@@ -14,19 +14,6 @@ typedef struct gpu {
     pid_t owner;
 } gpu;
 
-/* Evaluates `work`, a cudaError_t, in the device's context, and returns from the caller if it
- * fails. */
-#define IN_CONTEXT(self, work, doing, error)                            \
-    do {                                                                \
-        CUcontext hosts_;                                               \
-        cudaError_t result_ = bh_cuda_enter(&(self)->context, &hosts_); \
-        if (result_ == cudaSuccess) {                                   \
-            result_ = (work);                                           \
-            bh_cuda_leave(&(self)->context, hosts_);                    \
-        }                                                               \
-        BH_TRY(bh_cuda_status(result_, doing, error));                  \
-    } while (0)
-
 static bh_status open_gpu(bh_device *device, bh_error *error) {
     bh_cuda_context context;
     BH_TRY(bh_cuda_context_open(&context, device->index, error));
@@ -34,7 +21,7 @@ static bh_status open_gpu(bh_device *device, bh_error *error) {
     if (!self)
         return BH_FAIL_MEMORY(error, "opening the GPU");
     *self = (gpu){.context = context, .mirror.device = device, .owner = getpid()};
-    IN_CONTEXT(self, bh_mirror_open(&self->mirror), "making room on the GPU", error);
+    BH_IN_CONTEXT(&self->context, bh_mirror_open(&self->mirror), "making room on the GPU", error);
     return BH_OK;
 }
 
@@ -51,47 +38,40 @@ static void close_gpu(bh_device *device) {
 
 static bh_status begin_epoch(bh_device *device, bh_error *error) {
     gpu *self = device->state;
-    IN_CONTEXT(self, bh_mirror_begin_epoch(&self->mirror), "sending the plan's weights", error);
+    BH_IN_CONTEXT(&self->context, bh_mirror_begin_epoch(&self->mirror),
+                  "sending the plan's weights", error);
     return BH_OK;
 }
 
-static bh_status require_aligned(const void *array, size_t size, const char *name,
-                                 bh_error *error) {
-    if ((uintptr_t)array % size == 0)
-        return BH_OK;
-    return BH_FAIL(error, BH_ERROR_ARGUMENT, "the address of the %s is no multiple of %zu", name,
-                   size);
-}
-
-/* A misaligned access would end the host's whole CUDA context. */
 static bh_status check_alignment(const bh_step *step, size_t signals, bh_error *error) {
     const bh_batch *batch = step->batch;
-    BH_TRY(require_aligned(batch->ids, sizeof(int64_t), "ids", error));
-    BH_TRY(require_aligned(batch->losses, bh_dtype_size(batch->dtype), "losses", error));
-    BH_TRY(require_aligned(batch->weights, sizeof(float), "weights", error));
+    BH_TRY(bh_cuda_require_aligned(batch->ids, sizeof(int64_t), "ids", error));
+    BH_TRY(bh_cuda_require_aligned(batch->losses, bh_dtype_size(batch->dtype), "losses", error));
+    BH_TRY(bh_cuda_require_aligned(batch->weights, sizeof(float), "weights", error));
     for (size_t i = 0; batch->signals && i < signals; i++)
-        BH_TRY(require_aligned(batch->signals[i], bh_dtype_size(batch->signal_dtype), "signals",
-                               error));
+        BH_TRY(bh_cuda_require_aligned(batch->signals[i], bh_dtype_size(batch->signal_dtype),
+                                       "signals", error));
     if (step->tokens)
-        BH_TRY(require_aligned(step->tokens->offsets, sizeof(int64_t), "offsets", error));
-    BH_TRY(require_aligned(step->totals, sizeof(double), "totals", error));
-    BH_TRY(require_aligned(step->mean, sizeof(double), "mean", error));
-    return require_aligned(step->rounded_mean, sizeof(float), "mean", error);
+        BH_TRY(bh_cuda_require_aligned(step->tokens->offsets, sizeof(int64_t), "offsets", error));
+    BH_TRY(bh_cuda_require_aligned(step->totals, sizeof(double), "totals", error));
+    BH_TRY(bh_cuda_require_aligned(step->mean, sizeof(double), "mean", error));
+    return bh_cuda_require_aligned(step->rounded_mean, sizeof(float), "mean", error);
 }
 
 static bh_status observe(bh_device *device, const bh_step *step, bh_error *error) {
     gpu *self = device->state;
     const size_t signals = device->reports->channels - 1;
     BH_TRY(check_alignment(step, signals, error));
-    IN_CONTEXT(self, bh_launch_step(&self->mirror.ledger, signals, step), "launching a report",
-               error);
+    BH_IN_CONTEXT(&self->context, bh_launch_step(&self->mirror.ledger, signals, step),
+                  "launching a report", error);
     return BH_OK;
 }
 
 static bh_status wait_for_gpu(bh_device *device, bh_error *error) {
     gpu *self = device->state;
     bh_fault_log log = {0};
-    IN_CONTEXT(self, bh_mirror_take_faults(&self->mirror, &log), "waiting for the GPU", error);
+    BH_IN_CONTEXT(&self->context, bh_mirror_take_faults(&self->mirror, &log), "waiting for the GPU",
+                  error);
     if (log.count == 0)
         return BH_OK;
     bh_error cause;
@@ -103,13 +83,15 @@ static bh_status wait_for_gpu(bh_device *device, bh_error *error) {
 
 static bh_status collect(bh_device *device, bh_error *error) {
     gpu *self = device->state;
-    IN_CONTEXT(self, bh_mirror_merge_to_host(&self->mirror), "fetching the losses", error);
+    BH_IN_CONTEXT(&self->context, bh_mirror_merge_to_host(&self->mirror), "fetching the losses",
+                  error);
     return BH_OK;
 }
 
 static bh_status lend(bh_device *device, float **reports, bh_error *error) {
     gpu *self = device->state;
-    IN_CONTEXT(self, bh_mirror_merge_to_device(&self->mirror), "sending the host's losses", error);
+    BH_IN_CONTEXT(&self->context, bh_mirror_merge_to_device(&self->mirror),
+                  "sending the host's losses", error);
     *reports = self->mirror.ledger.reports;
     return BH_OK;
 }

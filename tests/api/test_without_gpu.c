@@ -11,6 +11,10 @@ TEST(attaching_says_that_there_is_no_gpu_and_the_pruner_goes_on) {
     assert_int_equal(count, 0);
     assert_contains(error.message, "no GPU here: ");
     assert_int_equal(bh_cuda_devices(NULL, NULL), BH_ERROR_DEVICE);
+    bh_error masking;
+    assert_int_equal(bh_cuda_apply_mask(0, NULL, BH_FLOAT32, 0, NULL, 0, NULL, &masking),
+                     BH_ERROR_DEVICE);
+    assert_string_equal(masking.message, error.message);
 
     rig *run = rig_open(.samples = 10);
     assert_refused(run, bh_cuda_attach(run->pruner, 0), BH_ERROR_DEVICE, error.message);

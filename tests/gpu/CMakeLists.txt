@@ -58,6 +58,7 @@ target_link_libraries(on_emulated INTERFACE on_gpu)
 
 foreach(where IN ITEMS emulated gpu)
     add_device_test(${where} test_conformance support/trial.c)
+    add_device_test(${where} test_masks)
     add_device_test(${where} test_runs support/lab.c)
 endforeach()
 add_device_test(emulated test_conduct support/lab.c)

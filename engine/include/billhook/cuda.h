@@ -85,6 +85,19 @@ BH_API bh_status bh_cuda_observe_tokens(bh_pruner *pruner, const bh_batch *batch
                                         const bh_tokens *tokens, bh_cuda_totals *totals,
                                         void *stream);
 
+/* ---- Sparsity masks -------------------------------------------------------------------------- */
+
+/* bh_weight_mask_apply of billhook/sparsity.h on a device: sets values[i] to +0, whatever it held,
+ * unless bit first_bit + i is set. The values are BH_FLOAT32, BH_FLOAT16 or BH_BFLOAT16, and the
+ * bits are a copy on the device of what bh_weight_mask_read gives, at any address. A shard of a
+ * tensor passes its place in it as first_bit.
+ *
+ * It needs no pruner, and any thread may call it. The rules above on memory and streams hold, but
+ * the first call on a device may wait while CUDA loads the kernel. Later ones may be captured. */
+BH_API bh_status bh_cuda_apply_mask(int32_t device, void *values, bh_dtype dtype, int64_t count,
+                                    const uint8_t *bits, int64_t first_bit, void *stream,
+                                    bh_error *error);
+
 #ifdef __cplusplus
 }
 #endif

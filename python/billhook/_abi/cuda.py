@@ -28,4 +28,15 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
         c_void_p,
         c_void_p,
     ),
+    "bh_cuda_apply_mask": (
+        _status,
+        c_int32,
+        c_void_p,
+        c_int,
+        c_int64,
+        c_void_p,
+        c_int64,
+        c_void_p,
+        POINTER(Error),
+    ),
 }

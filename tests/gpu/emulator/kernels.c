@@ -2,6 +2,7 @@
 #include "gpu/emulator/language.h"
 #include "gpu/emulator/streams.h"
 
+#include "gpu/cuda/mask.cu"
 #include "gpu/cuda/reset.cu"
 #include "gpu/cuda/samples.cu"
 #include "gpu/cuda/tokens.cu"
@@ -17,3 +18,4 @@
 EMULATE(bh_reset_ledger, bh_reset_job, BH_THREADS)
 EMULATE(bh_observe_samples, bh_samples_job, BH_MAX_THREADS_A_BLOCK)
 EMULATE(bh_observe_tokens, bh_tokens_job, BH_THREADS)
+EMULATE(bh_mask_weights, bh_mask_job, BH_THREADS)
