@@ -70,6 +70,17 @@ def params(values: Mapping[str, object]) -> bytes:
         ) from None
 
 
+def change(
+    policy: StrPath | None, source: str | None, values: Mapping[str, object] | None
+) -> tuple[bytes | None, ...]:
+    """The arguments of a reload, in which None leaves a part as it is."""
+    return (
+        None if policy is None else path("policy", policy),
+        None if source is None else string("policy_source", source),
+        None if values is None else params(values),
+    )
+
+
 # ---- Arrays --------------------------------------------------------------------------------------
 
 

@@ -361,12 +361,7 @@ class Pruner:
         several ranks, rank 0's call counts.
         """
         self._note_late("this change")
-        self._run(
-            "bh_pruner_reload",
-            None if policy is None else _convert.path("policy", policy),
-            None if policy_source is None else _convert.string("policy_source", policy_source),
-            None if params is None else _convert.params(params),
-        )
+        self._run("bh_pruner_reload", *_convert.change(policy, policy_source, params))
 
     def change_waiting(self) -> bool:
         """Collective. Whether the next plan has a change to try. Plan early to apply it now."""

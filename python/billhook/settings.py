@@ -2,7 +2,7 @@
 
 import ctypes
 import difflib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, TypedDict
 
@@ -95,6 +95,8 @@ _FIELDS: dict[str, Callable[[str, Any], object]] = {
     "decay_from_zero": _flag,
     "normalize_weights": _flag,
     "signals": _signals,
+    "lower_is_better": _flag,
+    "policy": _convert.path,
     "policy_source": _convert.string,
     "watch": _flag,
     "on_error": _on_error,
@@ -123,14 +125,21 @@ def make_config(
     elif transport is not None and settings.get("shard") is None and settings["shards"] != 1:
         raise ArgumentError("with a transport, shards needs shard as well")
 
+    fill_config(config, settings, Settings.__annotations__)
+    config.signal_count = len(settings.get("signals") or ())
+    return config
+
+
+def fill_config(
+    config: ctypes.Structure, settings: Mapping[str, object], known: Collection[str]
+) -> None:
+    """Sets the fields that are settings of the same name, and refuses any that is not `known`."""
     for name, value in settings.items():
-        if name not in Settings.__annotations__:
-            near = difflib.get_close_matches(name, Settings.__annotations__, n=1, cutoff=0.8)
+        if name not in known:
+            near = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
             advice = f"did you mean {near[0]!r}?" if near else "a policy's parameters go in params"
             raise TypeError(f"there is no setting {name!r} ({advice})")
         if name in _FIELDS and value is not None:
             setattr(config, name, _FIELDS[name](name, value))
     if (on_event := settings.get("on_event")) is not None and not callable(on_event):
         raise TypeError(f"on_event must be a function, not {on_event!r}")
-    config.signal_count = len(settings.get("signals") or ())
-    return config

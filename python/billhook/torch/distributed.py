@@ -12,11 +12,13 @@ import torch
 import torch.distributed as dist
 from numpy.typing import NDArray
 
+from .. import _convert
 from ..errors import ArgumentError, TransportError
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
 
+_DEFAULT_SYNC_TIMEOUT = 600
 _LONGEST_WAIT = timedelta(days=20)  # backends count milliseconds in 32 bits
 
 
@@ -99,3 +101,21 @@ class GroupTransport:
                 start(*tensors, options).wait(options.timeout)
         except RuntimeError as cause:
             raise TransportError(str(cause)) from cause
+
+
+def choose_transport(group: ProcessGroup | None, settings: Any) -> GroupTransport | None:
+    """Puts `group` into the settings, or else all ranks, unless they name a transport already.
+
+    Returns the transport if it has a new group, which the caller must destroy.
+    """
+    if group is not None:
+        if "transport" in settings:
+            raise ArgumentError("give a group or a transport, not both")
+        settings["transport"] = GroupTransport(group)
+    elif "transport" not in settings and is_distributed():
+        timeout = settings.get("sync_timeout") or _DEFAULT_SYNC_TIMEOUT
+        own = settings["transport"] = GroupTransport.of_world(
+            _convert.real("sync_timeout", timeout)
+        )
+        return own
+    return None

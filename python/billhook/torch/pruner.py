@@ -23,7 +23,7 @@ from ..errors import ArgumentError, DeviceError, OrderError
 from ..settings import Settings
 from ._batch import CPU, TensorBatch
 from .data import Collate, IndexedDataset, MapDataset, PlanSampler
-from .distributed import GroupTransport, is_distributed
+from .distributed import choose_transport, is_distributed
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Sample = TypeVar("Sample")
 
-_DEFAULT_SYNC_TIMEOUT = 600
 _TOTALS_WORDS = ctypes.sizeof(CudaTotals) // 8
 
 
@@ -60,18 +59,8 @@ class Pruner(base.Pruner, Generic[Sample]):
         **settings: Unpack[Settings],
     ) -> None:
         self.dataset = IndexedDataset(dataset)
-        self._own_transport: GroupTransport | None = None
-        self._assumes_one_process = False
-        if group is not None:
-            if "transport" in settings:
-                raise ArgumentError("give a group or a transport, not both")
-            settings["transport"] = GroupTransport(group)
-        elif "transport" not in settings and is_distributed():
-            timeout = settings.get("sync_timeout") or _DEFAULT_SYNC_TIMEOUT
-            self._own_transport = GroupTransport.of_world(_convert.real("sync_timeout", timeout))
-            settings["transport"] = self._own_transport
-        else:
-            self._assumes_one_process = "transport" not in settings
+        self._own_transport = choose_transport(group, settings)
+        self._assumes_one_process = "transport" not in settings
         super().__init__(len(dataset), policy, epochs=epochs, **settings)
         self._following = False
         self._gpu: torch.device | None = None
