@@ -25,6 +25,7 @@ typedef struct run {
     const task *data;
     const training_recipe *recipe;
     bool weighted;
+    double judging_seconds; /* spent on the held-out samples, which is not training */
 } run;
 
 /* A pruned run's steps are not known in advance, so the schedule follows the pruner's progress. */
@@ -92,6 +93,14 @@ static bh_status train_plan(const run *self, const bh_plan *plan) {
     return BH_OK;
 }
 
+/* Optional: `billhook report` draws what a host logs against the samples trained. */
+static bh_status log_accuracy(run *self) {
+    const double start = clock_seconds();
+    const double accuracy = mlp_accuracy(self->model, &self->data->held_out);
+    self->judging_seconds += clock_seconds() - start;
+    return bh_pruner_log(self->pruner, "accuracy", accuracy);
+}
+
 static bh_status train_epochs(run *self) {
     /* Optional: a policy finds these as ctx.columns.label. */
     const dataset *data = &self->data->train;
@@ -102,6 +111,8 @@ static bh_status train_epochs(run *self) {
     while ((status = bh_pruner_plan(self->pruner, &plan)) == BH_OK) {
         self->weighted |= plan.weight_sum != (double)plan.kept;
         TRY(train_plan(self, &plan));
+        if (self->recipe->config.event_log)
+            TRY(log_accuracy(self));
     }
     return status;
 }
@@ -138,7 +149,7 @@ bool train(mlp *model, const task *data, const training_recipe *recipe, training
         .samples = stats.spent,
         .saved = stats.saved,
         .weighted = self.weighted,
-        .seconds = seconds,
+        .seconds = seconds - self.judging_seconds,
         .engine_seconds = seconds - in_model,
     };
     return trained;

@@ -81,9 +81,11 @@ expect_json() {
 variants() {
     ln -s /usr/share/datasets/fashion-mnist/train-* . # and no test set
     local short=(--json --data . --validate 50000)
-    run 0 "${short[@]}" --epochs 2 --seed 7 --policy full
+    run 0 "${short[@]}" --epochs 2 --seed 7 --policy full --events events
     expect_json 'seed == 7 && accuracy > 0.78 && samples == 20000 && weighted == "false"'
     expect_message "validation accuracy"
+    (($(grep -c '"name": *"accuracy".*"value": *0\.[78]' events) == 2)) ||
+        fail "expected each epoch's accuracy in the event log"
 
     # The held-out labels stay right, so a model that has learnt "any class but that" misses them.
     run 0 "${short[@]}" --epochs 2 --policy full --flip 0.999
