@@ -3,6 +3,10 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 POLICY ?= infobatch
+POLICIES ?= infobatch seta band
+SAVE ?= 0.5
+SEEDS ?= 5
+TRAINER ?= $(BUILD)/examples/fashion_mnist
 JOBS ?= $(shell nproc)
 
 # The policy reaches the demo through the environment, so that no character in it needs quoting.
@@ -28,7 +32,7 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-di
 VENV := .venv/installed
 TORCH := .venv/installed-torch
 
-.PHONY: all install clean lint format demo demo-program demo-reload bench bench-torch gpu-check
+.PHONY: all install clean lint format demo demo-program demo-reload compare bench bench-torch gpu-check
 .PHONY: test test-release test-sanitized test-threads test-fuzz test-python
 .NOTPARALLEL:
 
@@ -85,6 +89,10 @@ demo: demo-program
 
 demo-reload: demo-program
 	examples/reload.sh "$(BUILD)/examples/fashion_mnist" $(ARGS)
+
+compare: demo-program $(if $(filter %.py,$(TRAINER)),$(TORCH),$(VENV))
+	PYTHONPATH=python:examples .venv/bin/python -m comparison $(POLICIES) --save $(SAVE) \
+	    --seeds $(SEEDS) --trainer "$(TRAINER)" --cache "$(BUILD)/compare" $(ARGS)
 
 bench: $(VENV)
 	@scripts/require.sh build

@@ -1,0 +1,1 @@
+"""Compares policies at equal numbers of samples trained. See docs/comparing.md."""
