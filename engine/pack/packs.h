@@ -1,0 +1,125 @@
+/* Packs in the making. Each is a linked list of pieces, so a sample changes packs in place. */
+#ifndef BH_PACK_PACKS_H
+#define BH_PACK_PACKS_H
+
+#include "base/heap.h"
+#include "base/random.h"
+
+#define BH_NO_PIECE UINT32_MAX
+
+typedef struct bh_load {
+    int64_t tokens;
+    int64_t tiles;
+} bh_load;
+
+static inline bh_load bh_load_plus(bh_load a, bh_load b) {
+    return (bh_load){a.tokens + b.tokens, a.tiles + b.tiles};
+}
+
+static inline bh_load bh_load_minus(bh_load a, bh_load b) {
+    return (bh_load){a.tokens - b.tokens, a.tiles - b.tiles};
+}
+
+static inline bh_load bh_load_peak(bh_load a, bh_load b) {
+    return (bh_load){a.tokens > b.tokens ? a.tokens : b.tokens,
+                     a.tiles > b.tiles ? a.tiles : b.tiles};
+}
+
+static inline bool bh_load_fits(bh_load load, bh_load limit) {
+    return (load.tokens <= limit.tokens) & (load.tiles <= limit.tiles);
+}
+
+/* A load in units of another, such as a limit. */
+typedef struct bh_shares {
+    double tokens;
+    double tiles;
+} bh_shares;
+
+static inline bh_shares bh_shares_of(bh_load load, bh_load unit) {
+    return (bh_shares){(double)load.tokens * (1 / (double)unit.tokens),
+                       (double)load.tiles * (1 / (double)unit.tiles)};
+}
+
+/* How full of each a pack would be on average, if the scarcer of the two were used up. */
+static inline bh_shares bh_demand_of(bh_load load, bh_load limit) {
+    const bh_shares packs = bh_shares_of(load, limit);
+    const double most = packs.tokens > packs.tiles ? packs.tokens : packs.tiles;
+    return most > 0 ? (bh_shares){packs.tokens / most, packs.tiles / most} : packs;
+}
+
+/* A sample. */
+typedef struct bh_piece {
+    uint32_t id;
+    uint32_t tokens;
+    uint32_t tiles;
+    uint32_t next; /* in its pack */
+} bh_piece;
+
+static inline bh_load bh_load_of(const bh_piece *piece) {
+    return (bh_load){piece->tokens, piece->tiles};
+}
+
+typedef struct bh_pack {
+    bh_load load;
+    uint32_t head;
+    uint32_t count;
+    uint32_t group;
+} bh_pack;
+
+/* A key that counts its own draws. */
+typedef struct bh_dice {
+    bh_key key;
+    uint64_t rolls;
+} bh_dice;
+
+static inline size_t bh_roll(bh_dice *dice, size_t bound) {
+    return bh_random_below(dice->key, dice->rolls++, bound);
+}
+
+#define BH_SHUFFLE(dice, type, items, count)           \
+    for (size_t left_ = (count); left_ > 1; left_--) { \
+        const size_t drawn_ = bh_roll(dice, left_);    \
+        const type last_ = (items)[left_ - 1];         \
+        (items)[left_ - 1] = (items)[drawn_];          \
+        (items)[drawn_] = last_;                       \
+    }
+
+typedef struct bh_packs {
+    bh_heap *heap;
+    bh_dice dice;
+    bh_piece *pieces;
+    bh_pack *list; /* has room for a pack per piece, and for a step's worth of empty ones */
+    size_t count;
+} bh_packs;
+
+/* Pieces that are to be packed together: first to first + count - 1. */
+typedef struct bh_lot {
+    size_t first;
+    size_t count;
+    uint32_t group;
+    bh_load limit;
+} bh_lot;
+
+static inline bh_pack *bh_packs_begin(bh_packs *packs, uint32_t group) {
+    bh_pack *pack = &packs->list[packs->count++];
+    *pack = (bh_pack){.head = BH_NO_PIECE, .group = group};
+    return pack;
+}
+
+static inline void bh_pack_add(bh_pack *pack, bh_piece *pieces, size_t piece) {
+    pieces[piece].next = pack->head;
+    pack->head = (uint32_t)piece;
+    pack->count++;
+    pack->load = bh_load_plus(pack->load, bh_load_of(&pieces[piece]));
+}
+
+/* Takes the head out of a pack that has one. */
+static inline uint32_t bh_pack_pop(bh_pack *pack, const bh_piece *pieces) {
+    const uint32_t piece = pack->head;
+    pack->head = pieces[piece].next;
+    pack->count--;
+    pack->load = bh_load_minus(pack->load, bh_load_of(&pieces[piece]));
+    return piece;
+}
+
+#endif

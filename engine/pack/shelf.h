@@ -1,0 +1,52 @@
+/* A shelf holds pieces by size, and finds the largest that fits a given room. "Largest" goes by one
+ * measure first, the major one, and then by the other. */
+#ifndef BH_PACK_SHELF_H
+#define BH_PACK_SHELF_H
+
+#include "pack/packs.h"
+#include "pack/ranking.h"
+
+enum {
+    BH_SHELF_FAN = 8,
+    BH_SHELF_LEVELS = 5,
+    BH_SHELF_ROOM = 1 << 15 /* FAN to the power of LEVELS */
+};
+
+typedef struct bh_shelf {
+    bool by_tiles;
+    size_t count;
+    uint32_t *pieces; /* smallest first */
+    int32_t *major;
+
+    /* Level 0 has each piece's minor measure, or once it is taken more than any room. Each further
+     * level has the least of every FAN below it. */
+    uint32_t *least[BH_SHELF_LEVELS];
+} bh_shelf;
+
+/* The words of storage that `shelves` shelves need for `count` pieces among them. */
+size_t bh_shelf_words(size_t shelves, size_t count);
+
+static inline uint64_t bh_shelf_key(bool by_tiles, const bh_piece *piece) {
+    return by_tiles ? (uint64_t)piece->tiles << 32 | piece->tokens
+                    : (uint64_t)piece->tokens << 32 | piece->tiles;
+}
+
+/* Stocks a shelf with pieces that are ranked by their keys. Returns the storage that is left. */
+uint32_t *bh_shelf_stock(bh_shelf *shelf, bool by_tiles, const bh_ranked *ranked, size_t count,
+                         uint32_t *storage);
+
+/* The place of the largest piece that fits, or -1. */
+ptrdiff_t bh_shelf_find(const bh_shelf *shelf, bh_load room);
+
+static inline bool bh_shelf_has(const bh_shelf *shelf, size_t place) {
+    return shelf->least[0][place] != UINT32_MAX;
+}
+
+static inline bh_load bh_shelf_load(const bh_shelf *shelf, size_t place) {
+    const int64_t major = shelf->major[place], minor = shelf->least[0][place];
+    return shelf->by_tiles ? (bh_load){minor, major} : (bh_load){major, minor};
+}
+
+void bh_shelf_take(bh_shelf *shelf, size_t place);
+
+#endif

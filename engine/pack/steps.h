@@ -1,0 +1,11 @@
+/* Deciding which packs share a step, which rank gets which, and the order of the steps. */
+#ifndef BH_PACK_STEPS_H
+#define BH_PACK_STEPS_H
+
+#include "pack/layout.h"
+
+/* Brings the packs to whole steps, and gives the one for each slot, in a bh_alloc block. NULL means
+ * no memory. */
+size_t *bh_arrange_steps(bh_packs *packs, const bh_recipe *recipe);
+
+#endif
