@@ -5,6 +5,11 @@ add_executable(billhook_cli ${sources})
 target_include_directories(billhook_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(billhook_cli PRIVATE billhook::static m ${CMAKE_DL_LIBS})
 
+# The assembler takes these in, so the compiler cannot report them as dependencies.
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS *.lua)
+set_source_files_properties(embedded.c PROPERTIES
+    OBJECT_DEPENDS "${texts}" COMPILE_DEFINITIONS CLI_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
+
 # Where an installed command finds the MPI transport, if there is one.
 file(RELATIVE_PATH library_folder "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 target_compile_definitions(billhook_cli PRIVATE

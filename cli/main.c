@@ -64,7 +64,8 @@ static bool execute(command_line *line) {
     output out = output_standard();
     if (!command_line_spares_inputs(line) || (path && !output_open(&out, path)))
         return false;
-    return output_close(&out, line->chosen->run(&line->opts, &out));
+    const bool done = line->chosen->run(&line->opts, &out);
+    return output_close(&out, done || out.complete) && done;
 }
 
 static int dispatch(command_line *line) {

@@ -2,6 +2,8 @@
 
 // clang-format off
 #define EACH_COMMAND(X) \
+    X(new_command)      \
+    X(check_command)    \
     X(policies_command) \
     X(plan_command)     \
     X(replay_command)   \

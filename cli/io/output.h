@@ -9,8 +9,9 @@
 typedef struct output {
     FILE *stream; /* single writes need no check: output_flush finds any that failed */
     const char *name;
-    char *draft;  /* the file being written, or NULL for a pipe or device, which is written to */
-    char *target; /* what the draft replaces */
+    char *draft;   /* the file being written, or NULL for a pipe or device, which is written to */
+    char *target;  /* what the draft replaces */
+    bool complete; /* set by a command whose results count although it fails */
     struct output *next_draft;
 } output;
 

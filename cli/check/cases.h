@@ -1,0 +1,52 @@
+/* The runs that a policy is tried on, and the made-up data that they report. */
+#ifndef CLI_CHECK_CASES_H
+#define CLI_CHECK_CASES_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum case_method {
+    METHOD_RUN,
+    METHOD_LIMITS,     /* a run for each limit of each parameter */
+    METHOD_TWICE,      /* two runs, which must agree */
+    METHOD_CHECKPOINT, /* an unbroken run and resumed ones, which must agree */
+    METHOD_OPERATORS,  /* the runs of the first two methods, with probes in the script */
+    METHOD_COST        /* a run that is measured */
+} case_method;
+
+typedef struct hard_case {
+    const char *name;
+    const char *story; /* completes "tried with ..." */
+    case_method method;
+    bool basic; /* the other cases would only fail in the same way */
+
+    int64_t samples;
+    enum {
+        EXTENT_WHOLE,
+        EXTENT_FIRST_PLAN,
+        EXTENT_FIRST_THIRD
+    } extent;    /* of the run */
+    double save; /* 0 for no budget */
+    int64_t step_size;
+    float (*loss)(int64_t id, int64_t epoch);
+} hard_case;
+
+extern const hard_case hard_cases[]; /* up to one without a name */
+extern const hard_case *const ordinary_case;
+
+/* A column or signal that the made-up host supplies. */
+typedef struct supply {
+    char name[64];
+    enum {
+        SUPPLY_WHOLE, /* uniform from low to high, like the next */
+        SUPPLY_REAL,
+        SUPPLY_LABEL,  /* ten classes, of unequal sizes */
+        SUPPLY_CORRECT /* 1 where the loss is low */
+    } kind;
+    double low, high;
+} supply;
+
+/* A column's values are those of epoch 0. */
+double supply_value(const supply *source, int64_t id, int64_t epoch, float loss);
+
+#endif

@@ -1,0 +1,216 @@
+#include "check/judge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/extremes.h"
+#include "check/operators.h"
+#include "check/tokens.h"
+#include "message.h"
+
+/* For a plan of a million samples: several times what the costliest built-in policy takes. */
+#define SLOW_SECONDS 1.0
+#define LARGE_BYTES_A_SAMPLE 128.0
+
+#define UNSTEADY                                                                               \
+    "so a resumed run would stray, and ranks would stop: look for '#' or unpack() on a table " \
+    "with nil holes, whose length is a matter of chance"
+
+typedef struct hearing {
+    const subject *about;
+    const hard_case *hard;
+    bool verbose;
+    findings *found;
+    verdict verdict;
+} hearing;
+
+/* The engine's doubts about a plan are expected in a hard case, so only the ordinary one's count.
+ */
+static void hear_warning(void *user, const char *message) {
+    hearing *self = user;
+    sighting where = {.hard = self->hard};
+    const char *text = findings_locate(self->found, message, &where.line);
+    if (self->verbose)
+        say("%s", message);
+    else if (self->hard == ordinary_case)
+        findings_add(self->found, SEVERITY_WARNING, where, "%s", text);
+}
+
+static trial trial_of(hearing *self) {
+    return (trial){self->about, self->hard, .on_warning = hear_warning, .user = self};
+}
+
+/* Whether the run went well. If not, that becomes a finding of this level. */
+static bool went_well(hearing *self, const trial *attempt, const outcome *result, severity level) {
+    if (result->error.status == BH_OK)
+        return true;
+    sighting where = {self->hard, attempt->setting, result->epoch, 0};
+    const char *text = findings_locate(self->found, result->error.message, &where.line);
+    const char *hint = "";
+    if (outcome_is_runaway(result)) {
+        self->verdict.runaway = true;
+        hint = self->hard->method == METHOD_COST
+                   ? " (does the work grow faster than the number of samples?)"
+                   : " (is there a loop that never ends?)";
+    }
+    findings_add(self->found, level, where, "%s%s", text, hint);
+    return false;
+}
+
+static bool passes(hearing *self, const trial *attempt, outcome *result) {
+    *result = trial_run(attempt);
+    return went_well(self, attempt, result, SEVERITY_ERROR);
+}
+
+static void judge_run(hearing *self) {
+    const trial attempt = trial_of(self);
+    outcome result;
+    if (passes(self, &attempt, &result) && self->hard == ordinary_case)
+        snprintf(self->verdict.measured, sizeof self->verdict.measured, "%.0f%% saved",
+                 100 * result.stats.saved);
+}
+
+/* ---- Limits ---------------------------------------------------------------------------------- */
+
+/* Parameters may constrain each other, which only an error() of the script's own can say. */
+static bool is_refusal(const hearing *self, const bh_param_info *param, const bh_error *error) {
+    int line;
+    const char *text = findings_locate(self->found, error->message, &line);
+    if (!strstr(text, param->name) || strncmp(text, "attempt to ", 11) == 0)
+        return false;
+    token word = token_first(self->about->info->source);
+    for (; word.kind != TOKEN_END && word.line <= line; word = token_after(word))
+        if (word.line == line && token_is(word, "error assert"))
+            return true;
+    return false;
+}
+
+static bool judge_extreme(void *context, const bh_param_info *param, const char *setting) {
+    hearing *self = context;
+    trial attempt = trial_of(self);
+    attempt.setting = setting;
+    const outcome result = trial_run(&attempt);
+    const bool refused = result.error.status == BH_ERROR_ARGUMENT ||
+                         (!outcome_is_runaway(&result) && is_refusal(self, param, &result.error));
+    went_well(self, &attempt, &result, refused ? SEVERITY_NOTE : SEVERITY_ERROR);
+    return !self->verdict.runaway;
+}
+
+/* ---- Runs that must agree -------------------------------------------------------------------- */
+
+/* The first epoch whose plans differ, or 0. */
+static int64_t parting(const outcome *a, const outcome *b) {
+    for (int64_t i = 0; i < MAX_EPOCHS; i++)
+        if (a->digests[i] != b->digests[i])
+            return i + 1;
+    return 0;
+}
+
+static bool agrees(hearing *self, const trial *attempt, const outcome *unbroken) {
+    outcome result;
+    if (!passes(self, attempt, &result))
+        return false;
+    const sighting where = {self->hard, .epoch = parting(unbroken, &result)};
+    if (where.epoch)
+        findings_add(self->found, SEVERITY_ERROR, where,
+                     "the same losses and seed gave two different plans, " UNSTEADY);
+    return !where.epoch;
+}
+
+static void judge_twice(hearing *self) {
+    const trial attempt = trial_of(self);
+    outcome first;
+    if (passes(self, &attempt, &first))
+        agrees(self, &attempt, &first);
+}
+
+/* An edit that fails is dropped, with a warning that ends in the script's error. */
+static void hear_refusal(void *user, const char *message) {
+    hearing *self = user;
+    static const char preamble[] = "the old one goes on: ";
+    const char *reason = strstr(message, preamble);
+    if (!reason)
+        return;
+    sighting where = {.hard = self->hard};
+    const char *text = findings_locate(self->found, reason + strlen(preamble), &where.line);
+    findings_add(self->found, SEVERITY_ERROR, where,
+                 "%s (every edit hands migrate() the state, which may be this version's own)",
+                 text);
+}
+
+static void judge_edit(hearing *self, trial attempt, const outcome *unbroken) {
+    char *edited;
+    if (asprintf(&edited, "%s\n", self->about->info->source) < 0) {
+        self->found->out_of_memory = true;
+        return;
+    }
+    attempt.resumed_source = edited;
+    attempt.on_warning = hear_refusal;
+    outcome result;
+    if (passes(self, &attempt, &result) && parting(unbroken, &result))
+        findings_add(self->found, SEVERITY_WARNING,
+                     (sighting){self->hard, .epoch = parting(unbroken, &result)},
+                     "adding an empty line to the script changed its plans: migrate() should "
+                     "leave this version's own state as it is");
+    free(edited);
+}
+
+static void judge_checkpoint(hearing *self) {
+    trial attempt = trial_of(self);
+    outcome unbroken;
+    if (!passes(self, &attempt, &unbroken))
+        return;
+    attempt.resume_in = self->about->epochs / 3;
+    if (agrees(self, &attempt, &unbroken))
+        judge_edit(self, attempt, &unbroken);
+}
+
+/* ---- Cost ------------------------------------------------------------------------------------ */
+
+static void judge_cost(hearing *self) {
+    const trial attempt = trial_of(self);
+    outcome result;
+    if (!passes(self, &attempt, &result))
+        return;
+    const double bytes = (double)result.stats.peak_memory_bytes / (double)self->hard->samples;
+    snprintf(self->verdict.measured, sizeof self->verdict.measured,
+             "up to %.0f ms a plan, and %.0f bytes a sample", 1e3 * result.slowest_plan, bytes);
+    const sighting where = {.hard = self->hard};
+    if (result.slowest_plan > SLOW_SECONDS)
+        findings_add(self->found, SEVERITY_WARNING, where,
+                     "a plan takes %.1f s: methods such as top() and mean_by() are far faster than "
+                     "sorting or grouping in Lua tables",
+                     result.slowest_plan);
+    if (bytes > LARGE_BYTES_A_SAMPLE)
+        findings_add(self->found, SEVERITY_WARNING, where,
+                     "planning takes %.0f bytes a sample: keep per-sample values in columns, not "
+                     "Lua tables, and few of them in ctx.state",
+                     bytes);
+}
+
+verdict judge_case(const subject *about, const hard_case *hard, bool verbose, findings *found) {
+    hearing self = {about, hard, verbose, .found = found};
+    found->worst = SEVERITY_NONE;
+    switch (hard->method) {
+    case METHOD_RUN:
+        judge_run(&self);
+        break;
+    case METHOD_LIMITS:
+        found->out_of_memory |= !extremes_visit(about->info, judge_extreme, &self);
+        break;
+    case METHOD_TWICE:
+        judge_twice(&self);
+        break;
+    case METHOD_CHECKPOINT:
+        judge_checkpoint(&self);
+        break;
+    case METHOD_OPERATORS:
+        operators_check(about, found);
+        break;
+    case METHOD_COST:
+        judge_cost(&self);
+        break;
+    }
+    self.verdict.worst = found->worst;
+    return self.verdict;
+}

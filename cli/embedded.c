@@ -1,0 +1,11 @@
+#include "embedded.h"
+
+#define EMBED(name, path)                           \
+    __asm__(".pushsection .rodata\n"                \
+            ".global " #name "\n" #name ":\n"       \
+            ".incbin \"" CLI_FOLDER "/" path "\"\n" \
+            ".byte 0\n"                             \
+            ".popsection")
+
+EMBED(starter_lua, "commands/starter.lua");
+EMBED(probes_lua, "check/probes.lua");
