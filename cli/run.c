@@ -11,7 +11,18 @@ static void print_warning(void *user, const char *message) {
     say("warning: %s", message);
 }
 
-static bool open_pruner(run *self, const options *opts, bh_config config) {
+static bool attach_columns(const run *self, const losses *input) {
+    for (size_t i = 0; i < input->table.extra_count; i++) {
+        const extra_column *extra = &input->table.extras[i];
+        if (extra->by_sample &&
+            !run_check(self, bh_pruner_attach(self->pruner, extra->name.text, extra->by_sample,
+                                              BH_FLOAT64, input->samples)))
+            return false;
+    }
+    return true;
+}
+
+static bool open_pruner(run *self, const options *opts, const losses *input, bh_config config) {
     *self = (run){.plan = BH_PLAN_INIT, .whole_steps = config.step_size > 0};
     /* The engine would take this one value for "no budget". */
     if (options_given(opts, "--save") && config.save == BH_NO_BUDGET)
@@ -20,6 +31,9 @@ static bool open_pruner(run *self, const options *opts, bh_config config) {
     char *params = params_to_json(opts->settings.items, opts->settings.count);
     if (!params)
         return FAIL("out of memory");
+    config.samples = input->samples;
+    config.signals = input->table.signal_names;
+    config.signal_count = (int64_t)input->table.signal_count;
     config.policy = opts->operands.items[0];
     /* Without --set, a resumed run keeps the parameters that it had. */
     config.params = opts->resume && opts->settings.count == 0 ? NULL : params;
@@ -30,27 +44,25 @@ static bool open_pruner(run *self, const options *opts, bh_config config) {
         ranks_all_well() &&
         (bh_pruner_open(&config, &self->pruner, &error) == BH_OK || FAIL("%s", error.message));
     free(params);
-    if (!opened)
+    if (!opened || !attach_columns(self, input))
         return false;
     const unsigned flags = opts->new_schedule ? BH_LOAD_NEW_SCHEDULE : 0;
     return !opts->resume || run_check(self, bh_pruner_load(self->pruner, opts->resume, flags));
 }
 
-bool run_open(run *self, const options *opts, int64_t samples) {
+bool run_open(run *self, const options *opts, const losses *input) {
     bh_config config = opts->config;
-    config.samples = samples;
     config.on_warning = print_warning;
     ranks_configure(&config);
-    return open_pruner(self, opts, config);
+    return open_pruner(self, opts, input, config);
 }
 
-bool run_open_unsharded(run *self, const options *opts, int64_t samples) {
+bool run_open_unsharded(run *self, const options *opts, const losses *input) {
     bh_config config = opts->config;
-    config.samples = samples;
     config.shard = 0;
     config.shards = 1;
     config.event_log = NULL;
-    return open_pruner(self, opts, config);
+    return open_pruner(self, opts, input, config);
 }
 
 void run_close(run *self) {

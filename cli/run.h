@@ -3,6 +3,7 @@
 #define CLI_RUN_H
 
 #include "billhook.h"
+#include "io/losses.h"
 #include "usage/options.h"
 
 typedef struct run {
@@ -14,7 +15,7 @@ typedef struct run {
 
 /* Plans are read, and losses reported, this many at a time, so memory does not grow with them. */
 enum {
-    PIECE_SIZE = 8192
+    PIECE_SIZE = LOSSES_LARGEST_BATCH
 };
 
 typedef struct piece {
@@ -26,11 +27,11 @@ typedef struct piece {
 typedef bool (*piece_fn)(void *context, const piece *part);
 
 /* Opens the policy that the first operand names, with the engine's warnings on standard error,
- * and loads the checkpoint that --resume names. */
-bool run_open(run *self, const options *opts, int64_t samples);
+ * hands it the input's other columns, and loads the checkpoint that --resume names. */
+bool run_open(run *self, const options *opts, const losses *input);
 
 /* The same run as one shard, which therefore reads whole plans, and without warnings or events. */
-bool run_open_unsharded(run *self, const options *opts, int64_t samples);
+bool run_open_unsharded(run *self, const options *opts, const losses *input);
 
 /* Also for a run that is all zeros, or failed to open. */
 void run_close(run *self);

@@ -16,36 +16,38 @@ static const plan_options defaults = {.epoch = 2};
 
 static const flag flags[] = {
     {.table = losses_flags},
-    {"--row", "K", &ordinal_type, "the row of the file to use, from 1", OWN(plan_options, row)},
+    {"--row", "K", &ordinal_type, "the row, or epoch, of the file to use, from 1",
+     OWN(plan_options, row)},
     {"--epoch", "K", &ordinal_type, "the epoch to print (default 2)", OWN(plan_options, epoch)},
     {.table = epochs_flags},
     {.table = pruner_flags},
+    {.table = loss_table_flags},
     {0},
 };
 
 /* Sets *row, which counts from 0 where --row counts from 1. */
-static bool choose_row(const options *opts, const losses *table, int64_t *row) {
+static bool choose_row(const options *opts, const losses *input, int64_t *row) {
     const int64_t chosen = ((const plan_options *)opts->own)->row;
     *row = chosen ? chosen - 1 : 0;
-    if (!chosen && table->rows > 1)
+    if (!chosen && input->rows > 1)
         return FAIL("%s has %" PRId64 " rows of length %" PRId64 "; pick one with --row, from 1",
-                    opts->losses, table->rows, table->samples);
-    return *row < table->rows || FAIL("there is no row %" PRId64 ": %s has only %" PRId64, chosen,
-                                      opts->losses, table->rows);
+                    input->source.name, input->rows, input->samples);
+    return *row < input->rows || FAIL("there is no row %" PRId64 ": %s has only %" PRId64, chosen,
+                                      input->source.name, input->rows);
 }
 
-static bool score_all(const run *self, const losses *table, int64_t row) {
-    int64_t ids[PIECE_SIZE];
-    double values[PIECE_SIZE];
-    bh_batch batch = BH_BATCH_INIT;
-    batch.ids = ids;
-    batch.losses = values;
-    batch.dtype = BH_FLOAT64;
+/* The batch of the ids from `first` on. */
+static bh_batch batch_from(losses *input, int64_t row, int64_t first, int64_t ids[PIECE_SIZE]) {
+    int64_t count = 0;
+    for (; count < PIECE_SIZE && first + count < input->samples; count++)
+        ids[count] = first + count;
+    return losses_batch(input, row, ids, count);
+}
 
-    for (int64_t id = 0; id < table->samples;) {
-        for (batch.count = 0; batch.count < PIECE_SIZE && id < table->samples; batch.count++)
-            ids[batch.count] = id++;
-        table->gather(table, row, ids, batch.count, values);
+static bool score_all(const run *self, losses *input, int64_t row) {
+    int64_t ids[PIECE_SIZE];
+    for (int64_t first = 0; first < input->samples; first += PIECE_SIZE) {
+        const bh_batch batch = batch_from(input, row, first, ids);
         if (!run_check(self, bh_pruner_score(self->pruner, &batch)))
             return false;
     }
@@ -53,8 +55,8 @@ static bool score_all(const run *self, const losses *table, int64_t row) {
 }
 
 /* As in a real run, the first plan is made without scores, unless it is the one to print. */
-static bool plan_epoch(run *self, int64_t wanted, const losses *table, int64_t row) {
-    if (wanted == 1 && !score_all(self, table, row))
+static bool plan_epoch(run *self, int64_t wanted, losses *input, int64_t row) {
+    if (wanted == 1 && !score_all(self, input, row))
         return false;
     for (int64_t epoch = 1;; epoch++) {
         if (!run_plan(self))
@@ -65,17 +67,18 @@ static bool plan_epoch(run *self, int64_t wanted, const losses *table, int64_t r
                         wanted, epoch - 1);
         if (epoch == wanted)
             return true;
-        if (!score_all(self, table, row) || !run_finish_epoch(self))
+        if (!score_all(self, input, row) || !run_finish_epoch(self))
             return false;
     }
 }
 
-static void warn_of_missing(const losses *table, int64_t row) {
+static void warn_of_missing(losses *input, int64_t row) {
     int64_t missing = 0;
-    for (int64_t id = 0; id < table->samples; id++) {
-        double value;
-        table->gather(table, row, &id, 1, &value);
-        missing += !isfinite((float)value);
+    int64_t ids[PIECE_SIZE];
+    for (int64_t first = 0; first < input->samples; first += PIECE_SIZE) {
+        const bh_batch batch = batch_from(input, row, first, ids);
+        for (int64_t i = 0; i < batch.count; i++)
+            missing += !isfinite((float)((const double *)batch.losses)[i]);
     }
     if (missing > 0)
         say("warning: losses that are not finite count as missing, and there are %" PRId64,
@@ -84,17 +87,17 @@ static void warn_of_missing(const losses *table, int64_t row) {
 
 static bool print_plan(const options *opts, output *out) {
     const plan_options *own = opts->own;
-    losses *table = losses_open(opts->losses);
-    if (!table)
-        return false;
+    losses input;
     run self = {0};
     int64_t row;
-    const bool printed = choose_row(opts, table, &row) && run_open(&self, opts, table->samples) &&
-                         plan_epoch(&self, own->epoch, table, row) && plan_csv_write(&self, out);
+    const bool printed = losses_open(&input, opts->losses, &opts->text, &opts->loss_table) &&
+                         choose_row(opts, &input, &row) && run_open(&self, opts, &input) &&
+                         plan_epoch(&self, own->epoch, &input, row) &&
+                         plan_csv_write(&self, &input.table.ids, out);
     if (printed)
-        warn_of_missing(table, row);
+        warn_of_missing(&input, row);
     run_close(&self);
-    table->close(table);
+    losses_close(&input);
     return printed;
 }
 

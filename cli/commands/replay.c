@@ -42,6 +42,7 @@ static const flag flags[] = {
     {"--on-error", "ACTION", &on_error_type,
      "if the policy fails: stop (default), or train-all that epoch", SHARED(config.on_error)},
     {"--no-watch", "", &switch_type, "ignore edits of the policy's file", SHARED(no_watch)},
+    {.table = loss_table_flags},
     {0},
 };
 
@@ -52,7 +53,7 @@ static bool check_flags(const options *opts) {
 typedef struct replay {
     const options *opts;
     const replay_options *asked;
-    losses *table;
+    losses *input;
     run own;
     /* With several shards, this stands in for the others: it knows which samples they report. */
     run whole;
@@ -64,13 +65,13 @@ static double seconds_now(void) {
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static bool dump_plan(const run *own, const char *folder) {
+static bool dump_plan(const run *own, const labels *ids, const char *folder) {
     if (!ranks_leading())
         return run_read_all_ranks(own, NULL, NULL);
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/epoch-%" PRId64 ".csv", folder, own->plan.epoch);
     output file;
-    return output_open(&file, path) && output_close(&file, plan_csv_write(own, &file));
+    return output_open(&file, path) && output_close(&file, plan_csv_write(own, ids, &file));
 }
 
 static bool print_epoch(output *out, const bh_plan *plan, double seconds) {
@@ -88,15 +89,8 @@ static bool observe(const run *target, const bh_batch *batch) {
 static bool report_piece(void *context, const piece *part) {
     const replay *self = context;
     const int64_t epoch = self->own.plan.epoch;
-    const int64_t row = (epoch < self->table->rows ? epoch : self->table->rows) - 1;
-    double values[PIECE_SIZE];
-    self->table->gather(self->table, row, part->ids, part->count, values);
-
-    bh_batch batch = BH_BATCH_INIT;
-    batch.count = part->count;
-    batch.ids = part->ids;
-    batch.losses = values;
-    batch.dtype = BH_FLOAT64;
+    const int64_t row = (epoch < self->input->rows ? epoch : self->input->rows) - 1;
+    const bh_batch batch = losses_batch(self->input, row, part->ids, part->count);
     return observe(&self->own, &batch) && (!self->whole.pruner || observe(&self->whole, &batch));
 }
 
@@ -148,7 +142,7 @@ static bool replay_epochs(replay *self, output *out) {
             return false;
         const double seconds = seconds_now() - start;
 
-        if (self->asked->dump && !dump_plan(&self->own, self->asked->dump))
+        if (self->asked->dump && !dump_plan(&self->own, &self->input->table.ids, self->asked->dump))
             return false;
         if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self) || !save(self))
             return false;
@@ -170,7 +164,7 @@ static bool summarise(const replay *self) {
             stats.non_finite == 1 ? "was" : "were");
     say("trained on %" PRId64 " of %.0f samples in %" PRId64 " epoch%s: %.1f%% saved "
         "(%.1f%% by selection, %.1f%% by stopping early)",
-        stats.spent, (double)self->table->samples * (double)self->opts->config.epochs, stats.epoch,
+        stats.spent, (double)self->input->samples * (double)self->opts->config.epochs, stats.epoch,
         stats.epoch == 1 ? "" : "s", 100 * stats.saved, 100 * stats.saved_by_selection,
         100 * stats.saved_by_stopping);
     return true;
@@ -178,24 +172,23 @@ static bool summarise(const replay *self) {
 
 static bool start(replay *self) {
     const options *opts = self->opts;
-    const int64_t samples = self->table->samples;
-    if (samples == 1 && self->table->rows > 1)
+    if (self->input->samples == 1 && self->input->rows > 1)
         say("warning: %s is read as %" PRId64 " epochs of one sample; a row is an epoch, and a "
             "column a sample",
-            opts->losses, self->table->rows);
-    return run_open(&self->own, opts, samples) &&
-           (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, samples)) &&
+            self->input->source.name, self->input->rows);
+    return run_open(&self->own, opts, self->input) &&
+           (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, self->input)) &&
            (!self->asked->dump || !ranks_leading() || output_make_folder(self->asked->dump));
 }
 
 static bool replay_losses(const options *opts, output *out) {
-    replay self = {.opts = opts, .asked = opts->own, .table = losses_open(opts->losses)};
-    if (!self.table)
-        return false;
-    const bool replayed = start(&self) && replay_epochs(&self, out) && summarise(&self);
+    losses input;
+    replay self = {.opts = opts, .asked = opts->own, .input = &input};
+    const bool replayed = losses_open(&input, opts->losses, &opts->text, &opts->loss_table) &&
+                          start(&self) && replay_epochs(&self, out) && summarise(&self);
     run_close(&self.whole);
     run_close(&self.own);
-    self.table->close(self.table);
+    losses_close(&input);
     return replayed;
 }
 

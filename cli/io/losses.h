@@ -1,23 +1,34 @@
-/* A table of recorded losses, whatever file it came from: rows of one loss per sample. */
+/* Recorded losses, whatever file they came from: rows of one loss per sample, a row for each epoch,
+ * and whatever else the file says of the samples. */
 #ifndef CLI_IO_LOSSES_H
 #define CLI_IO_LOSSES_H
 
-#include <stdint.h>
+#include "billhook.h"
+#include "io/loss_table.h"
+#include "io/npy.h"
 
-/* A format's own struct starts with this one. */
-typedef struct losses losses;
-struct losses {
-    int64_t rows;    /* at least 1 */
-    int64_t samples; /* at least 1 */
-
-    /* Copies out the losses of `count` ids in a row, counted from 0. Rounding them, and judging
-     * those that are not finite, is left to the engine. */
-    void (*gather)(const losses *table, int64_t row, const int64_t *ids, int64_t count,
-                   double *values);
-    void (*close)(losses *table);
+enum {
+    LOSSES_LARGEST_BATCH = 8192
 };
 
-/* Opens a file in any known format. On failure says why, and returns NULL. */
-losses *losses_open(const char *path);
+typedef struct losses {
+    int64_t rows;    /* at least 1 */
+    int64_t samples; /* at least 1 */
+    document source; /* only its name lasts, unless it is a .npy file */
+    npy_array array;
+    loss_table table; /* all zeros for a .npy file */
+
+    double *room; /* for a batch */
+    const void *signals[BH_MAX_SIGNALS];
+} losses;
+
+/* Opens a path, or "-", in any known format. On failure says why. Close it either way. */
+bool losses_open(losses *self, const char *path, const text_options *text,
+                 const loss_options *asked);
+void losses_close(losses *self);
+
+/* The losses and signals of some ids in a row, counted from 0, until the next call. Rounding them,
+ * and judging those that are not finite, is left to the engine. */
+bh_batch losses_batch(losses *self, int64_t row, const int64_t *ids, int64_t count);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,34 +11,98 @@
 
 #include "message.h"
 
-/* Returns NULL, or the reason that it failed. */
-static const char *map(mapped_file *file, int descriptor) {
+enum {
+    FIRST_CAPACITY = 1 << 16,
+    WRITER_WAIT_MS = 2000
+};
+
+typedef bool (*hopeless_fn)(const mapped_file *start);
+
+/* This and the next return NULL, or the reason that they failed. */
+static const char *copy(mapped_file *file, int descriptor, hopeless_fn hopeless) {
+    file->copied = true;
+    for (size_t capacity = 0;;) {
+        if (file->size == capacity) {
+            if (capacity > 0 && hopeless && hopeless(file))
+                return NULL;
+            capacity = capacity ? 2 * capacity : FIRST_CAPACITY;
+            unsigned char *larger = realloc(file->bytes, capacity);
+            if (!larger)
+                return "out of memory";
+            file->bytes = larger;
+        }
+        const ssize_t count = read(descriptor, file->bytes + file->size, capacity - file->size);
+        if (count == 0)
+            return NULL;
+        if (count > 0)
+            file->size += (size_t)count;
+        else if (errno == EAGAIN)
+            poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, -1);
+        else if (errno != EINTR)
+            return strerror(errno);
+    }
+}
+
+static const char *load(mapped_file *file, int descriptor, hopeless_fn hopeless) {
     struct stat about;
     if (fstat(descriptor, &about) != 0)
         return strerror(errno);
     if (S_ISDIR(about.st_mode))
         return "it is a folder, not a file";
-    if (!S_ISREG(about.st_mode))
-        return "it is a pipe or device, not a regular file";
-    if (about.st_size == 0)
-        return "the file is empty";
+    if (S_ISREG(about.st_mode) && about.st_size > 0 && lseek(descriptor, 0, SEEK_CUR) == 0) {
+        void *bytes = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+        if (bytes == MAP_FAILED)
+            return strerror(errno);
+        *file = (mapped_file){.bytes = bytes, .size = (size_t)about.st_size};
+        return NULL;
+    }
 
-    void *bytes = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED)
-        return strerror(errno);
-    *file = (mapped_file){.bytes = bytes, .size = (size_t)about.st_size};
-    return NULL;
+    const bool piped = S_ISFIFO(about.st_mode);
+    if (piped) /* a named one reads as empty until its writer has opened it */
+        poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, WRITER_WAIT_MS);
+    const char *reason = copy(file, descriptor, hopeless);
+    if (reason || file->size > 0)
+        return reason;
+    return piped ? "it is a pipe, and nothing came through it" : "the file is empty";
+}
+
+bool mapped_file_open_until(mapped_file *file, const char *path, hopeless_fn hopeless) {
+    *file = (mapped_file){0};
+    const int descriptor =
+        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK);
+    if (descriptor < 0)
+        return FAIL("cannot read %s: %s", mapped_file_name(path), strerror(errno));
+    const char *reason = load(file, descriptor, hopeless);
+    close(descriptor);
+    if (!reason)
+        return true;
+    mapped_file_close(*file);
+    *file = (mapped_file){0};
+    return FAIL("cannot read %s: %s", mapped_file_name(path), reason);
 }
 
 bool mapped_file_open(mapped_file *file, const char *path) {
-    *file = (mapped_file){0};
-    const int descriptor = open(path, O_RDONLY | O_NONBLOCK); /* a named pipe must not block */
-    const char *reason = descriptor < 0 ? strerror(errno) : map(file, descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
-    return file->bytes || FAIL("cannot read %s: %s", path, reason);
+    return mapped_file_open_until(file, path, NULL);
 }
 
 void mapped_file_close(mapped_file file) {
-    munmap(file.bytes, file.size);
+    if (file.copied)
+        free(file.bytes);
+    else if (file.bytes)
+        munmap(file.bytes, file.size);
+}
+
+bool mapped_file_is_spared(const char *input, const char *output) {
+    struct stat read;
+    struct stat written;
+    if (!input || !output || stat(output, &written) != 0 ||
+        (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &read) : stat(input, &read)) != 0)
+        return true;
+    return !S_ISREG(read.st_mode) || read.st_dev != written.st_dev ||
+           read.st_ino != written.st_ino ||
+           FAIL("%s is an input, and would be written over", output);
+}
+
+const char *mapped_file_name(const char *path) {
+    return strcmp(path, "-") == 0 ? "standard input" : path;
 }

@@ -1,4 +1,4 @@
-/* A whole file as read-only memory. */
+/* A whole file as read-only memory. What cannot be mapped, such as a pipe, is copied. */
 #ifndef CLI_IO_MAPPED_FILE_H
 #define CLI_IO_MAPPED_FILE_H
 
@@ -8,10 +8,22 @@
 typedef struct mapped_file {
     unsigned char *bytes;
     size_t size; /* at least 1: an empty file is refused */
+    bool copied;
 } mapped_file;
 
-/* On failure says why. */
+/* The path "-" is standard input. On failure these say why. */
 bool mapped_file_open(mapped_file *file, const char *path);
+
+/* Copying a pipe, which may have no end, stops early once `hopeless` holds for what has come. */
+bool mapped_file_open_until(mapped_file *file, const char *path,
+                            bool (*hopeless)(const mapped_file *start));
+
 void mapped_file_close(mapped_file file);
+
+/* Whether writing `output` leaves the file `input` alone; if not, says so. Either may be NULL. */
+bool mapped_file_is_spared(const char *input, const char *output);
+
+/* What messages call the file at this path. */
+const char *mapped_file_name(const char *path);
 
 #endif

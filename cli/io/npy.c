@@ -1,24 +1,23 @@
 #include "io/npy.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "io/npy_header.h"
 #include "message.h"
 
-typedef struct npy_table {
-    losses table;
-    mapped_file file;
-    npy_header header;
-} npy_table;
+bool npy_open(npy_array *array, const document *source, npy_dtypes allowed) {
+    const mapped_file *file = &source->file;
+    npy_problem problem;
+    if (!npy_header_parse(file->bytes, file->size, allowed, &array->header, &problem))
+        return REFUSE_AT(source, NULL, "%s", problem.text);
+    /* Saving into one open file each epoch gives this, and all but the first would be lost. */
+    if (array->header.data_end < file->size)
+        say("warning: %s has %zu bytes after its first array, which are ignored", source->name,
+            file->size - array->header.data_end);
+    array->data = file->bytes + array->header.data_start;
+    return true;
+}
 
-/* These copy, because a file's values need not be aligned. */
-static double load_float16(const unsigned char *at, bool swapped) {
-    uint16_t bits;
-    memcpy(&bits, at, sizeof bits);
-    bits = swapped ? __builtin_bswap16(bits) : bits;
-
+static double widen_float16(uint16_t bits) {
     const int exponent = bits >> 10 & 0x1f;
     const int fraction = bits & 0x3ff;
     double magnitude = exponent ? ldexp(0x400 | fraction, exponent - 25) : ldexp(fraction, -24);
@@ -27,69 +26,50 @@ static double load_float16(const unsigned char *at, bool swapped) {
     return bits & 0x8000 ? -magnitude : magnitude;
 }
 
-static double load_float32(const unsigned char *at, bool swapped) {
-    uint32_t bits;
-    memcpy(&bits, at, sizeof bits);
-    bits = swapped ? __builtin_bswap32(bits) : bits;
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return (double)value;
+/* It copies, because a file's values need not be aligned. Inlined for a known size, it is a load.
+ */
+static inline double load(const unsigned char *at, size_t size, char kind, bool swapped) {
+    union {
+        unsigned char bytes[sizeof(long double)];
+        uint16_t u16;
+        uint32_t u32;
+        uint64_t u64;
+        float f32;
+        double f64;
+        long double widest;
+    } item;
+    memcpy(item.bytes, at, size);
+    for (size_t i = 0; swapped && i < size; i++)
+        item.bytes[i] = at[size - 1 - i];
+
+    switch (size) {
+    case 1:
+        return kind == 'i' ? (int8_t)item.bytes[0] : item.bytes[0];
+    case 2:
+        return kind == 'f' ? widen_float16(item.u16) : kind == 'i' ? (int16_t)item.u16 : item.u16;
+    case 4:
+        return kind == 'f' ? item.f32 : kind == 'i' ? (double)(int32_t)item.u32 : item.u32;
+    case 8:
+        return kind == 'f' ? item.f64 : kind == 'i' ? (double)(int64_t)item.u64 : (double)item.u64;
+    default:
+        return (double)item.widest;
+    }
 }
 
-static double load_float64(const unsigned char *at, bool swapped) {
-    uint64_t bits;
-    memcpy(&bits, at, sizeof bits);
-    bits = swapped ? __builtin_bswap64(bits) : bits;
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-static void gather(const losses *table, int64_t row, const int64_t *ids, int64_t count,
-                   double *values) {
-    const npy_table *npy = (const npy_table *)table;
-    const npy_header header = npy->header;
+void npy_gather(const npy_array *array, int64_t row, const int64_t *places, int64_t count,
+                double *values) {
+    const npy_header header = array->header;
     const size_t row_stride = header.item_size * (header.fortran_order ? 1 : header.columns);
-    const size_t id_stride = header.item_size * (header.fortran_order ? header.rows : 1);
-    const unsigned char *first = npy->file.bytes + header.data_start + (size_t)row * row_stride;
+    const size_t stride = header.item_size * (header.fortran_order ? header.rows : 1);
+    const unsigned char *first = array->data + (size_t)row * row_stride;
 
     for (int64_t i = 0; i < count; i++) {
-        const unsigned char *at = first + (size_t)ids[i] * id_stride;
+        const unsigned char *at = first + (size_t)places[i] * stride;
         if (header.item_size == 4)
-            values[i] = load_float32(at, header.swapped);
+            values[i] = load(at, 4, header.kind, header.swapped);
         else if (header.item_size == 8)
-            values[i] = load_float64(at, header.swapped);
+            values[i] = load(at, 8, header.kind, header.swapped);
         else
-            values[i] = load_float16(at, header.swapped);
+            values[i] = load(at, header.item_size, header.kind, header.swapped);
     }
-}
-
-static void close_table(losses *table) {
-    mapped_file_close(((npy_table *)table)->file);
-    free(table);
-}
-
-losses *npy_open(mapped_file file, const char *name) {
-    npy_header header;
-    npy_problem problem;
-    if (!npy_header_parse(file.bytes, file.size, &header, &problem)) {
-        say("cannot read %s: %s", name, problem.text);
-        return NULL;
-    }
-    /* Saving into one open file each epoch gives this, and all but the first would be lost. */
-    if (header.data_end < file.size)
-        say("warning: %s has %zu bytes after its first array, which are ignored", name,
-            file.size - header.data_end);
-
-    npy_table *npy = malloc(sizeof *npy);
-    if (!npy) {
-        say("out of memory");
-        return NULL;
-    }
-    *npy = (npy_table){
-        .table = {(int64_t)header.rows, (int64_t)header.columns, gather, close_table},
-        .file = file,
-        .header = header,
-    };
-    return &npy->table;
 }

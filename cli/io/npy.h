@@ -1,11 +1,22 @@
-/* A NumPy .npy file as a table of losses, read in place. */
+/* A NumPy .npy file, read in place. */
 #ifndef CLI_IO_NPY_H
 #define CLI_IO_NPY_H
 
-#include "io/losses.h"
-#include "io/mapped_file.h"
+#include <stdint.h>
 
-/* The table takes over the file. On failure it does not: it says why, and returns NULL. */
-losses *npy_open(mapped_file file, const char *name);
+#include "io/document.h"
+#include "io/npy_header.h"
+
+typedef struct npy_array {
+    const unsigned char *data;
+    npy_header header;
+} npy_array;
+
+/* Borrows the document. On failure says why. */
+bool npy_open(npy_array *array, const document *source, npy_dtypes allowed);
+
+/* Copies out the values at `count` places of a row, counted from 0. */
+void npy_gather(const npy_array *array, int64_t row, const int64_t *places, int64_t count,
+                double *values);
 
 #endif

@@ -5,6 +5,7 @@
 #include "io/npy_header.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -131,9 +132,6 @@ static bool find_dict(const unsigned char *bytes, size_t size, scanner *text,
         LENGTH_AT = MAGIC_SIZE + 2
     };
 
-    if (size >= 4 && memcmp(bytes, "PK\3\4", 4) == 0)
-        return REFUSE(problem,
-                      "it is a zip archive (.npz or .pt); write one array with numpy.save");
     if (size == 0 || memcmp(bytes, magic, size < MAGIC_SIZE ? size : MAGIC_SIZE) != 0)
         return REFUSE(problem, "it is not a .npy file; write one with numpy.save");
     if (size < LENGTH_AT)
@@ -160,12 +158,20 @@ static bool find_dict(const unsigned char *bytes, size_t size, scanner *text,
     return true;
 }
 
-static bool read_dtype(const char *descr, npy_header *header, npy_problem *problem) {
+static bool read_dtype(const char *descr, npy_dtypes allowed, npy_header *header,
+                       npy_problem *problem) {
     const char *type = descr + (*descr && strchr("<>=|", *descr));
-    if (strcmp(type, "f2") != 0 && strcmp(type, "f4") != 0 && strcmp(type, "f8") != 0)
-        return REFUSE(problem, "its dtype is '%s', and losses must be float16, float32 or float64",
-                      descr);
-    header->item_size = (size_t)(type[1] - '0');
+    char *end;
+    const size_t size = strtoul(type + (*type != '\0'), &end, 10);
+    const bool usual = size == 2 || size == 4 || size == 8;
+    const bool real = *type == 'f' && (usual || size == sizeof(long double));
+    const bool whole = (*type == 'i' || *type == 'u') && (usual || size == 1);
+    if (*end || !(real || (whole && allowed == NPY_NUMBERS)))
+        return REFUSE(problem, "its dtype is '%s', and must be %s", descr,
+                      allowed == NPY_NUMBERS ? "an integer or a float"
+                                             : "float16, float32, float64 or longdouble");
+    header->kind = *type;
+    header->item_size = size;
     header->swapped = *descr == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<');
     return true;
 }
@@ -195,8 +201,8 @@ static bool find_data_end(size_t size, npy_header *header, npy_problem *problem)
     return true;
 }
 
-bool npy_header_parse(const unsigned char *bytes, size_t size, npy_header *header,
-                      npy_problem *problem) {
+bool npy_header_parse(const unsigned char *bytes, size_t size, npy_dtypes allowed,
+                      npy_header *header, npy_problem *problem) {
     scanner text;
     if (!find_dict(bytes, size, &text, problem))
         return false;
@@ -212,6 +218,6 @@ bool npy_header_parse(const unsigned char *bytes, size_t size, npy_header *heade
         return REFUSE(problem, "its header lacks one of descr, fortran_order and shape");
 
     *header = (npy_header){.data_start = (size_t)(text.end - bytes)};
-    return read_dtype(found.descr, header, problem) && read_shape(&found, header, problem) &&
-           find_data_end(size, header, problem);
+    return read_dtype(found.descr, allowed, header, problem) &&
+           read_shape(&found, header, problem) && find_data_end(size, header, problem);
 }

@@ -5,7 +5,7 @@
 #include "io/output.h"
 #include "run.h"
 
-/* Writes what run_read_all_ranks gives of the current plan. */
-bool plan_csv_write(const run *source, output *out);
+/* Writes what run_read_all_ranks gives of the current plan, under the file's own ids. */
+bool plan_csv_write(const run *source, const labels *ids, output *out);
 
 #endif

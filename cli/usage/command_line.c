@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "io/mapped_file.h"
 #include "message.h"
 #include "usage/nearest.h"
 
@@ -202,19 +202,12 @@ bool command_line_check(const command_line *line) {
     return !chosen->check || chosen->check(opts);
 }
 
-static bool same_file(const char *a, const char *b) {
-    struct stat first;
-    struct stat second;
-    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static bool spares(command_line *line, const char *input) {
     const flag *spec;
     for (size_t i = 0; (spec = flag_at(line->chosen, i)); i++) {
         const char *const *path = (const char *const *)field_of(&line->opts, spec);
-        if (spec->type == &output_type && same_file(input, *path))
-            return FAIL("%s is an input, and would be written over", *path);
+        if (spec->type == &output_type && !mapped_file_is_spared(input, *path))
+            return false;
     }
     return true;
 }

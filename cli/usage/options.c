@@ -1,10 +1,61 @@
 #include "usage/options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 const flag losses_flags[] = {
-    {"--losses", "FILE", &input_type, "a .npy file: a loss per sample, or a row of them per epoch",
+    {"--losses", "FILE", &input_type, "the losses: .npy, CSV, TSV, JSON; - is standard input",
      SHARED(losses)},
+    {0},
+};
+
+static bool store_separator(const char *text, void *field) {
+    char *separator = field;
+    if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+        text = "\t";
+    if (strcmp(text, "space") == 0)
+        text = " ";
+    *separator = *text;
+    return strlen(text) == 1 && (ispunct((unsigned char)*text) || isblank((unsigned char)*text)) &&
+           *text != '"';
+}
+
+static bool store_decimal(const char *text, void *field) {
+    const bool comma = strcmp(text, "comma") == 0 || strcmp(text, ",") == 0;
+    *(char *)field = comma ? ',' : '.';
+    return comma || strcmp(text, "point") == 0 || strcmp(text, ".") == 0;
+}
+
+static const flag_type separator_type = {"a punctuation mark, tab or space",
+                                         .parse = store_separator};
+static const flag_type decimal_type = {"point or comma", .parse = store_decimal};
+
+const flag text_flags[] = {
+    {"--separator", "MARK", &separator_type,
+     "between fields: a mark, tab or space (default: found out)", SHARED(text.separator)},
+    {"--decimal", "MARK", &decimal_type, "point or comma (default: found out)",
+     SHARED(text.decimal)},
+    {"--encoding", "NAME", &text_type, "of a file that is not UTF-8 and has no byte-order mark",
+     SHARED(text.encoding)},
+    {"--header", "NAME,...", &text_type, "the columns of a table that has no header",
+     SHARED(text.header)},
+    {"--skip-lines", "N", &ordinal_type, "leave the first N lines of a table unread",
+     SHARED(text.skipped_lines)},
+    {0},
+};
+
+const flag loss_table_flags[] = {
+    {"--loss-column", "NAME", &text_type, "the column of losses (default loss or score)",
+     SHARED(loss_table.loss_column)},
+    {"--id-column", "NAME", &text_type, "the column of ids, or none (default id)",
+     SHARED(loss_table.id_column)},
+    {"--epoch-column", "NAME", &text_type, "the column of epochs, or none (default epoch)",
+     SHARED(loss_table.epoch_column)},
+    {"--columns", "NAME,...", &text_type, "the other columns that the script gets (default all)",
+     SHARED(loss_table.columns)},
+    {"--samples", "N", &ordinal_type, "the dataset's size, if the table lacks some ids",
+     SHARED(loss_table.samples)},
+    {.table = text_flags},
     {0},
 };
 

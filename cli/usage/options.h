@@ -3,6 +3,8 @@
 #define CLI_USAGE_OPTIONS_H
 
 #include "billhook.h"
+#include "io/loss_options.h"
+#include "io/table/text_options.h"
 #include "usage/flag.h"
 
 /* Its texts point into argv. */
@@ -14,6 +16,8 @@ typedef struct options {
     bh_config config; /* as far as flags fill it in; the engine checks the ranges */
     word_list settings;
     const char *losses;
+    loss_options loss_table;
+    text_options text;
     const char *resume;
     const char *output;
     bool new_schedule;
@@ -26,13 +30,15 @@ typedef struct options {
 /* In a flag's row: the value goes to a member of `options`. */
 #define SHARED(member) .offset = offsetof(options, member), .shared = true
 
-extern const flag losses_flags[];   /* --losses */
-extern const flag epochs_flags[];   /* --epochs */
-extern const flag settings_flags[]; /* --set */
-extern const flag seed_flags[];     /* --seed */
-extern const flag limit_flags[];    /* the script's time and memory */
-extern const flag pruner_flags[];   /* what opens a pruner; includes the three above */
-extern const flag common_flags[];   /* every command takes these without naming them */
+extern const flag losses_flags[];     /* --losses */
+extern const flag text_flags[];       /* how a table is written */
+extern const flag loss_table_flags[]; /* its columns, and the above */
+extern const flag epochs_flags[];     /* --epochs */
+extern const flag settings_flags[];   /* --set */
+extern const flag seed_flags[];       /* --seed */
+extern const flag limit_flags[];      /* the script's time and memory */
+extern const flag pruner_flags[];     /* what opens a pruner; includes the three above */
+extern const flag common_flags[];     /* every command takes these without naming them */
 
 options options_default(void);
 

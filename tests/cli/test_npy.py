@@ -36,7 +36,7 @@ def scores_of(content, *flags, body=SHOW_SCORES):
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)], ids=str)
 @pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("dtype", ["<f2", ">f2", "<f4", ">f4", "<f8", ">f8"])
+@pytest.mark.parametrize("dtype", ["<f2", ">f2", "<f4", ">f4", "<f8", ">f8", "<g", ">g"])
 def test_every_layout_gives_the_same_values(dtype, order, version):
     table = np.random.default_rng(0).uniform(0.1, 9, (3, 50)).astype(dtype, order)
     expected = table[1].astype(np.float32)
@@ -76,7 +76,7 @@ def test_a_second_array_gets_a_warning():
 
 BAD_FILES = {
     "empty": (b"", "the file is empty"),
-    "text": (b"0.1\n0.2\n0.3\n", "not a .npy file"),
+    "binary": (bytes(30), "neither a .npy file nor text"),
     "zip": (b"PK\3\4" + bytes(30), "zip archive"),
     "version": (b"\x93NUMPY\4\0" + as_bytes(VALUES)[8:], "version 4.0"),
     "cut data": (as_bytes(VALUES)[:-1], "cut short: it holds 11 of the array's 12 bytes"),

@@ -1,0 +1,50 @@
+/* An input file, opened: which format it is in, its text as UTF-8, and messages about its lines. */
+#ifndef CLI_IO_DOCUMENT_H
+#define CLI_IO_DOCUMENT_H
+
+#include "io/mapped_file.h"
+#include "io/span.h"
+
+enum {
+    /* For a row of a table, with any line ends in its quotes, and for one value in JSON. */
+    LONGEST_LINE = (1 << 24) - 1
+};
+#define LONGEST_LINE_IN_WORDS "16 MiB"
+
+typedef enum document_format {
+    DOCUMENT_NPY,
+    DOCUMENT_JSON, /* or JSON Lines */
+    DOCUMENT_TEXT
+} document_format;
+
+typedef struct document {
+    const char *name;
+    document_format format;
+    mapped_file file;
+    span text; /* without a byte-order mark */
+} document;
+
+/* Opens a path, or "-" for standard input. `encoding` is a name that iconv knows, or NULL for
+ * UTF-8 and what a byte-order mark says. On failure says why. Close it either way. */
+bool document_open(document *self, const char *path, const char *encoding);
+
+/* The same for bytes at hand, which it takes over. */
+bool document_adopt(document *self, mapped_file file, const char *name, const char *encoding);
+
+void document_close(document *self);
+
+/* The number of the line that holds `at`, from 1. It counts them, so it is for messages only. */
+size_t document_line(const document *self, const char *at);
+
+/* Says that the file cannot be read, because of the line that holds `at`, unless that is NULL. */
+void document_blame(const document *self, const char *at, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+#define REFUSE_AT(...) (document_blame(__VA_ARGS__), false)
+
+/* The start of a text, on one line, for a message to quote. */
+typedef struct excerpt {
+    char text[72];
+} excerpt;
+excerpt excerpt_of(span text);
+
+#endif

@@ -1,0 +1,172 @@
+#include "io/loss_table.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "io/extra_columns.h"
+#include "io/table/numbers.h"
+#include "message.h"
+
+enum {
+    ROLE_EPOCH = ROLE_ID + 1
+};
+
+static uint32_t epoch_of(const loss_table *self, size_t row) {
+    return self->epoch_labels.of_row ? self->epoch_labels.of_row[row] : 0;
+}
+
+static bool read_epochs(loss_table *self, const table *source) {
+    self->epochs = source->row_length ? source->rows / source->row_length : 1;
+    if (!table_has(source, ROLE_EPOCH))
+        return true;
+    double *values = numbers_read(source, ROLE_EPOCH, COUNTS);
+    const bool read = values && labels_of_counts(&self->epoch_labels, values, source->rows);
+    free(values);
+    self->epochs = self->epoch_labels.count;
+    return read;
+}
+
+/* Without ids, an epoch's rows are the samples in order, so every epoch needs them all. */
+static bool number_within_epochs(loss_table *self, const table *source) {
+    uint32_t *sizes = calloc(self->epochs, sizeof *sizes);
+    self->ids.of_row = calloc(source->rows, sizeof *self->ids.of_row);
+    bool even = (sizes && self->ids.of_row) || FAIL("out of memory");
+    for (size_t row = 0; even && row < source->rows; row++)
+        self->ids.of_row[row] = sizes[epoch_of(self, row)]++;
+    for (size_t row = 0; even && row < source->rows; row++)
+        if (sizes[epoch_of(self, row)] != sizes[0])
+            even = REFUSE_CELL(source, ROLE_EPOCH, row,
+                               "which has %u rows where the first epoch has %u, and no column 'id' "
+                               "says which samples they are",
+                               sizes[epoch_of(self, row)], sizes[0]);
+    free(sizes);
+    return even;
+}
+
+/* A stable counting sort of the rows, taken in the order of `before` unless that is NULL. `starts`
+ * is zeros, with two places more than there are keys. */
+static void sort_rows(const uint32_t *key_of_row, size_t keys, size_t rows, const uint32_t *before,
+                      uint32_t *after, uint32_t *starts) {
+    for (size_t row = 0; row < rows; row++)
+        starts[(size_t)key_of_row[row] + 2]++;
+    for (size_t key = 0; key < keys; key++)
+        starts[key + 2] += starts[key + 1];
+    for (size_t i = 0; i < rows; i++) {
+        const uint32_t row = before ? before[i] : (uint32_t)i;
+        after[starts[(size_t)key_of_row[row] + 1]++] = row;
+    }
+}
+
+static bool arrange_rows(loss_table *self, size_t rows) {
+    const bool several = self->epochs > 1;
+    uint32_t *by_epoch = several ? calloc(rows + self->epochs + 2, sizeof *by_epoch) : NULL;
+    self->order = calloc(rows, sizeof *self->order);
+    self->starts = calloc(self->samples + 2, sizeof *self->starts);
+    const bool room = self->order && self->starts && (by_epoch || !several);
+    if (room && several)
+        sort_rows(self->epoch_labels.of_row, self->epochs, rows, NULL, by_epoch, by_epoch + rows);
+    if (room)
+        sort_rows(self->ids.of_row, self->samples, rows, by_epoch, self->order, self->starts);
+    free(by_epoch);
+    return room || FAIL("out of memory");
+}
+
+static bool has_no_twins(const loss_table *self, const table *source) {
+    const char *advice = table_has(source, ROLE_EPOCH)
+                             ? " in the same epoch"
+                             : "; if a column tells the epochs apart, name it with --epoch-column";
+    for (size_t sample = 0; sample < self->samples; sample++)
+        for (size_t at = self->starts[sample]; at + 1 < self->starts[sample + 1]; at++)
+            if (epoch_of(self, self->order[at]) == epoch_of(self, self->order[at + 1]))
+                return sample_ids_refuse_twice(source, self->order[at + 1], self->order[at],
+                                               advice);
+    return true;
+}
+
+static bool read_samples(loss_table *self, const table *source, int64_t samples) {
+    if (samples > BH_MAX_SAMPLES)
+        return FAIL("--samples may be at most %lld", (long long)BH_MAX_SAMPLES);
+    if (!sample_ids_read(&self->ids, source, samples))
+        return false;
+    self->samples = self->ids.of_row ? self->ids.count : source->rows / self->epochs;
+    if (!self->ids.of_row && self->epoch_labels.count < 2)
+        return true;
+    return (self->ids.of_row || number_within_epochs(self, source)) &&
+           arrange_rows(self, source->rows) && has_no_twins(self, source);
+}
+
+/* Says how it has read what could have been meant otherwise. */
+static void tell_of_gaps(const loss_table *self, const table *source) {
+    const char *name = source->source->name;
+    const double *ids = self->ids.numbers;
+    if (ids)
+        say("note: the samples of %s are its %zu ids, from %.0f to %.0f; if the dataset has more, "
+            "numbered from 0, give --samples",
+            name, self->samples, ids[0], ids[self->samples - 1]);
+    const double *epochs = self->epoch_labels.numbers;
+    if (epochs && self->epochs > 1 &&
+        (epochs[0] > 1 || epochs[self->epochs - 1] - epochs[0] >= (double)self->epochs))
+        say("note: the %zu epochs of %s, from %.0f to %.0f, count as 1 to %zu", self->epochs, name,
+            epochs[0], epochs[self->epochs - 1], self->epochs);
+    if (self->epochs > 1 && source->rows < self->epochs * self->samples)
+        say("note: not every epoch of %s has every sample; one that is left out keeps its latest "
+            "loss",
+            name);
+}
+
+bool loss_table_read(loss_table *self, const document *source, const text_options *text,
+                     const loss_options *asked) {
+    const table_request request = {
+        text,
+        {
+            [ROLE_VALUE] = {{"loss", "score"}, "--loss-column", asked->loss_column},
+            [ROLE_ID] = {{"id"}, "--id-column", asked->id_column},
+            [ROLE_EPOCH] = {{"epoch"}, "--epoch-column", asked->epoch_column},
+        },
+        .others = true,
+        .only_others = asked->columns,
+    };
+    *self = (loss_table){0};
+    table cells;
+    if (table_read(&cells, source, &request))
+        self->losses = numbers_read(&cells, ROLE_VALUE, REALS);
+    const bool read = self->losses && read_epochs(self, &cells) &&
+                      read_samples(self, &cells, asked->samples) &&
+                      extra_columns_read(self, &cells);
+    if (read)
+        tell_of_gaps(self, &cells);
+    table_free(&cells);
+    return read;
+}
+
+void loss_table_free(loss_table *self) {
+    for (size_t i = 0; i < self->extra_count; i++) {
+        free(self->extras[i].by_row);
+        free(self->extras[i].by_sample);
+    }
+    labels_free(&self->ids);
+    labels_free(&self->epoch_labels);
+    free(self->losses);
+    free(self->order);
+    free(self->starts);
+}
+
+static double latest(const loss_table *self, const double *by_row, int64_t sample, int64_t epoch) {
+    const size_t first = self->starts[sample];
+    size_t low = first;
+    for (size_t high = self->starts[sample + 1]; low < high;) {
+        const size_t middle = low + (high - low) / 2;
+        if (epoch_of(self, self->order[middle]) <= epoch)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > first ? by_row[self->order[low - 1]] : (double)NAN;
+}
+
+void loss_table_gather(const loss_table *self, const double *by_row, int64_t epoch,
+                       const int64_t *samples, int64_t count, double *values) {
+    for (int64_t i = 0; i < count; i++)
+        values[i] = self->order ? latest(self, by_row, samples[i], epoch)
+                                : by_row[(size_t)epoch * self->samples + (size_t)samples[i]];
+}

@@ -1,0 +1,151 @@
+#include "io/table/sample_ids.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "io/table/number_text.h"
+#include "io/table/numbers.h"
+#include "message.h"
+#include "printable.h"
+
+/* ---- Tables without ids ---------------------------------------------------------------------- */
+
+static bool counts_the_rows(const table *source, size_t index) {
+    for (size_t row = 0; row < source->rows; row++) {
+        double value;
+        number_habits habits = {0};
+        if (!number_read(table_cell(source, &source->columns[index], row), '.', &value, &habits) ||
+            value != (double)row)
+            return false;
+    }
+    return true;
+}
+
+static void warn_of_positions(const table *source) {
+    static const char *const likely[] = {"column_1",   "index",     "idx",        "ids",
+                                         "sample",     "sample_id", "sample_idx", "sample_index",
+                                         "example_id", NULL};
+    const document *file = source->source;
+    const column_role *role = &source->request.roles[ROLE_ID];
+    if (source->hole)
+        say("warning: %s: line %zu is empty, and is no sample; for a missing value, write nan",
+            file->name, document_line(file, source->hole));
+    for (size_t i = TABLE_ROLES; !role->picked && i < TABLE_ROLES + source->other_count; i++) {
+        const char *name = source->columns[i].name.text;
+        if (span_is_among(span_of(name), likely) && !counts_the_rows(source, i))
+            say("warning: %s has no column 'id', so its rows are the samples in order; if '%s' "
+                "holds their ids, give %s %s",
+                file->name, name, role->flag, name);
+    }
+}
+
+/* ---- Tables with ids ------------------------------------------------------------------------- */
+
+/* Such as 007, which would not come back the same from a number. */
+static bool is_padded(const table *source) {
+    for (size_t row = 0; row < source->rows; row++) {
+        const span cell = table_cell(source, &source->columns[ROLE_ID], row);
+        const size_t first = cell.length > 0 && cell.at[0] == '"';
+        if (cell.length > first + 1 && cell.at[first] == '0' && cell.at[first + 1] >= '0' &&
+            cell.at[first + 1] <= '9')
+            return true;
+    }
+    return false;
+}
+
+static bool read_texts(labels *ids, const table *source) {
+    if (!labels_of_texts(ids, source, ROLE_ID, CASE_KEPT, SIZE_MAX))
+        return false;
+    for (size_t row = 0; !*ids->texts[0] && row < source->rows; row++)
+        if (ids->of_row[row] == 0)
+            return REFUSE_CELL(source, ROLE_ID, row, "which is missing");
+    return true;
+}
+
+static bool take_as_numbers(labels *ids, const table *source, const double *values,
+                            int64_t samples) {
+    *ids = (labels){calloc(source->rows, sizeof *ids->of_row), .count = (size_t)samples};
+    if (!ids->of_row)
+        return FAIL("out of memory");
+    for (size_t row = 0; row < source->rows; row++) {
+        if (values[row] >= (double)samples)
+            return REFUSE_CELL(source, ROLE_ID, row,
+                               "but with %" PRId64 " samples the last id is %" PRId64, samples,
+                               samples - 1);
+        ids->of_row[row] = (uint32_t)values[row];
+    }
+    return true;
+}
+
+static bool rank_numbers(labels *ids, const table *source, const double *values) {
+    if (!labels_of_counts(ids, values, source->rows))
+        return false;
+    if (ids->numbers[ids->count - 1] == (double)(ids->count - 1)) {
+        free(ids->numbers);
+        ids->numbers = NULL;
+    }
+    return true;
+}
+
+/* One odd cell among numbers is a fault, and does not make names of them all. */
+static bool are_names(const table *source, const misfit *why) {
+    double value;
+    number_habits habits = {0};
+    const span odd = table_cell(source, &source->columns[ROLE_ID], why->row);
+    const bool huge =
+        number_read(odd, '.', &value, &habits) && (value >= 0x1p53 || value <= -0x1p53);
+    return huge || 2 * numbers_count(source, ROLE_ID) < source->rows;
+}
+
+bool sample_ids_read(labels *ids, const table *source, int64_t samples) {
+    *ids = (labels){0};
+    if (!table_has(source, ROLE_ID)) {
+        warn_of_positions(source);
+        return true;
+    }
+    double *values = reallocarray(NULL, source->rows, sizeof *values);
+    if (!values)
+        return FAIL("out of memory");
+    misfit why;
+    bool read;
+    if (!numbers_try(source, ROLE_ID, COUNTS, values, &why))
+        read = samples == 0 && are_names(source, &why)
+                   ? read_texts(ids, source)
+                   : REFUSE_CELL(source, ROLE_ID, why.row, "%s", why.complaint);
+    else if (samples > 0)
+        read = take_as_numbers(ids, source, values, samples);
+    else
+        read = is_padded(source) ? read_texts(ids, source) : rank_numbers(ids, source, values);
+    free(values);
+    return read;
+}
+
+bool sample_ids_refuse_twice(const table *source, size_t row, size_t earlier, const char *advice) {
+    return REFUSE_CELL(source, ROLE_ID, row, "as on line %zu (row %zu)%s",
+                       table_line(source, ROLE_ID, earlier), earlier + 1, advice);
+}
+
+/* ---- Writing --------------------------------------------------------------------------------- */
+
+/* An apostrophe keeps a spreadsheet from running the text as a formula. */
+static void write_text(char *text, FILE *stream) {
+    const bool negative = text[0] == '-' && text[1 + strspn(text + 1, "0123456789")] == '\0';
+    const bool quoted = strpbrk(text, ",;\"");
+    fputs(quoted ? "\"" : "", stream);
+    fputs(strchr("=+-@", *text) && !negative ? "'" : "", stream);
+    for (char *quote; (quote = strchr(text, '"')); text = quote + 1) {
+        *quote = '\0';
+        printable_write(stream, text, PRINTABLE_LINE);
+        *quote = '"';
+        fputs("\"\"", stream);
+    }
+    printable_write(stream, text, PRINTABLE_LINE);
+    fputs(quoted ? "\"" : "", stream);
+}
+
+void sample_ids_write(const labels *ids, int64_t sample, FILE *stream) {
+    if (ids->texts)
+        write_text(ids->texts[sample], stream);
+    else
+        fprintf(stream, "%" PRId64, ids->numbers ? (int64_t)ids->numbers[sample] : sample);
+}
