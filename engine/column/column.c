@@ -1,5 +1,7 @@
 #include "column/column.h"
 
+#include "column/kernels.h"
+
 void *bh_column_new(const bh_domain *domain, const bh_column_kind *kind, size_t size) {
     bh_column *column = bh_alloc_zeroed(domain->heap, size);
     if (column)
@@ -24,4 +26,15 @@ void bh_column_read(const bh_column *column, size_t block, double *values) {
     column->kind->read(column, block, values);
     for (size_t i = bh_block_length(column->domain, block); i < BH_BLOCK; i++)
         values[i] = NAN;
+}
+
+void bh_column_between(const bh_column *column, size_t block, double low, double high,
+                       uint64_t *words) {
+    if (column->kind->between) {
+        column->kind->between(column, block, low, high, words);
+        return;
+    }
+    BH_BLOCK_BUFFER(values);
+    bh_column_read(column, block, values);
+    column->domain->kernels->between(values, low, high, words);
 }

@@ -20,6 +20,9 @@ typedef struct bh_column_kind {
     void (*read)(const bh_column *column, size_t block, double *values);
     /* Releases what the column holds, but not the column itself. May be NULL. */
     void (*drop)(bh_column *column);
+    /* NULL, or a quicker way to do bh_column_between. */
+    void (*between)(const bh_column *column, size_t block, double low, double high,
+                    uint64_t *words);
 } bh_column_kind;
 
 /* Each kind's struct starts with this one. */
@@ -38,5 +41,10 @@ void bh_column_release(bh_column *column); /* NULL is allowed */
 
 /* Writes one block's BH_BLOCK values, with NaN past the domain's end. */
 void bh_column_read(const bh_column *column, size_t block, double *values);
+
+/* Sets the bits of a block's values from `low` to `high`, both included. Those past the domain's
+ * end may be anything. */
+void bh_column_between(const bh_column *column, size_t block, double low, double high,
+                       uint64_t *words);
 
 #endif

@@ -65,7 +65,7 @@ static void read_constant(const bh_column *column, size_t block, double *values)
 }
 
 bh_column *bh_column_constant(const bh_domain *domain, double value) {
-    static const bh_column_kind kind = {read_constant, NULL};
+    static const bh_column_kind kind = {.read = read_constant};
     return build(domain, &kind, (formula){.constant = value});
 }
 
@@ -77,7 +77,7 @@ static void read_ids(const bh_column *column, size_t block, double *values) {
 }
 
 bh_column *bh_column_ids(const bh_domain *domain) {
-    static const bh_column_kind kind = {read_ids, NULL};
+    static const bh_column_kind kind = {.read = read_ids};
     return bh_column_new(domain, &kind, sizeof(bh_column));
 }
 
@@ -88,7 +88,7 @@ static void read_uniform(const bh_column *column, size_t block, double *values) 
 }
 
 bh_column *bh_column_uniform(const bh_domain *domain, bh_key key) {
-    static const bh_column_kind kind = {read_uniform, NULL};
+    static const bh_column_kind kind = {.read = read_uniform};
     return build(domain, &kind, (formula){.key = key});
 }
 
@@ -99,7 +99,7 @@ static void read_unary(const bh_column *column, size_t block, double *values) {
 }
 
 bh_column *bh_column_unary(bh_unary operation, bh_column *operand) {
-    static const bh_column_kind kind = {read_unary, drop_formula};
+    static const bh_column_kind kind = {.read = read_unary, .drop = drop_formula};
     return build(operand->domain, &kind, (formula){.unary = operation, .operands = {operand}});
 }
 
@@ -112,7 +112,7 @@ static void read_binary(const bh_column *column, size_t block, double *values) {
 }
 
 bh_column *bh_column_binary(bh_binary operation, bh_column *left, bh_column *right) {
-    static const bh_column_kind kind = {read_binary, drop_formula};
+    static const bh_column_kind kind = {.read = read_binary, .drop = drop_formula};
     return build(left->domain, &kind, (formula){.binary = operation, .operands = {left, right}});
 }
 
@@ -131,8 +131,20 @@ static void read_where(const bh_column *column, size_t block, double *values) {
     column->domain->kernels->blend(bh_mask_block(self->mask, block), values, outside);
 }
 
+static void where_between(const bh_column *column, size_t block, double low, double high,
+                          uint64_t *words) {
+    const formula *self = as_formula(column);
+    uint64_t sides[2][BH_BLOCK_WORDS] = {0};
+    for (size_t side = 0; side < 2; side++)
+        if (self->operands[side])
+            bh_column_between(self->operands[side], block, low, high, sides[side]);
+    const uint64_t *inside = bh_mask_block(self->mask, block);
+    for (size_t i = 0; i < BH_BLOCK_WORDS; i++)
+        words[i] = (sides[0][i] & inside[i]) | (sides[1][i] & ~inside[i]);
+}
+
 bh_column *bh_column_where(bh_mask *mask, bh_column *inside, bh_column *outside) {
-    static const bh_column_kind kind = {read_where, drop_formula};
+    static const bh_column_kind kind = {read_where, drop_formula, where_between};
     if (inside && mask->count == mask->domain->length)
         return bh_column_retain(inside);
     return build(mask->domain, &kind, (formula){.operands = {inside, outside}, .mask = mask});
@@ -162,11 +174,37 @@ bh_mask *bh_column_compare(bh_comparison comparison, const bh_column *left,
                          &(comparing){comparison, left, right, NULL});
 }
 
+typedef struct ranging {
+    const bh_column *column;
+    double low;
+    double high;
+} ranging;
+
+static void fill_range(const void *job, size_t block, uint64_t *words) {
+    const ranging *range = job;
+    bh_column_between(range->column, block, range->low, range->high, words);
+}
+
+/* The next double on the way to an infinity; NaN if there is none. */
+static double next_toward(double value, double infinity) {
+    return value == infinity ? NAN : nextafter(value, infinity);
+}
+
 bh_mask *bh_column_compare_to(bh_comparison comparison, const bh_column *left, double right) {
-    BH_BLOCK_BUFFER(constant);
-    left->domain->kernels->broadcast(right, constant);
-    return bh_mask_build(left->domain, fill_comparison,
-                         &(comparing){comparison, left, NULL, constant});
+    if (comparison == BH_NE) {
+        BH_BLOCK_BUFFER(constant);
+        left->domain->kernels->broadcast(right, constant);
+        return bh_mask_build(left->domain, fill_comparison,
+                             &(comparing){comparison, left, NULL, constant});
+    }
+    const ranging ranges[] = {
+        [BH_LT] = {left, -INFINITY, next_toward(right, -INFINITY)},
+        [BH_LE] = {left, -INFINITY, right},
+        [BH_GT] = {left, next_toward(right, INFINITY), INFINITY},
+        [BH_GE] = {left, right, INFINITY},
+        [BH_EQ] = {left, right, right},
+    };
+    return bh_mask_build(left->domain, fill_range, &ranges[comparison]);
 }
 
 bh_mask *bh_column_present(const bh_column *column) {

@@ -103,7 +103,7 @@ static void drop_lookup(bh_column *column) {
 
 bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
                               bh_group_statistic statistic) {
-    static const bh_column_kind kind = {read_lookup, drop_lookup};
+    static const bh_column_kind kind = {.read = read_lookup, .drop = drop_lookup};
     lookup *self = bh_column_new(column->domain, &kind, sizeof *self);
     if (!self)
         return NULL;

@@ -2,7 +2,9 @@
  * constants here must never change. */
 #include "column/histogram.h"
 
+#include "column/kernels.h"
 #include "column/ordinal.h"
+#include "column/stored.h"
 
 enum {
     MANTISSA_BITS = 52,
@@ -39,6 +41,7 @@ typedef struct pass {
     size_t grid_count;
     cell *cells; /* a table for each worker, merged into the first */
     size_t cell_count;
+    struct float_cell *float_cells; /* a table for each worker, or NULL */
 } pass;
 
 static size_t cell_index(const grid *range, uint64_t ordinal) {
@@ -60,18 +63,110 @@ static void add_value(cell *to, uint64_t ordinal) {
         to->max = ordinal;
 }
 
-/* There is a grid for every binade. */
+static void add_cell(cell *to, cell more) {
+    to->tally += more.tally;
+    to->min = more.min < to->min ? more.min : to->min;
+    to->max = more.max > to->max ? more.max : to->max;
+}
+
+/* In the first pass, which has a grid for every binade. */
+static size_t first_cell_index(const pass *step, uint64_t ordinal) {
+    return cell_index(&step->grids[ordinal >> MANTISSA_BITS], ordinal);
+}
+
+/* ---- Float32 values -------------------------------------------------------------------------- */
+
+/* The first pass counts these by their own bits, in half the time. The top bits name a cell that
+ * lies within one of the real ones, and the low bits rise with the magnitude in equal steps. */
+enum {
+    LOW_BITS = 23 - FINE_BITS,
+    LOW_MASK = (1 << LOW_BITS) - 1,
+    FLOAT_CELLS = 1 << (32 - LOW_BITS),
+    FLOATS_FROM = 8 * FLOAT_CELLS /* samples a worker, to repay clearing and reading its table */
+};
+
+typedef struct float_cell {
+    uint64_t sum; /* of the low bits */
+    uint32_t count;
+    uint16_t max;
+    uint16_t headroom; /* from the least up to LOW_MASK, so that a cell starts as zeros */
+} float_cell;
+
+/* The block as float32, or NULL if that would round it. */
+static const float *exact_floats(const bh_column *column, size_t block, float room[BH_BLOCK]) {
+    const float *stored = bh_column_floats(column, block);
+    if (stored)
+        return stored;
+    BH_BLOCK_BUFFER(values);
+    bh_column_read(column, block, values);
+    return column->domain->kernels->narrow[BH_STORAGE_F32](values, room) ? room : NULL;
+}
+
+static void tally_floats(float_cell *cells, const float *values) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        uint32_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        float_cell *to = &cells[bits >> LOW_BITS];
+        const uint16_t low = bits & LOW_MASK;
+        to->sum += low;
+        to->count++;
+        if (__builtin_expect(low > to->max, 0))
+            to->max = low;
+        if (__builtin_expect((low ^ LOW_MASK) > to->headroom, 0))
+            to->headroom = low ^ LOW_MASK;
+    }
+}
+
+static uint64_t float_ordinal(size_t index, uint16_t low) {
+    const uint32_t bits = (uint32_t)index << LOW_BITS | low;
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return bh_ordinal(value);
+}
+
+static cell widen_cell(float_cell from, size_t index) {
+    const uint16_t min = from.headroom ^ LOW_MASK;
+    const uint64_t inner = float_ordinal(index, min);
+    const uint64_t outer = float_ordinal(index, from.max);
+    const wide all_inner = from.count * ((wide)1 << COUNT_SHIFT | inner);
+    if (inner == outer)
+        return (cell){all_inner, inner, inner};
+    const wide steps = from.sum - (uint64_t)from.count * min;
+    const uint64_t span = from.max - min;
+    return inner < outer ? (cell){all_inner + steps * ((outer - inner) / span), inner, outer}
+                         : (cell){all_inner - steps * ((inner - outer) / span), outer, inner};
+}
+
+/* Returns false if a cell beside zero holds subnormal values, which span many binades. */
+static bool add_float_cells(const pass *step, const float_cell *cells) {
+    if (cells[0].max > 0 || cells[FLOAT_CELLS / 2].max > 0)
+        return false;
+    for (size_t index = 0; index < FLOAT_CELLS; index++)
+        if (cells[index].count > 0) {
+            const cell widened = widen_cell(cells[index], index);
+            add_cell(&step->cells[first_cell_index(step, widened.min)], widened);
+        }
+    return true;
+}
+
+/* ---- Passes ---------------------------------------------------------------------------------- */
+
 static void tally_all(void *job, bh_slice slice) {
     const pass step = *(const pass *)job;
     cell *cells = step.cells + (size_t)slice.worker * step.cell_count;
     for (size_t block = slice.first_block; block < slice.end_block; block++) {
+        float room[BH_BLOCK];
+        const float *floats = step.float_cells ? exact_floats(step.column, block, room) : NULL;
+        if (floats) {
+            tally_floats(step.float_cells + (size_t)slice.worker * FLOAT_CELLS, floats);
+            continue;
+        }
         uint64_t ordinals[BH_BLOCK];
         bh_read_ordinals(step.column, block, ordinals);
 #pragma GCC unroll 4
-        for (size_t i = 0; i < BH_BLOCK; i++) {
-            const uint64_t ordinal = ordinals[i];
-            add_value(&cells[cell_index(&step.grids[ordinal >> MANTISSA_BITS], ordinal)], ordinal);
-        }
+        for (size_t i = 0; i < BH_BLOCK; i++)
+            add_value(&cells[first_cell_index(&step, ordinals[i])], ordinals[i]);
     }
 }
 
@@ -107,15 +202,31 @@ static bool fill_cells(pass *step, bh_slice_fn tally) {
         cells[i] = (cell){.min = UINT64_MAX};
     step->cells = cells;
     bh_for_slices(&domain, tally, step);
-    for (size_t table = step->cell_count; table < total; table += step->cell_count) {
-        for (size_t i = 0; i < step->cell_count; i++) {
-            const cell *other = &cells[table + i];
-            cells[i].tally += other->tally;
-            cells[i].min = other->min < cells[i].min ? other->min : cells[i].min;
-            cells[i].max = other->max > cells[i].max ? other->max : cells[i].max;
-        }
-    }
+    for (size_t table = step->cell_count; table < total; table += step->cell_count)
+        for (size_t i = 0; i < step->cell_count; i++)
+            add_cell(&cells[i], cells[table + i]);
     return true;
+}
+
+static bool fill_first_cells(pass *step) {
+    const bh_domain domain = bh_tallying_domain(step->column->domain);
+    const size_t workers = (size_t)domain.threads;
+    float room[BH_BLOCK];
+    if (domain.length / workers < FLOATS_FROM || !exact_floats(step->column, 0, room))
+        return fill_cells(step, tally_all);
+
+    step->float_cells = bh_alloc_zeroed(domain.heap, workers * FLOAT_CELLS * sizeof(float_cell));
+    const bool filled = step->float_cells && fill_cells(step, tally_all);
+    bool exact = true;
+    for (size_t worker = 0; filled && worker < workers; worker++)
+        exact &= add_float_cells(step, step->float_cells + worker * FLOAT_CELLS);
+    bh_free(step->float_cells);
+    step->float_cells = NULL;
+    if (exact)
+        return filled;
+    bh_free(step->cells);
+    step->cells = NULL;
+    return fill_cells(step, tally_all);
 }
 
 static size_t count_occupied(const cell *first, const cell *end) {
@@ -156,7 +267,7 @@ bool bh_histogram_build(bh_histogram *histogram, const bh_column *column) {
                  is_fine(binade) ? FINE_BITS : 0);
 
     bh_bin *bins = NULL;
-    if (fill_cells(&step, tally_all)) {
+    if (fill_first_cells(&step)) {
         /* The cells at both ends hold the infinite and the missing. */
         const cell *first = step.cells + 1;
         const cell *end = step.cells + step.cell_count - 1;

@@ -72,6 +72,11 @@ typedef struct bh_kernels {
     /* Replaces each value by how many of the rising `bounds` it reaches; NaN if not finite. */
     void (*classify)(const double *bounds, size_t count, double *values);
     bh_totals (*total)(const double *values);
+    /* Sets the bits of the values from `low` to `high`, both included. */
+    void (*between)(const double *values, double low, double high, uint64_t *words);
+    /* The last two for a float32 array, without widening it first. */
+    bh_totals (*total_f32)(const float *values);
+    void (*between_f32)(const float *values, float low, float high, uint64_t *words);
 
     size_t (*count_bits)(const uint64_t *words);
     /* Writes the offsets of the set bits, rising, into room for a block. Returns their count. */
@@ -97,6 +102,8 @@ typedef struct bh_kernels {
     /* Folds an epoch's reports into `latest`: -inf keeps it, +inf makes it missing, and any other
      * value replaces it. Sets the bits of those that reported, and returns the count of +inf. */
     size_t (*merge)(const float *reports, const float *latest, float *merged, uint64_t *reported);
+    /* Fills whole blocks, which start on a cache line, with -inf. */
+    void (*erase)(float *reports, size_t blocks);
 } bh_kernels;
 
 extern const bh_kernels bh_scalar_kernels;

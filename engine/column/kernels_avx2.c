@@ -24,6 +24,11 @@ static inline __m256i load_ints(const void *from) {
     return _mm256_loadu_si256(from);
 }
 
+/* The processor's own prefetching stops at the end of a page, which is also that of a block. */
+static inline void prefetch_ahead(const float *values) {
+    __builtin_prefetch(values + BH_BLOCK);
+}
+
 /* ---- Storage --------------------------------------------------------------------------------- */
 
 /* Adding 2^52 to a whole number below 2^52 leaves that number in the low bits, and the reverse. */
@@ -225,7 +230,7 @@ static void classify(const double *bounds, size_t count, double *values) {
     }
 }
 
-static bh_totals total(const double *values) {
+static inline __attribute__((always_inline)) bh_totals total_of(const void *values, bool narrow) {
     enum {
         VECTORS = BH_SUM_LANES / 4
     };
@@ -235,7 +240,11 @@ static bh_totals total(const double *values) {
     __m256i minus_missing = _mm256_setzero_si256();
     for (size_t i = 0; i < BH_BLOCK; i += BH_SUM_LANES)
         for (size_t v = 0; v < VECTORS; v++) {
-            const __m256d x = load(values + i + 4 * v);
+            const size_t at = i + 4 * v;
+            const __m256d x = narrow ? _mm256_cvtps_pd(_mm_loadu_ps((const float *)values + at))
+                                     : load((const double *)values + at);
+            if (narrow && v == 0)
+                prefetch_ahead((const float *)values + at);
             const __m256d missing = is_nan(x);
             minus_missing = _mm256_add_epi64(minus_missing, _mm256_castpd_si256(missing));
             sums[v] = _mm256_add_pd(sums[v], _mm256_andnot_pd(missing, x));
@@ -254,6 +263,39 @@ static bh_totals total(const double *values) {
     for (size_t lane = 0; lane < BH_SUM_LANES; lane++)
         totals.sum += sums[lane / 4][lane % 4];
     return totals;
+}
+
+static bh_totals total(const double *values) {
+    return total_of(values, false);
+}
+
+static bh_totals total_f32(const float *values) {
+    return total_of(values, true);
+}
+
+static inline int four_between(const double *values, double low, double high) {
+    const __m256d x = load(values);
+    return _mm256_movemask_pd(_mm256_and_pd(_mm256_cmp_pd(x, splat(low), _CMP_GE_OQ),
+                                            _mm256_cmp_pd(x, splat(high), _CMP_LE_OQ)));
+}
+
+static void between(const double *values, double low, double high, uint64_t *words) {
+    uint8_t *bytes = (uint8_t *)words;
+    for (size_t i = 0; i < BH_BLOCK; i += 8)
+        bytes[i / 8] = (uint8_t)(four_between(values + i, low, high) |
+                                 four_between(values + i + 4, low, high) << 4);
+}
+
+static void between_f32(const float *values, float low, float high, uint64_t *words) {
+    uint8_t *bytes = (uint8_t *)words;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BH_BLOCK; i += 8) {
+        prefetch_ahead(values + i);
+        const __m256 x = _mm256_loadu_ps(values + i);
+        bytes[i / 8] = (uint8_t)_mm256_movemask_ps(
+            _mm256_and_ps(_mm256_cmp_ps(x, _mm256_set1_ps(low), _CMP_GE_OQ),
+                          _mm256_cmp_ps(x, _mm256_set1_ps(high), _CMP_LE_OQ)));
+    }
 }
 
 /* ---- Bits ------------------------------------------------------------------------------------ */
@@ -461,6 +503,8 @@ static size_t merge(const float *reports, const float *latest, float *merged, ui
     uint8_t *bytes = (uint8_t *)reported;
     size_t non_finite = 0;
     for (size_t i = 0; i < BH_BLOCK; i += 8) {
+        prefetch_ahead(reports + i);
+        prefetch_ahead(latest + i);
         const __m256 report = _mm256_loadu_ps(reports + i);
         const __m256 silent = _mm256_cmp_ps(report, _mm256_set1_ps(-INFINITY), _CMP_EQ_OQ);
         const __m256 broken = _mm256_cmp_ps(report, _mm256_set1_ps(INFINITY), _CMP_EQ_OQ);
@@ -470,6 +514,13 @@ static size_t merge(const float *reports, const float *latest, float *merged, ui
         non_finite += ones((uint64_t)_mm256_movemask_ps(broken));
     }
     return non_finite;
+}
+
+/* Streaming stores do not read what they replace, which takes a third off the time. */
+static void erase(float *reports, size_t blocks) {
+    for (size_t i = 0; i < blocks * BH_BLOCK; i += 8)
+        _mm256_stream_ps(reports + i, _mm256_set1_ps(-INFINITY));
+    _mm_sfence();
 }
 
 const bh_kernels bh_avx2_kernels = {
@@ -482,6 +533,9 @@ const bh_kernels bh_avx2_kernels = {
     .compare = compare,
     .classify = classify,
     .total = total,
+    .between = between,
+    .total_f32 = total_f32,
+    .between_f32 = between_f32,
     .count_bits = count_bits,
     .list_bits = list_bits,
     .keep_below = keep_below,
@@ -491,4 +545,5 @@ const bh_kernels bh_avx2_kernels = {
     .locate = locate,
     .choose = choose,
     .merge = merge,
+    .erase = erase,
 };

@@ -185,6 +185,20 @@ static bh_totals total(const double *values) {
     return totals;
 }
 
+static void between(const double *values, double low, double high, uint64_t *words) {
+    EACH(set_bit(words, i, values[i] >= low && values[i] <= high))
+}
+
+static bh_totals total_f32(const float *values) {
+    BH_BLOCK_BUFFER(wide);
+    widen_f32(values, wide);
+    return total(wide);
+}
+
+static void between_f32(const float *values, float low, float high, uint64_t *words) {
+    EACH(set_bit(words, i, values[i] >= low && values[i] <= high))
+}
+
 /* ---- Bits ------------------------------------------------------------------------------------ */
 
 static size_t count_bits(const uint64_t *words) {
@@ -298,6 +312,11 @@ static size_t merge(const float *reports, const float *latest, float *merged, ui
     return non_finite;
 }
 
+static void erase(float *reports, size_t blocks) {
+    for (size_t i = 0; i < blocks * BH_BLOCK; i++)
+        reports[i] = -INFINITY;
+}
+
 const bh_kernels bh_scalar_kernels = {
     .widen = {widen_u8, widen_u32, widen_f32, widen_f64},
     .narrow = {narrow_u8, narrow_u32, narrow_f32, narrow_f64},
@@ -308,6 +327,9 @@ const bh_kernels bh_scalar_kernels = {
     .compare = compare,
     .classify = classify,
     .total = total,
+    .between = between,
+    .total_f32 = total_f32,
+    .between_f32 = between_f32,
     .count_bits = count_bits,
     .list_bits = list_bits,
     .keep_below = keep_below,
@@ -317,4 +339,5 @@ const bh_kernels bh_scalar_kernels = {
     .locate = locate,
     .choose = choose,
     .merge = merge,
+    .erase = erase,
 };

@@ -13,6 +13,7 @@
 #include "column/kmeans.h"
 
 #include <float.h>
+#include <string.h>
 
 #include "column/formula.h"
 #include "column/histogram.h"
@@ -255,7 +256,21 @@ static void drop_labels(bh_column *column) {
     bh_column_release(((labels *)column)->source);
 }
 
-static const bh_column_kind labels_kind = {read_labels, drop_labels};
+/* A range of clusters is a range of values, which spares classifying them. */
+static void labels_between(const bh_column *column, size_t block, double low, double high,
+                           uint64_t *words) {
+    const labels *self = (const labels *)column;
+    const double last = (double)self->clusters - 1;
+    if (!(low <= last && high >= 0)) {
+        memset(words, 0, BH_BLOCK_WORDS * sizeof *words);
+        return;
+    }
+    const double from = low > 0 ? self->lowest[(size_t)ceil(low)] : -DBL_MAX;
+    const double to = high < last ? nextafter(self->lowest[(size_t)high + 1], -INFINITY) : DBL_MAX;
+    bh_column_between(self->source, block, from, to, words);
+}
+
+static const bh_column_kind labels_kind = {read_labels, drop_labels, labels_between};
 
 bh_column *bh_column_kmeans(bh_column *column, size_t clusters, size_t *found) {
     labels *self = bh_column_new(column->domain, &labels_kind, sizeof *self);

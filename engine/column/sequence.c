@@ -124,7 +124,7 @@ static bh_column *listed_positions(const bh_sequence *sequence) {
 }
 
 bh_column *bh_sequence_positions(bh_sequence *sequence) {
-    static const bh_column_kind kind = {read_positions, drop_positions};
+    static const bh_column_kind kind = {.read = read_positions, .drop = drop_positions};
     if (sequence->list)
         return listed_positions(sequence);
     positions *self = bh_column_new(sequence->members->domain, &kind, sizeof *self);

@@ -30,10 +30,24 @@ static void drop_stored(bh_column *column) {
     bh_free(((bh_stored *)column)->values);
 }
 
-static const bh_column_kind stored_kind = {read_stored, drop_stored};
+/* The least float that is not below `bound`. */
+static float round_up(double bound) {
+    const float nearest = (float)bound;
+    return nearest < bound ? nextafterf(nearest, INFINITY) : nearest;
+}
+
+static void floats_between(const bh_column *column, size_t block, double low, double high,
+                           uint64_t *words) {
+    column->domain->kernels->between_f32(bh_stored_block((const bh_stored *)column, block),
+                                         round_up(low), -round_up(-high), words);
+}
+
+static const bh_column_kind stored_kind = {.read = read_stored, .drop = drop_stored};
+static const bh_column_kind floats_kind = {read_stored, drop_stored, floats_between};
 
 bh_stored *bh_stored_new(const bh_domain *domain, bh_storage storage) {
-    bh_stored *stored = bh_column_new(domain, &stored_kind, sizeof *stored);
+    const bh_column_kind *kind = storage == BH_STORAGE_F32 ? &floats_kind : &stored_kind;
+    bh_stored *stored = bh_column_new(domain, kind, sizeof *stored);
     if (!stored)
         return NULL;
     stored->storage = storage;
@@ -49,7 +63,13 @@ bh_stored *bh_stored_new(const bh_domain *domain, bh_storage storage) {
 }
 
 const bh_stored *bh_as_stored(const bh_column *column) {
-    return column->kind == &stored_kind ? (const bh_stored *)column : NULL;
+    return column->kind->read == read_stored ? (const bh_stored *)column : NULL;
+}
+
+const float *bh_column_floats(const bh_column *column, size_t block) {
+    const bool whole = bh_block_length(column->domain, block) == BH_BLOCK;
+    return column->kind == &floats_kind && whole ? bh_stored_block((const bh_stored *)column, block)
+                                                 : NULL;
 }
 
 typedef struct copying {
@@ -120,7 +140,7 @@ static void read_borrowed(const bh_column *column, size_t block, double *values)
 }
 
 bh_stored *bh_column_import(const bh_domain *domain, const void *values, bh_dtype dtype) {
-    static const bh_column_kind borrowed_kind = {read_borrowed, NULL};
+    static const bh_column_kind borrowed_kind = {.read = read_borrowed};
     const borrowed array = {{.domain = domain, .kind = &borrowed_kind}, values, dtype};
     return bh_column_copy(&array.column);
 }

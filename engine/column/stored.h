@@ -28,6 +28,9 @@ bh_stored *bh_stored_new(const bh_domain *domain, bh_storage storage);
 /* The column as an array, or NULL if it is a recipe. */
 const bh_stored *bh_as_stored(const bh_column *column);
 
+/* A block of a float32 array; NULL for other columns, and for a last block that is partly used. */
+const float *bh_column_floats(const bh_column *column, size_t block);
+
 /* The same values in a new array, of the narrowest type that holds them exactly. */
 bh_stored *bh_column_copy(const bh_column *column);
 

@@ -1,6 +1,7 @@
 #include "column/summary.h"
 
 #include "column/kernels.h"
+#include "column/stored.h"
 
 static const bh_totals nothing = {.min = INFINITY, .max = -INFINITY};
 
@@ -20,9 +21,12 @@ static void total_slice(void *job, bh_slice slice) {
     summing *sum = job;
     bh_totals totals = nothing;
     BH_BLOCK_BUFFER(values);
+    const bh_kernels *kernels = sum->column->domain->kernels;
     for (size_t block = slice.first_block; block < slice.end_block; block++) {
-        bh_column_read(sum->column, block, values);
-        add_totals(&totals, sum->column->domain->kernels->total(values));
+        const float *floats = bh_column_floats(sum->column, block);
+        if (!floats)
+            bh_column_read(sum->column, block, values);
+        add_totals(&totals, floats ? kernels->total_f32(floats) : kernels->total(values));
     }
     sum->slices[slice.index] = totals;
 }

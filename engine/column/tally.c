@@ -47,7 +47,7 @@ static void drop_tally(bh_column *column) {
 }
 
 bh_tally *bh_tally_blank(const bh_domain *domain, size_t planes) {
-    static const bh_column_kind kind = {read_tally, drop_tally};
+    static const bh_column_kind kind = {.read = read_tally, .drop = drop_tally};
     bh_tally *tally = bh_column_new(domain, &kind, sizeof *tally);
     if (!tally)
         return NULL;

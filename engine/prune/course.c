@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-bh_status bh_course_end_epoch(const bh_course *course, const bh_reports *reports, bh_decay decay,
+bh_status bh_course_end_epoch(const bh_course *course, bh_reports *reports, bh_decay decay,
                               bh_history *history, bh_error *error) {
     bh_sequence *plan = course->lineup.sequence;
     bh_mask *trained =
@@ -14,7 +14,6 @@ bh_status bh_course_end_epoch(const bh_course *course, const bh_reports *reports
 }
 
 void bh_course_clear(bh_course *course) {
-    bh_history_clear(&course->outcome);
     bh_lineup_clear(&course->lineup);
     bh_state_clear(&course->state);
     bh_history_clear(&course->history);

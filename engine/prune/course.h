@@ -13,18 +13,15 @@ typedef struct bh_course {
     bh_state state;
     bh_lineup lineup;
 
-    /* Once the run is done, the history with the last epoch in it. It is kept apart so that a
+    /* The last epoch's count, once the run is done. That epoch stays out of the history, so that a
      * finished run can be extended, and then goes on like one that was longer from the start. */
-    bh_history outcome;
+    int64_t last_non_finite;
 } bh_course;
 
-/* The history if the epoch ended now, at the cursor. Clear it even after a failure. */
-bh_status bh_course_end_epoch(const bh_course *course, const bh_reports *reports, bh_decay decay,
+/* The history if the epoch ended now, at the cursor. Clear it even after a failure; see also
+ * bh_history_next. */
+bh_status bh_course_end_epoch(const bh_course *course, bh_reports *reports, bh_decay decay,
                               bh_history *history, bh_error *error);
-
-static inline const bh_history *bh_course_known(const bh_course *course) {
-    return course->schedule.done ? &course->outcome : &course->history;
-}
 
 void bh_course_clear(bh_course *course);
 

@@ -167,11 +167,6 @@ static bh_status up_to_date(bh_device *device __attribute__((unused)),
 static void free_nothing(bh_device *device __attribute__((unused))) {
 }
 
-static bh_status lend(bh_device *device, float **reports, bh_error *error __attribute__((unused))) {
-    *reports = device->reports->fresh[0];
-    return BH_OK;
-}
-
 const bh_device_table bh_cpu_table = {
     .count = count_one,
     .open = up_to_date,
@@ -180,5 +175,4 @@ const bh_device_table bh_cpu_table = {
     .observe = observe,
     .wait = up_to_date,
     .collect = up_to_date,
-    .lend = lend,
 };

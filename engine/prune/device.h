@@ -52,7 +52,8 @@ typedef struct bh_device_table {
     bh_status (*wait)(bh_device *device, bh_error *error);
 
     /* After a wait. The first merges the device's reports into the host's. The second merges the
-     * other way, and gives the device's array, which is laid out like the host's. */
+     * other way, and gives the device's array, which has one channel after the other. The CPU has
+     * nothing to lend. */
     bh_status (*collect)(bh_device *device, bh_error *error);
     bh_status (*lend)(bh_device *device, float **reports, bh_error *error);
 } bh_device_table;

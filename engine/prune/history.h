@@ -5,7 +5,7 @@
 
 #include "column/stored.h"
 #include "column/tally.h"
-#include "prune/reports.h"
+#include "prune/merge.h"
 
 typedef struct bh_history {
     bh_stored *latest[BH_MAX_CHANNELS]; /* float32: the scores, then the signals */
@@ -18,16 +18,12 @@ typedef struct bh_history {
     int64_t non_finite;                 /* losses, in all epochs */
 } bh_history;
 
-typedef struct bh_decay {
-    double factor;
-    bool from_zero;
-} bh_decay;
-
 /* These return false when memory runs out. The new history must be cleared either way. */
 bool bh_history_start(bh_history *history, const bh_domain *domain, size_t channels);
 
-/* `trained` is NULL before the first plan, when only scores can have come in. */
-bool bh_history_next(bh_history *next, const bh_history *history, const bh_reports *reports,
+/* `trained` is NULL before the first plan, when only scores can have come in. This merges
+ * the reports, so bh_merge_commit or bh_merge_undo must follow. */
+bool bh_history_next(bh_history *next, const bh_history *history, bh_reports *reports,
                      bh_mask *trained, bh_decay decay);
 
 void bh_history_clear(bh_history *history);

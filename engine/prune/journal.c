@@ -161,7 +161,7 @@ void bh_journal_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
     bh_classes_clear(&classes);
 }
 
-void bh_journal_done(bh_pruner *pruner) {
+void bh_journal_done(bh_pruner *pruner, const bh_history *outcome) {
     const bh_course *course = &pruner->course;
     if (course->schedule.left_out == 0)
         bh_events_warn(&pruner->events,
@@ -174,9 +174,8 @@ void bh_journal_done(bh_pruner *pruner) {
         return;
     bh_event event = bh_event_begin(&pruner->events, "done");
     bh_event_position(&event, &course->schedule);
-    bh_event_count(&event, "non_finite",
-                   (uint64_t)(course->outcome.non_finite - course->history.non_finite));
-    add_scores(&event, &course->outcome.latest[BH_LOSS_CHANNEL]->column);
-    add_coverage(&event, &course->outcome);
+    bh_event_count(&event, "non_finite", (uint64_t)course->last_non_finite);
+    add_scores(&event, &outcome->latest[BH_LOSS_CHANNEL]->column);
+    add_coverage(&event, outcome);
     bh_event_end(&event);
 }

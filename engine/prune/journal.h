@@ -15,7 +15,7 @@ typedef struct bh_plan_notes {
 
 void bh_journal_start(bh_pruner *pruner);
 void bh_journal_plan(bh_pruner *pruner, const bh_plan_notes *notes);
-void bh_journal_done(bh_pruner *pruner);
+void bh_journal_done(bh_pruner *pruner, const bh_history *outcome);
 
 void bh_journal_fallback(bh_pruner *pruner, int64_t epoch, const char *reason);
 

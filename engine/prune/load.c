@@ -71,9 +71,10 @@ static bh_status match_schedule(const bh_reader *reader, bh_schedule *saved,
 static bh_status prepare_course(bh_pruner *pruner, bh_checkpoint *saved) {
     bh_course *course = &saved->course;
     bh_schedule *schedule = &course->schedule;
-    if (schedule->done)
-        return bh_course_end_epoch(course, &saved->reports, pruner->settings.decay,
-                                   &course->outcome, &pruner->error);
+    if (schedule->done) {
+        course->last_non_finite = (int64_t)bh_merge_count_non_finite(&saved->reports);
+        return BH_OK;
+    }
     const int64_t room = bh_schedule_room(schedule);
     if (schedule->kept <= room)
         return BH_OK;

@@ -106,9 +106,11 @@ bh_status bh_placement_prepare_merge(bh_placement *placement, const bh_team *tea
 
 bh_status bh_placement_merge(bh_placement *placement, bh_team *team, bh_error *error) {
     bh_device *device = &placement->device;
-    const size_t length = bh_reports_length(device->reports);
-    if (!placement->lent)
-        return bh_team_reduce_max(team, device->reports->fresh[0], length, false, error);
-    BH_TRY(bh_team_reduce_max(team, placement->lent, length, true, error));
-    return device->table->collect(device, error);
+    float *lent = placement->lent;
+    const size_t stride = bh_reports_stride(device->reports);
+    for (size_t channel = 0; channel < device->reports->channels; channel++) {
+        float *array = lent ? lent + channel * stride : device->reports->fresh[channel];
+        BH_TRY(bh_team_reduce_max(team, array, stride, lent != NULL, error));
+    }
+    return lent ? device->table->collect(device, error) : BH_OK;
 }

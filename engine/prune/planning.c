@@ -103,10 +103,10 @@ static void commit(bh_pruner *pruner, turn *next) {
         course->state = pruner->course.state;
         pruner->course.state = (bh_state){0};
     }
+    bh_merge_commit(&pruner->reports, pruner->course.history.latest);
     bh_course_clear(&pruner->course);
     pruner->course = *course;
     *course = (bh_course){0};
-    bh_reports_reset(&pruner->reports);
     bh_placement_begin_epoch(&pruner->placement, &pruner->events);
     pruner->start = pruner->synced_cursor = 0;
     bh_steward_commit(&pruner->steward, &next->succession);
@@ -114,10 +114,10 @@ static void commit(bh_pruner *pruner, turn *next) {
 
 static void finish(bh_pruner *pruner, turn *next) {
     pruner->course.schedule = next->course.schedule;
-    pruner->course.outcome = next->course.history;
-    next->course.history = (bh_history){0};
+    pruner->course.last_non_finite =
+        next->course.history.non_finite - pruner->course.history.non_finite;
     bh_placement_begin_epoch(&pruner->placement, &pruner->events);
-    bh_journal_done(pruner);
+    bh_journal_done(pruner, &next->course.history);
 }
 
 static bh_status check_ready(bh_pruner *pruner, bh_succession *succession) {
@@ -161,6 +161,7 @@ static bh_status plan_anew(bh_pruner *pruner) {
     bh_free(next.notes.log);
     bh_succession_close(&next.succession);
     bh_course_clear(&next.course);
+    bh_merge_undo(&pruner->reports);
     fesetenv(&host_environment);
     return status;
 }

@@ -127,8 +127,12 @@ bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, floa
         return BH_OK;
     if (!scores)
         return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the buffer for the scores is NULL");
-    const float *all = bh_course_known(&pruner->course)->latest[BH_LOSS_CHANNEL]->values;
-    memcpy(scores, all + first, (size_t)count * sizeof *scores);
+    const bh_stored *latest = pruner->course.history.latest[BH_LOSS_CHANNEL];
+    if (pruner->course.schedule.done)
+        bh_merge_preview(&pruner->reports, latest, pruner->settings.decay, (size_t)first,
+                         (size_t)count, scores);
+    else
+        memcpy(scores, (const float *)latest->values + first, (size_t)count * sizeof *scores);
     return BH_OK;
 }
 
@@ -139,7 +143,7 @@ double bh_pruner_progress(const bh_pruner *pruner) {
 bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats) {
     BH_TRY(bh_sized_check(stats, "bh_stats", &pruner->error));
     bh_stats now = {
-        .non_finite = bh_course_known(&pruner->course)->non_finite,
+        .non_finite = pruner->course.history.non_finite + pruner->course.last_non_finite,
         .memory_bytes = (int64_t)pruner->heap.bytes,
         .peak_memory_bytes = (int64_t)pruner->heap.peak_bytes,
         .allocations = (int64_t)pruner->heap.allocations,

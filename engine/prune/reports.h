@@ -1,11 +1,12 @@
 /* What the host has reported in the current epoch: a dense array for the losses and one for each
- * signal. Reports merge by maximum, which ignores their order and may be repeated, so one
+ * signal. Reports merge by maximum, which ignores their order and may be repeated, so an
  * all-reduce can join the ranks' arrays. */
 #ifndef BH_PRUNE_REPORTS_H
 #define BH_PRUNE_REPORTS_H
 
 #include "billhook.h"
-#include "column/domain.h"
+#include "column/mask.h"
+#include "column/stored.h"
 
 /* Channel 0 holds the losses, and channel 1 + i the ith signal. */
 enum {
@@ -16,18 +17,19 @@ enum {
 typedef struct bh_reports {
     const bh_domain *domain;
     size_t channels;
-    /* Whole blocks, one channel after the other in a single array that starts at fresh[0]. They
-     * hold -inf for no report, and +inf for one that was not finite. */
+    /* Whole blocks, which hold -inf for no report, and +inf for one that was not finite. */
     float *fresh[BH_MAX_CHANNELS];
+    bh_stored *arrays[BH_MAX_CHANNELS];    /* their owners */
+    bh_mask *overwritten[BH_MAX_CHANNELS]; /* who had reported, while merge.h has the array */
 } bh_reports;
 
 /* Returns false when memory runs out. The reports must be closed either way. */
 bool bh_reports_open(bh_reports *reports, const bh_domain *domain, size_t channels);
 void bh_reports_close(bh_reports *reports);
 
-/* The length of that single array. */
-static inline size_t bh_reports_length(const bh_reports *reports) {
-    return reports->channels * reports->domain->blocks * BH_BLOCK;
+/* The length of one channel's array. */
+static inline size_t bh_reports_stride(const bh_reports *reports) {
+    return reports->domain->blocks * BH_BLOCK;
 }
 
 /* Forgets all reports, for a new epoch. */

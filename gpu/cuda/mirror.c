@@ -18,8 +18,8 @@ enum {
 cudaError_t bh_mirror_open(bh_mirror *mirror) {
     bh_device *device = mirror->device;
     const bh_domain *domain = device->reports->domain;
-    const size_t length = bh_reports_length(device->reports);
-    const size_t stride = domain->blocks * BH_BLOCK;
+    const size_t stride = bh_reports_stride(device->reports);
+    const size_t length = device->reports->channels * stride;
     const size_t bytes = (length + stride) * sizeof(float) + sizeof(bh_fault_log);
     CUDA_TRY(bh_load_kernels());
 
@@ -80,7 +80,7 @@ static void stage_weights(bh_mirror *mirror, size_t first, size_t count) {
 cudaError_t bh_mirror_begin_epoch(bh_mirror *mirror) {
     const bh_ledger *ledger = &mirror->ledger;
     CUDA_TRY(cudaDeviceSynchronize());
-    CUDA_TRY(bh_launch_reset(ledger, bh_reports_length(mirror->device->reports)));
+    CUDA_TRY(bh_launch_reset(ledger, mirror->device->reports->channels * ledger->stride));
     for (size_t first = 0; first < ledger->stride; first += mirror->stage_length) {
         const size_t count = piece_length(mirror, first, ledger->stride);
         stage_weights(mirror, first, count);
@@ -115,28 +115,38 @@ static bool any_report(const float *reports, size_t count) {
     return false;
 }
 
-cudaError_t bh_mirror_merge_to_host(bh_mirror *mirror) {
-    float *hosts = mirror->device->reports->fresh[0];
-    const size_t length = bh_reports_length(mirror->device->reports);
-    for (size_t first = 0; first < length; first += mirror->stage_length) {
-        const size_t count = piece_length(mirror, first, length);
-        CUDA_TRY(download(mirror, mirror->ledger.reports + first, count));
-        merge(hosts + first, mirror->stage, count);
-    }
+static cudaError_t merge_piece_to_host(bh_mirror *mirror, float *hosts, float *own, size_t count) {
+    CUDA_TRY(download(mirror, own, count));
+    merge(hosts, mirror->stage, count);
     return cudaSuccess;
 }
 
 /* A host that reports on the device alone has nothing to send. */
-cudaError_t bh_mirror_merge_to_device(bh_mirror *mirror) {
-    const float *hosts = mirror->device->reports->fresh[0];
-    const size_t length = bh_reports_length(mirror->device->reports);
-    for (size_t first = 0; first < length; first += mirror->stage_length) {
-        const size_t count = piece_length(mirror, first, length);
-        if (!any_report(hosts + first, count))
-            continue;
-        CUDA_TRY(download(mirror, mirror->ledger.reports + first, count));
-        merge(mirror->stage, hosts + first, count);
-        CUDA_TRY(upload(mirror, mirror->ledger.reports + first, count));
-    }
+static cudaError_t merge_piece_to_device(bh_mirror *mirror, float *hosts, float *own,
+                                         size_t count) {
+    if (!any_report(hosts, count))
+        return cudaSuccess;
+    CUDA_TRY(download(mirror, own, count));
+    merge(mirror->stage, hosts, count);
+    return upload(mirror, own, count);
+}
+
+static cudaError_t for_pieces(bh_mirror *mirror,
+                              cudaError_t (*run)(bh_mirror *, float *, float *, size_t)) {
+    const bh_reports *reports = mirror->device->reports;
+    const size_t stride = mirror->ledger.stride;
+    for (size_t channel = 0; channel < reports->channels; channel++)
+        for (size_t first = 0; first < stride; first += mirror->stage_length)
+            CUDA_TRY(run(mirror, reports->fresh[channel] + first,
+                         mirror->ledger.reports + channel * stride + first,
+                         piece_length(mirror, first, stride)));
     return cudaSuccess;
+}
+
+cudaError_t bh_mirror_merge_to_host(bh_mirror *mirror) {
+    return for_pieces(mirror, merge_piece_to_host);
+}
+
+cudaError_t bh_mirror_merge_to_device(bh_mirror *mirror) {
+    return for_pieces(mirror, merge_piece_to_device);
 }

@@ -136,17 +136,18 @@ TEST(reports_of_different_ranks_merge_by_maximum) {
     crew_close(all);
 }
 
-static void check_traffic(crew *all, int reductions, int messages) {
+/* For a run with one signal. */
+static void check_traffic(crew *all, int merges, int messages) {
     const wire_traffic traffic = all->line.traffic;
-    const size_t values = (size_t)reductions * 2 * (size_t)crew_rig(all, 0)->config.samples;
-    assert_int_equal(traffic.reductions, reductions);
+    const size_t values = (size_t)merges * 2 * (size_t)crew_rig(all, 0)->config.samples;
+    assert_int_equal(traffic.reductions, 2 * merges);
     assert_int_equal(traffic.reduced, values);
     assert_int_equal(traffic.messages, messages);
     assert_in_range(traffic.largest, 0, 144);
     all->line.traffic = (wire_traffic){0};
 }
 
-TEST(an_epoch_takes_one_reduction_and_three_votes_and_a_step_nothing) {
+TEST(an_epoch_takes_one_merge_and_three_votes_and_a_step_nothing) {
     crew *all = crew_open(4, .samples = 8192, .epochs = 3, .policy = "infobatch", .signals = margin,
                           .signal_count = 1);
     all->line.traffic = (wire_traffic){0};
@@ -274,7 +275,7 @@ int main(void) {
         cmocka_unit_test(ten_samples_on_four_ranks_take_three_steps_each),
         cmocka_unit_test(each_epoch_has_a_new_selection_that_all_agree_on),
         cmocka_unit_test(reports_of_different_ranks_merge_by_maximum),
-        cmocka_unit_test(an_epoch_takes_one_reduction_and_three_votes_and_a_step_nothing),
+        cmocka_unit_test(an_epoch_takes_one_merge_and_three_votes_and_a_step_nothing),
         cmocka_unit_test(saving_waits_for_a_sync_and_then_any_rank_can),
         cmocka_unit_test(four_ranks_resume_on_three_or_one_in_the_middle_of_an_epoch),
         cmocka_unit_test(batches_that_were_read_ahead_are_trained_after_a_resume),

@@ -277,6 +277,8 @@ TEST(bad_offsets_are_named_and_read_nothing) {
 /* ---- Keeping in step ------------------------------------------------------------------------- */
 
 TEST(a_lent_array_holds_the_reports_of_both_sides) {
+    if (!place_table->lend)
+        skip();
     trial *test = trial_open(TWO_LEVELS, 12);
     trial_report(test, .count = 900, .with_signals = true);
     for (int64_t i = 0; i < 900; i++) {
@@ -289,8 +291,7 @@ TEST(a_lent_array_holds_the_reports_of_both_sides) {
     assert_int_equal(place_table->lend(&test->device, &lent, &error), BH_OK);
     for (size_t channel = 0; channel < LENGTH(test->expected); channel++) {
         float found[TRIAL_SAMPLES];
-        float *const *fresh = test->device.reports->fresh;
-        place_read(found, lent + (fresh[channel] - fresh[0]), sizeof found);
+        place_read(found, lent + channel * bh_reports_stride(test->device.reports), sizeof found);
         assert_memory_equal(found, test->expected[channel], sizeof found);
     }
     trial_close(test);

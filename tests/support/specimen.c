@@ -16,7 +16,7 @@ static void read_view(const bh_column *column, size_t block, double *values) {
            bh_block_length(column->domain, block) * sizeof *values);
 }
 
-static const bh_column_kind view_kind = {read_view, NULL};
+static const bh_column_kind view_kind = {.read = read_view};
 
 static void *allocate(size_t size) {
     void *block = calloc(1, size + 1);

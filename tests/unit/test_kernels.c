@@ -164,6 +164,24 @@ TEST(comparisons) {
         }
 }
 
+TEST(ranges) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        DRAW_BLOCKS(trial);
+        float narrow[BH_BLOCK];
+        plain->narrow[BH_STORAGE_F32](ours, narrow);
+        for (size_t i = 0; i < 8; i++) {
+            uint64_t words[2][BH_BLOCK_WORDS];
+            fast->between(ours, other[i], ours[i], words[0]);
+            plain->between(theirs, other[i], ours[i], words[1]);
+            assert_memory_equal(words[0], words[1], sizeof *words);
+            fast->between_f32(narrow, narrow[i], narrow[i + 1], words[0]);
+            plain->between_f32(narrow, narrow[i], narrow[i + 1], words[1]);
+            assert_memory_equal(words[0], words[1], sizeof *words);
+        }
+    }
+}
+
 TEST(classifying) {
     const bh_kernels *fast = fast_or_skip();
     for (size_t count = 0; count < 256; count++) {
@@ -177,6 +195,13 @@ TEST(classifying) {
     }
 }
 
+static void assert_totals_equal(bh_totals ours, bh_totals theirs) {
+    assert_int_equal(ours.count, theirs.count);
+    assert_same(ours.sum, theirs.sum);
+    assert_same(ours.min, theirs.min);
+    assert_same(ours.max, theirs.max);
+}
+
 TEST(totals) {
     const bh_kernels *fast = fast_or_skip();
     for (uint64_t trial = 0; trial < TRIALS; trial++) {
@@ -184,12 +209,10 @@ TEST(totals) {
         draw_values(trial, 1, values);
         for (size_t i = trial * trial; i < BH_BLOCK; i++)
             values[i] = NAN;
-        const bh_totals ours = fast->total(values);
-        const bh_totals theirs = plain->total(values);
-        assert_int_equal(ours.count, theirs.count);
-        assert_same(ours.sum, theirs.sum);
-        assert_same(ours.min, theirs.min);
-        assert_same(ours.max, theirs.max);
+        assert_totals_equal(fast->total(values), plain->total(values));
+        float narrow[BH_BLOCK];
+        plain->narrow[BH_STORAGE_F32](values, narrow);
+        assert_totals_equal(fast->total_f32(narrow), plain->total_f32(narrow));
     }
 }
 
@@ -345,6 +368,7 @@ int main(void) {
         cmocka_unit_test(binary_operations),
         cmocka_unit_test(blending),
         cmocka_unit_test(comparisons),
+        cmocka_unit_test(ranges),
         cmocka_unit_test(classifying),
         cmocka_unit_test(totals),
         cmocka_unit_test(counting_and_listing_bits),
