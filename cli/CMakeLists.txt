@@ -6,7 +6,7 @@ target_include_directories(billhook_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(billhook_cli PRIVATE billhook::static m ${CMAKE_DL_LIBS})
 
 # The assembler takes these in, so the compiler cannot report them as dependencies.
-file(GLOB_RECURSE texts CONFIGURE_DEPENDS *.lua)
+file(GLOB_RECURSE texts CONFIGURE_DEPENDS *.lua *.css *.js)
 set_source_files_properties(embedded.c PROPERTIES
     OBJECT_DEPENDS "${texts}" COMPILE_DEFINITIONS CLI_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 

@@ -9,3 +9,5 @@
 
 EMBED(starter_lua, "commands/starter.lua");
 EMBED(probes_lua, "check/probes.lua");
+EMBED(report_css, "report/report.css");
+EMBED(report_js, "report/report.js");

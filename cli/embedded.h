@@ -4,5 +4,7 @@
 
 extern const char starter_lua[]; /* commands/starter.lua */
 extern const char probes_lua[];  /* check/probes.lua */
+extern const char report_css[];  /* report/report.css */
+extern const char report_js[];   /* report/report.js */
 
 #endif

@@ -1,0 +1,62 @@
+/* All that the report knows about one kind of run: how to read its events, and what to draw. */
+#ifndef CLI_REPORT_KINDS_KIND_H
+#define CLI_REPORT_KINDS_KIND_H
+
+#include "report/draw/chart.h"
+#include "report/log/story.h"
+
+/* An event that only this kind of run has. */
+typedef struct listener {
+    const char *event;
+    void (*hear)(story *self, const record *event);
+} listener;
+
+/* One figure in the summary of a run. */
+typedef struct fact {
+    const char *label;
+    phrase (*tell)(const story *self);
+} fact;
+
+/* A chart of one figure by step, with a line for each run. */
+typedef struct comparison {
+    const char *title;
+    const char *figure;
+    axis y;
+} comparison;
+
+/* Each list ends in zeros. */
+typedef struct story_kind {
+    const char *title;
+    const char *step; /* the field that counts steps */
+    axis cost;
+    moment (*locate)(const record *event);
+
+    const char *prefix;   /* of its start, resume and fallback events */
+    const char *decision; /* the field by which its notices are known */
+    const listener *listeners;
+    const char *const *identity; /* the settings that a resume cannot change */
+    const char *witness;         /* a figure in resume events, by which the saved run is known */
+
+    const char *unscripted;      /* what a run is called that names no policy */
+    const char *const *settings; /* those that tell runs apart, besides the script and seed */
+    const char *headline;        /* the one that is always worth showing */
+    const fact *facts;
+    const comparison *comparisons;
+    void (*annotate)(chart *host_value, const story *self); /* may be NULL */
+    void (*draw)(const canvas *page, const story *self);
+} story_kind;
+
+extern const story_kind samples_kind;
+extern const story_kind sparsity_kind;
+extern const story_kind mix_kind;
+
+/* In the order of the page, up to a NULL. */
+extern const story_kind *const story_kinds[];
+
+/* An empty chart by step, with the run's notices marked. */
+chart chart_by_step(const story *self, const char *title, const char *note, axis y);
+
+/* Such as "16", or "9 so far" for a run that has not ended. */
+phrase tell_steps(const story *self);
+
+#endif

@@ -1,0 +1,126 @@
+/* Runs of a mixer, which chooses the source of each step. */
+#include <math.h>
+
+#include "report/kinds/kind.h"
+
+enum {
+    MOST_SOURCES = 3 * COLOURS
+};
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+static moment locate(const record *event) {
+    const double step = fmax(record_number(event, "step"), 0);
+    return (moment){step, step};
+}
+
+static phrase figure_of(const char *field, const char *source) {
+    return phrase_of("%s of %s", field, source);
+}
+
+static void take_source(story *self, const record *source) {
+    const phrase name = record_phrase(source, "name");
+    const double step = self->now.step;
+    /* A chance holds until it is changed, so its line is level up to the step before. */
+    const series *chance = series_set_get(&self->parts, name.text);
+    if (chance->count > 0 && chance->points[chance->count - 1].x < step - 1)
+        story_put(self, &self->parts, name.text, step - 1, series_last(chance));
+    story_put(self, &self->parts, name.text, step, record_number(source, "chance"));
+    story_put(self, &self->figures, figure_of("taken", name.text).text, step,
+              record_number(source, "taken"));
+    story_put(self, &self->figures, figure_of("loss", name.text).text, step,
+              record_number(source, "loss"));
+}
+
+static void hear_position(story *self, const record *event) {
+    story_move(self, event, locate(event));
+    json_reader sources = members_of(record_get(event, "sources"));
+    record source;
+    for (json_value item; members_next(&sources, &item);)
+        if (record_read(&source, item.text))
+            take_source(self, &source);
+}
+
+static void hear_weights(story *self, const record *event) {
+    story_decide(self, event, locate(event));
+    hear_position(self, event);
+}
+
+/* A mixer without a script makes no decisions, and its start is all that tells its weights. */
+static void hear_later(story *self, const record *event) {
+    record start;
+    if (self->parts.count == 0 && self->now.step == 0 && record_read(&start, self->settings))
+        hear_position(self, &start);
+    self->begun = true;
+    hear_position(self, event);
+}
+
+static void hear_done(story *self, const record *event) {
+    hear_later(self, event);
+    self->done = true;
+}
+
+/* ---- The summary ----------------------------------------------------------------------------- */
+
+static phrase tell_sources(const story *self) {
+    double count = 0;
+    json_reader sources = members_of(member_of(self->settings, "sources"));
+    for (json_value item; members_next(&sources, &item);)
+        count++;
+    return phrase_number(fmax(count, (double)self->parts.count), UNIT_COUNT);
+}
+
+/* ---- Charts ---------------------------------------------------------------------------------- */
+
+/* Without a field, it draws the chances. */
+static void draw_sources(const canvas *page, const story *self, const char *title,
+                         const char *field, axis y) {
+    const phrase note = phrase_of("The first %d of %zu sources.", MOST_SOURCES, self->parts.count);
+    chart drawn =
+        chart_by_step(self, title, self->parts.count > MOST_SOURCES ? note.text : NULL, y);
+    for (size_t i = 0; i < self->parts.count && i < MOST_SOURCES; i++) {
+        const series *chance = self->parts.items[i];
+        const series *values =
+            field ? story_figure(self, figure_of(field, chance->name).text) : chance;
+        chart_add(&drawn, (trace){chance->name, values, .colour = i});
+    }
+    chart_draw(page, &drawn);
+}
+
+static void draw(const canvas *page, const story *self) {
+    draw_sources(page, self, "Chance of each source", NULL,
+                 (axis){.unit = UNIT_SHARE, .scale = SCALE_FROM_ZERO});
+    draw_sources(page, self, "Steps taken from each source", "taken",
+                 (axis){.unit = UNIT_COUNT, .scale = SCALE_FROM_ZERO});
+    draw_sources(page, self, "Loss of each source", "loss", (axis){.scale = SCALE_WIDE});
+}
+
+const story_kind mix_kind = {
+    .title = "Mixing sources",
+    .step = "step",
+    .cost = {"step", UNIT_COUNT, SCALE_FROM_ZERO},
+    .locate = locate,
+    .prefix = "mix_",
+    .decision = "weighing",
+    .listeners =
+        (const listener[]){
+            {"mix_weights", hear_weights},
+            {"mix_source_end", hear_later},
+            {"mix_checkpoint", hear_later},
+            {"mix_done", hear_done},
+            {0},
+        },
+    .identity = (const char *const[]){"seed", "interval", NULL},
+    .witness = "", /* it has none */
+    .settings = (const char *const[]){"steps", "interval", NULL},
+    .unscripted = "fixed weights",
+    .headline = "interval",
+    .facts =
+        (const fact[]){
+            {"Sources", tell_sources},
+            {"Steps", tell_steps},
+            {0},
+        },
+    .comparisons = (const comparison[]){{0}},
+    .draw = draw,
+};

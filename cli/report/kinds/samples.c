@@ -1,0 +1,204 @@
+/* Runs of a pruner, which chooses samples. */
+#include <math.h>
+
+#include "report/draw/heatmap.h"
+#include "report/kinds/kind.h"
+
+/* ---- Events ---------------------------------------------------------------------------------- */
+
+static moment locate(const record *event) {
+    return (moment){fmax(record_number(event, "epoch"), 0), fmax(record_number(event, "spent"), 0)};
+}
+
+static void take_outcome(story *self, const record *event, double epoch) {
+    static const char *const levels[] = {"mean", "p5", "p25", "p50", "p75", "p95", NULL};
+    static const char *const coverage[] = {"longest_rest", "non_finite", NULL};
+    if (epoch < 1 && !(value_number(member_of(record_get(event, "scores").text, "count")) > 0))
+        return;
+    record scores;
+    record_read(&scores, record_get(event, "scores").text);
+    story_take(self, &scores, levels, epoch);
+    story_take(self, event, coverage, epoch);
+    const double samples = story_setting(self, "samples");
+    story_put(self, &self->figures, "trained once", epoch,
+              1 - record_number(event, "never_trained") / samples);
+    story_put(self, &self->figures, "scored", epoch, record_number(&scores, "count") / samples);
+}
+
+static void take_classes(story *self, json_value classes) {
+    json_reader each = members_of(classes);
+    for (json_value class; members_next(&each, &class);) {
+        json_reader parts = members_of(class);
+        json_value label;
+        json_value kept;
+        json_value size;
+        if (members_next(&parts, &label) && members_next(&parts, &kept) &&
+            members_next(&parts, &size))
+            story_put(self, &self->parts, value_phrase(label).text, self->now.step,
+                      value_number(kept) / value_number(size));
+    }
+}
+
+static void hear_plan(story *self, const record *event) {
+    static const char *const taken[] = {"kept", "saved", "weight_min", "weight_max", NULL};
+    story_decide(self, event, locate(event));
+    const double epoch = self->now.step;
+    const double samples = story_setting(self, "samples");
+    const double kept = record_number(event, "kept");
+    const double selected = record_number(event, "selected");
+    story_take(self, event, taken, epoch);
+    story_put(self, &self->figures, "not kept", epoch, samples - kept);
+    story_put(self, &self->figures, "pruned", epoch,
+              selected < samples ? 1 - selected / samples : NAN);
+    story_put(self, &self->figures, "weight_mean", epoch,
+              record_number(event, "weight_sum") / kept);
+    take_classes(self, record_get(event, "classes"));
+    take_outcome(self, event, epoch - 1);
+}
+
+static void hear_position(story *self, const record *event) {
+    story_move(self, event, locate(event));
+}
+
+static void hear_done(story *self, const record *event) {
+    hear_position(self, event);
+    self->done = true;
+    story_take(self, event, (const char *const[]){"saved", NULL}, self->now.step);
+    take_outcome(self, event, self->now.step);
+}
+
+static void hear_value(story *self, const record *event) {
+    hear_position(self, event);
+    story_put(self, &self->by_host, record_phrase(event, "name").text, self->now.cost,
+              record_number(event, "value"));
+}
+
+/* ---- The summary ----------------------------------------------------------------------------- */
+
+static phrase tell_saved(const story *self) {
+    const double saved = value_number(member_of(self->latest, "saved"));
+    return phrase_number(self->begun ? saved : NAN, UNIT_SHARE);
+}
+
+static phrase tell_pruned(const story *self) {
+    return phrase_number(series_mean(story_figure(self, "pruned")), UNIT_SHARE);
+}
+
+static phrase tell_spent(const story *self) {
+    return phrase_number(self->now.cost, UNIT_COUNT);
+}
+
+/* ---- Charts ---------------------------------------------------------------------------------- */
+
+static void add(chart *drawn, const story *self, const char *figure, trace look) {
+    look.values = story_figure(self, figure);
+    chart_add(drawn, look);
+}
+
+static void draw_kept(const canvas *page, const story *self) {
+    chart drawn = chart_by_step(self, "Samples kept and saved", "In each epoch's plan.",
+                                (axis){.unit = UNIT_COUNT, .scale = SCALE_FROM_ZERO});
+    drawn.whole = story_setting(self, "samples");
+    add(&drawn, self, "kept", (trace){"kept", .shape = SHAPE_BARS});
+    add(&drawn, self, "not kept", (trace){"saved", .shape = SHAPE_REMAINDER, .colour = 4});
+    chart_draw(page, &drawn);
+}
+
+static void draw_saving(const canvas *page, const story *self) {
+    chart drawn =
+        chart_by_step(self, "Saved so far",
+                      "Against an unpruned run of as many epochs; at the end, the whole one.",
+                      (axis){.unit = UNIT_SHARE, .scale = SCALE_FROM_ZERO});
+    add(&drawn, self, "saved", (trace){.label = drawn.title});
+    chart_draw(page, &drawn);
+}
+
+static void draw_scores(const canvas *page, const story *self) {
+    chart drawn = chart_by_step(self, "Scores", "Over the samples, at each epoch's end.",
+                                (axis){.scale = SCALE_WIDE});
+    add(&drawn, self, "p95",
+        (trace){"5 to 95%", .shape = SHAPE_BAND, .colour = 5, .floor = story_figure(self, "p5")});
+    add(&drawn, self, "p75",
+        (trace){"25 to 75%", .shape = SHAPE_BAND, .floor = story_figure(self, "p25")});
+    add(&drawn, self, "p50", (trace){.label = "median"});
+    add(&drawn, self, "mean", (trace){"mean", .shape = SHAPE_DASHES, .colour = 1});
+    chart_draw(page, &drawn);
+}
+
+static void draw_weights(const canvas *page, const story *self) {
+    chart drawn =
+        chart_by_step(self, "Weights", "Of the kept samples.", (axis){.scale = SCALE_FROM_ZERO});
+    add(&drawn, self, "weight_max", (trace){"largest", .shape = SHAPE_DASHES, .colour = 1});
+    add(&drawn, self, "weight_mean", (trace){.label = "mean"});
+    add(&drawn, self, "weight_min", (trace){"smallest", .shape = SHAPE_DASHES, .colour = 2});
+    chart_draw(page, &drawn);
+}
+
+static void draw_coverage(const canvas *page, const story *self) {
+    chart drawn = chart_by_step(self, "Coverage", "The share of all samples, at each epoch's end.",
+                                (axis){.unit = UNIT_SHARE, .scale = SCALE_FROM_ZERO});
+    add(&drawn, self, "trained once", (trace){.label = "trained at least once"});
+    add(&drawn, self, "scored", (trace){"with a score", .shape = SHAPE_DASHES, .colour = 4});
+    chart_draw(page, &drawn);
+}
+
+static void draw_count(const canvas *page, const story *self, const char *figure, const char *title,
+                       const char *note) {
+    chart drawn =
+        chart_by_step(self, title, note, (axis){.unit = UNIT_COUNT, .scale = SCALE_FROM_ZERO});
+    add(&drawn, self, figure, (trace){.label = title});
+    chart_draw(page, &drawn);
+}
+
+static void draw(const canvas *page, const story *self) {
+    draw_kept(page, self);
+    draw_scores(page, self);
+    heatmap_draw(page, &(heatmap){"Share kept by class", "classes", "epoch", &self->parts,
+                                  series_mean, "the mean over the epochs"});
+    draw_saving(page, self);
+    draw_weights(page, self);
+    draw_coverage(page, self);
+    draw_count(page, self, "longest_rest", "Longest rest",
+               "The most epochs that any sample has gone untrained.");
+    if (series_mean(story_figure(self, "non_finite")) > 0)
+        draw_count(page, self, "non_finite", "Losses that were not finite",
+                   "Samples whose loss was NaN or infinite.");
+}
+
+const story_kind samples_kind = {
+    .title = "Sample pruning",
+    .step = "epoch",
+    .cost = {"samples trained", UNIT_COUNT, SCALE_FROM_ZERO},
+    .locate = locate,
+    .prefix = "",
+    .decision = "epoch",
+    .listeners =
+        (const listener[]){
+            {"plan", hear_plan},
+            {"log", hear_value},
+            {"checkpoint", hear_position},
+            {"done", hear_done},
+            {0},
+        },
+    .identity = (const char *const[]){"samples", "seed", "fingerprint", NULL},
+    .witness = "kept",
+    .settings = (const char *const[]){"save", "epochs", "samples", "normalize_weights",
+                                      "score_decay", "step_size", "fingerprint", NULL},
+    .unscripted = "unknown policy",
+    .headline = "save",
+    .facts =
+        (const fact[]){
+            {"Really saved", tell_saved},
+            {"Saved in pruned epochs", tell_pruned},
+            {"Samples trained", tell_spent},
+            {"Epochs", tell_steps},
+            {0},
+        },
+    .comparisons =
+        (const comparison[]){
+            {"Samples kept", "kept", {.unit = UNIT_COUNT, .scale = SCALE_FROM_ZERO}},
+            {"Saved so far", "saved", {.unit = UNIT_SHARE, .scale = SCALE_FROM_ZERO}},
+            {0},
+        },
+    .draw = draw,
+};

@@ -1,0 +1,21 @@
+/* The two parts of a page: runs side by side, and each by itself. */
+#ifndef CLI_REPORT_SECTIONS_H
+#define CLI_REPORT_SECTIONS_H
+
+#include "report/draw/html.h"
+#include "report/naming.h"
+
+enum {
+    MOST_VALUE_CHARTS = 12, /* for the host's values, and again for the script's */
+    MOST_VALUE_FACTS = 3    /* of the host's, in a summary */
+};
+
+/* The runs are of one kind. */
+void draw_comparison(const canvas *page, const entry *entries, size_t count);
+
+void draw_run(const canvas *page, const entry *run, bool open);
+
+/* Its colour and what it is called. */
+void draw_run_name(const canvas *page, const entry *run);
+
+#endif

@@ -1,0 +1,107 @@
+#include "report/draw/notices.h"
+#include "report/kinds/kind.h"
+#include "report/sections.h"
+
+void draw_run_name(const canvas *page, const entry *run) {
+    draw_swatch(page, SHAPE_LINE, run->colour);
+    html(page, "<bdi>%s</bdi> <small>%s</small>", run->label.text, run->detail.text);
+}
+
+static void draw_facts(const canvas *page, const story *told) {
+    const phrase settings = name_settings(told);
+    html(page, "<dl class=\"facts\">");
+    if (*settings.text)
+        html(page, "<div class=\"setting\"><dt>Setting</dt><dd>%s</dd></div>", settings.text);
+    for (const fact *each = told->kind->facts; each->label; each++)
+        html(page, "<div><dt>%s</dt><dd>%s</dd></div>", each->label, each->tell(told).text);
+    for (size_t i = 0; i < told->by_host.count && i < MOST_VALUE_FACTS; i++)
+        html(page, "<div><dt>Last %s</dt><dd>%s</dd></div>", told->by_host.items[i]->name,
+             phrase_number(series_last(told->by_host.items[i]), UNIT_PLAIN).text);
+    html(page, "</dl>\n");
+}
+
+/* Returns how many it left out. */
+static size_t draw_host_values(const canvas *page, const story *told) {
+    size_t shown = 0;
+    for (; shown < told->by_host.count && shown < MOST_VALUE_CHARTS; shown++) {
+        const series *values = told->by_host.items[shown];
+        chart drawn = chart_by_step(told, values->name, "Logged by the host.", (axis){0});
+        drawn.x = told->kind->cost;
+        drawn.by_cost = true;
+        chart_add(&drawn, (trace){values->name, .values = values});
+        if (told->kind->annotate)
+            told->kind->annotate(&drawn, told);
+        chart_draw(page, &drawn);
+    }
+    return told->by_host.count - shown;
+}
+
+static phrase table_of(const series *logged) {
+    return phrase_of("%.*s", (int)strcspn(logged->name, "."), logged->name);
+}
+
+/* The numbers of one table share a chart. Returns how many it left out. */
+static size_t draw_script_values(const canvas *page, const story *told) {
+    const series_set *all = &told->by_script;
+    size_t shown = 0;
+    for (size_t next = 0, charts = 0; next < all->count && charts < MOST_VALUE_CHARTS; charts++) {
+        const phrase title = table_of(all->items[next]);
+        chart drawn = chart_by_step(told, title.text, "Logged by the script.", (axis){0});
+        for (; next < all->count && strcmp(table_of(all->items[next]).text, title.text) == 0;
+             next++)
+            if (drawn.count < COLOURS) {
+                chart_add(&drawn,
+                          (trace){all->items[next]->name, all->items[next], .colour = drawn.count});
+                shown++;
+            }
+        chart_draw(page, &drawn);
+    }
+    return all->count - shown;
+}
+
+static void draw_logged_texts(const canvas *page, const story *told) {
+    record logged;
+    record_read(&logged, told->logged);
+    for (const json_value *each = logged.members; each < logged.members + logged.count; each++)
+        if (each->type == JSON_STRING)
+            html(page, "<p class=\"aside\">The script last logged <b>%s</b> as <q>%s</q>.</p>\n",
+                 value_key(*each).text, value_phrase(*each).text);
+}
+
+static void draw_origin(const canvas *page, const story *told) {
+    phrase settings = {{0}};
+    record start;
+    record_read(&start, told->settings);
+    for (const char *const *name = told->kind->settings; *name; name++)
+        name_add_setting(&settings, *name, record_get(&start, *name));
+    name_add_setting(&settings, "seed", record_get(&start, "seed"));
+    name_add_setting(&settings, "ranks", record_get(&start, "ranks"));
+    name_add_setting(&settings, "version", record_get(&start, "version"));
+    html(page, "<p class=\"aside\">From <bdi>%s</bdi>: %s</p>\n", told->path,
+         *settings.text ? settings.text : "the log lacks the start of this run");
+}
+
+void draw_run(const canvas *page, const entry *run, bool open) {
+    const story *told = run->story;
+    html(page, "<details id=\"run-%zu\"%s><summary><h3>", run->number, open ? " open" : "");
+    draw_run_name(page, run);
+    html(page, "</h3></summary>\n");
+    if (told->jumbled)
+        html(page,
+             "<p class=\"caution\">The %ss go back without a resume. If two runs wrote to "
+             "this log at once, their figures are mixed here: give each its own.</p>\n",
+             told->kind->step);
+    draw_facts(page, told);
+    html(page, "<div class=\"charts\">\n");
+    size_t omitted = draw_host_values(page, told);
+    told->kind->draw(page, told);
+    omitted += draw_script_values(page, told);
+    html(page, "</div>\n");
+    if (omitted > 0)
+        html(page, "<p class=\"aside\">%s not drawn.</p>\n",
+             phrase_counted((double)omitted, "more logged value").text);
+    draw_logged_texts(page, told);
+    draw_notice_list(page, told);
+    draw_origin(page, told);
+    html(page, "</details>\n");
+}
