@@ -68,6 +68,7 @@ test-fuzz:
 	$(CTEST) "$(BUILD)/fuzz" --label-regex fuzz
 
 test-python: all $(TORCH)
+	@scripts/require.sh browser
 	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
 
 lint: $(TORCH)

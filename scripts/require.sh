@@ -63,6 +63,11 @@ need_lint() {
     need clang-format command -v clang-format
     need clang-tidy command -v clang-tidy
     need lua-check command -v luacheck
+    need eslint command -v eslint
+}
+
+need_browser() {
+    need chromium command -v chromium
 }
 
 need_python() {

@@ -44,6 +44,8 @@ check() {
     lint clang-format for_sources "$c_family" clang-format --dry-run --Werror
     lint clang-tidy tidy "$1"
     lint luacheck for_sources '.*\.lua' luacheck --quiet
+    # Only Debian's own Node.js looks for its modules there.
+    NODE_PATH=/usr/share/nodejs lint eslint for_sources '\./cli/.*\.js' eslint --format unix
     lint "ruff check" .venv/bin/ruff check --quiet
     lint "ruff format" .venv/bin/ruff format --quiet --check
     lint mypy for_sources "$python_outside_tests" .venv/bin/mypy
