@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/sized.h"
@@ -34,6 +35,12 @@ typedef struct bh_vote {
         if ((team)->breakdown.status != BH_OK)                                                  \
             return BH_FAIL(error, BH_ERROR_TRANSPORT, "%s", (team)->breakdown.message);         \
     } while (0)
+
+bh_status bh_team_gather(bh_team *team, const void *mine, void *all, size_t size, bh_error *error) {
+    memcpy((char *)all + (size_t)team->transport.rank * size, mine, size);
+    EXCHANGE(team, error, gather, mine, all, size, team->timeout);
+    return BH_OK;
+}
 
 bh_status bh_team_broadcast(bh_team *team, void *bytes, size_t size, int32_t root,
                             bh_error *error) {
@@ -102,6 +109,12 @@ bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transpo
     return call_roll(team, prepare(team, heap, timeout, error), error);
 }
 
+bh_status bh_team_open_alone(bh_team *team, bh_heap *heap, const bh_transport *transport,
+                             double timeout, bh_error *error) {
+    BH_TRY(connect_team(team, transport, timeout, error));
+    return prepare(team, heap, timeout, error);
+}
+
 bh_status bh_team_decline(const bh_transport *transport, double timeout, bh_error reason,
                           bh_error *error) {
     bh_team team;
@@ -118,9 +131,10 @@ void bh_team_close(bh_team *team) {
 /* ---- Counting the votes ---------------------------------------------------------------------- */
 
 static const char *call_name(int32_t occasion) {
-    static const char *const names[] = {"open", "plan", "sync", "change_waiting"};
-    return occasion >= BH_OCCASION_OPEN && occasion <= BH_OCCASION_ASK ? names[occasion - 1]
-                                                                       : "something else";
+    static const char *const names[] = {"open",           "plan", "sync",
+                                        "change_waiting", "draw", "confirm"};
+    return occasion >= BH_OCCASION_OPEN && occasion <= BH_OCCASION_CONFIRM ? names[occasion - 1]
+                                                                           : "something else";
 }
 
 static bh_status check_occasions(const bh_team *team, bh_error *error) {

@@ -18,7 +18,9 @@ typedef enum bh_occasion {
     BH_OCCASION_OPEN = 1,
     BH_OCCASION_PLAN,
     BH_OCCASION_SYNC,
-    BH_OCCASION_ASK
+    BH_OCCASION_ASK,
+    BH_OCCASION_DRAW,
+    BH_OCCASION_CONFIRM
 } bh_occasion;
 
 typedef struct bh_fact {
@@ -61,6 +63,10 @@ bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transpo
                        bh_error *error);
 void bh_team_close(bh_team *team);
 
+/* The same, but local: the others do not hear of a failure. */
+bh_status bh_team_open_alone(bh_team *team, bh_heap *heap, const bh_transport *transport,
+                             double timeout, bh_error *error);
+
 /* In place of bh_team_open, for a rank that has failed already: the others fail with it. */
 bh_status bh_team_decline(const bh_transport *transport, double timeout, bh_error reason,
                           bh_error *error);
@@ -71,6 +77,7 @@ static inline bool bh_team_leads(const bh_team *team) {
 
 /* The rest are collective. The lowest rank's failure wins, then the first fact that differs. */
 bh_status bh_team_vote(bh_team *team, const bh_ballot *ballot, bh_error *error);
+bh_status bh_team_gather(bh_team *team, const void *mine, void *all, size_t size, bh_error *error);
 bh_status bh_team_broadcast(bh_team *team, void *bytes, size_t size, int32_t root, bh_error *error);
 bh_status bh_team_reduce_max(bh_team *team, float *values, size_t count, bool on_device,
                              bh_error *error);

@@ -29,6 +29,8 @@ from .errors import (
     RanksError,
     TransportError,
 )
+from .meters import MetricLogger, MultiDataIterMetricLogger, SmoothedValue, init_log
+from .mix import Mixer, MixSettings, SourceStats
 from .pruner import Plan, Pruner, Stats
 from .settings import Settings
 from .transport import Transport
@@ -40,6 +42,10 @@ __all__ = [
     "Error",
     "FileError",
     "InterruptError",
+    "MetricLogger",
+    "MixSettings",
+    "Mixer",
+    "MultiDataIterMetricLogger",
     "OrderError",
     "OutOfMemoryError",
     "ParamInfo",
@@ -50,11 +56,14 @@ __all__ = [
     "PruningWarning",
     "RanksError",
     "Settings",
+    "SmoothedValue",
+    "SourceStats",
     "Stats",
     "Transport",
     "TransportError",
     "describe_checkpoint",
     "describe_policy",
+    "init_log",
     "policies",
     "version",
 ]

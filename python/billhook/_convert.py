@@ -39,6 +39,15 @@ def real(name: str, value: object) -> float:
     return float(value)
 
 
+def scalar(name: str, value: Any) -> float:
+    """A number, or an array or tensor that holds one. An integer stays one."""
+    try:
+        number = value.item() if hasattr(value, "item") else value
+    except (RuntimeError, ValueError):
+        raise ArgumentError(f"{name} must be one number, not {value!r}") from None
+    return number if isinstance(number, int) else real(name, number)
+
+
 def string(name: str, value: object) -> bytes:
     if not isinstance(value, str):
         raise TypeError(f"{name} must be a string, not {value!r}")

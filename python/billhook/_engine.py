@@ -14,9 +14,13 @@ import warnings
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from . import _abi, _library
 from .errors import OrderError, PruningWarning, TransportError
@@ -81,14 +85,22 @@ class Engine:
         if self._on_event:
             config.on_event = self._take_event
         if self._bridge:
-            config.transport = ctypes.pointer(self._bridge.table)
+            config.transport = self.transport
+        self.open_with(config)
+
+    def open_with(self, *arguments: object) -> None:
+        """Calls bh_KIND_open with these, and then the places for the handle and the error."""
 
         def work() -> None:
             error = _abi.Error()
-            if _library.function(f"{self._prefix}_open")(config, self._pointer, error) < 0:
+            if _library.function(f"{self._prefix}_open")(*arguments, self._pointer, error) < 0:
                 raise self._failure(error)
 
         self.run(work)
+
+    @property
+    def transport(self) -> "ctypes._Pointer[_abi.Transport] | None":
+        return ctypes.pointer(self._bridge.table) if self._bridge else None
 
     def close(self) -> None:
         with self._lock:
@@ -111,7 +123,7 @@ class Engine:
         with self._lock:
             self._require_usable()
             result = _library.function(name)(self._pointer, *arguments)
-            if result is not None and result < 0:
+            if isinstance(result, int | float) and result < 0:
                 error = _library.function(f"{self._prefix}_error")(self._pointer)
                 raise self._failure(error.contents)
             return result
@@ -139,7 +151,19 @@ class Engine:
         try:
             return self._run_aside(work)
         finally:
-            self._pass_on()
+            self.pass_on()
+
+    def snapshot(self) -> NDArray[np.uint8]:
+        """Within `run`: what bh_KIND_save_buffer gives, after a sync if the ranks need one."""
+        save, size = f"{self._prefix}_save_buffer", ctypes.c_size_t()
+        with suppress(OrderError):
+            self.call(save, None, 0, size)
+        if size.value == 0:
+            self.call(f"{self._prefix}_sync")
+            self.call(save, None, 0, size)
+        data = np.empty(size.value, np.uint8)
+        self.call(save, data.ctypes.data, len(data), size)
+        return data
 
     def _run_aside(self, work: Callable[[], T]) -> T:
         future = Future[T]()
@@ -170,8 +194,8 @@ class Engine:
                 except BaseException as error:
                     future.set_exception(error)
 
-    def _pass_on(self) -> None:
-        """Leaves the rest for the next call if a callback raises, or a warning is an error."""
+    def pass_on(self) -> None:
+        """Delivers events and warnings. If a callback or a warning raises, the rest waits."""
         while self._on_event and (line := _pop(self._events)):
             self._on_event(json.loads(_library.text(line)))
         while (message := _pop(self._warnings)) is not None:

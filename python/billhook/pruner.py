@@ -14,7 +14,7 @@ from . import _abi, _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
-from .errors import ArgumentError, CheckpointError, OrderError
+from .errors import ArgumentError, CheckpointError
 from .settings import Settings, make_config
 
 if TYPE_CHECKING:
@@ -393,7 +393,7 @@ class Pruner:
         If the cursor has moved since the ranks last planned or synced, this syncs them. So call it
         on every rank, even if only one writes the result.
         """
-        return {"checkpoint": self._engine.run(self._snapshot)}
+        return {"checkpoint": self._engine.run(self._engine.snapshot)}
 
     def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
         """Like `load`, from what `state_dict` gave."""
@@ -407,19 +407,6 @@ class Pruner:
             data.size,
             new_schedule=new_schedule,
         )
-
-    def _snapshot(self) -> NDArray[np.uint8]:
-        size = ctypes.c_size_t()
-        try:
-            self._engine.call("bh_pruner_save_buffer", None, 0, size)
-        except OrderError:
-            size.value = 0
-        if size.value == 0:
-            self.sync()
-            self._engine.call("bh_pruner_save_buffer", None, 0, size)
-        data = np.empty(size.value, np.uint8)
-        self._engine.call("bh_pruner_save_buffer", data.ctypes.data, len(data), size)
-        return data
 
     def _load(self, function: str, *source: object, new_schedule: bool) -> None:
         def work() -> None:

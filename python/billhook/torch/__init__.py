@@ -2,6 +2,7 @@
 
 from .data import Collate, IndexedDataset, PlanSampler
 from .distributed import GroupTransport
+from .mix import Mixer
 from .pruner import Pruner
 from .schedule import ProgressLR, cosine, linear
 
@@ -9,6 +10,7 @@ __all__ = [
     "Collate",
     "GroupTransport",
     "IndexedDataset",
+    "Mixer",
     "PlanSampler",
     "ProgressLR",
     "Pruner",

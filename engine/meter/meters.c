@@ -1,0 +1,104 @@
+#include "meter/meters.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+static bh_status set_up(bh_meters *meters, const bh_transport *transport, double timeout,
+                        bh_error *error) {
+    BH_TRY(bh_team_open_alone(&meters->team, &meters->heap, transport, timeout, error));
+    const size_t ranks = (size_t)meters->team.transport.ranks;
+    meters->reports = bh_alloc(&meters->heap, ranks * sizeof *meters->reports);
+    return meters->reports ? BH_OK : BH_FAIL_MEMORY(error, "opening the meters");
+}
+
+bh_status bh_meters_open(const bh_transport *transport, double sync_timeout, bh_meters **meters,
+                         bh_error *error) {
+    if (!meters)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the place for the new meters is NULL");
+    *meters = bh_heap_owner_new(sizeof **meters);
+    if (!*meters)
+        return BH_FAIL_MEMORY(error, "opening the meters");
+    const bh_status status = set_up(*meters, transport, sync_timeout, error);
+    if (status != BH_OK) {
+        bh_meters_close(*meters);
+        *meters = NULL;
+    }
+    return status;
+}
+
+void bh_meters_truncate(bh_meters *meters, size_t count) {
+    for (; meters->count > count; meters->count--)
+        if (meters->listed[meters->count - 1].owned)
+            bh_meter_close(meters->listed[meters->count - 1].meter);
+}
+
+void bh_meters_close(bh_meters *meters) {
+    if (!meters)
+        return;
+    bh_meters_truncate(meters, 0);
+    bh_resize(&meters->heap, meters->listed, meters->room * sizeof *meters->listed, 0);
+    bh_free(meters->reports);
+    bh_team_close(&meters->team);
+    bh_heap_owner_free(meters);
+}
+
+const bh_error *bh_meters_error(const bh_meters *meters) {
+    return &meters->error;
+}
+
+size_t bh_meters_find(const bh_meters *meters, const char *name) {
+    size_t index = 0;
+    while (index < meters->count && strcmp(meters->listed[index].name, name) != 0)
+        index++;
+    return index;
+}
+
+const char *bh_meters_name(const bh_meters *meters, int64_t index) {
+    return index >= 0 && (size_t)index < meters->count ? meters->listed[index].name : NULL;
+}
+
+static bh_status check_arguments(bh_meters *meters, const char *name, const void *meter) {
+    if (!name || strlen(name) > BH_MAX_METER_NAME)
+        return BH_FAIL(&meters->error, BH_ERROR_ARGUMENT,
+                       "a meter needs a name of at most %d bytes", BH_MAX_METER_NAME);
+    return meter ? BH_OK : BH_FAIL(&meters->error, BH_ERROR_ARGUMENT, "meter '%s' is NULL", name);
+}
+
+static bh_status append(bh_meters *meters, const char *name, bh_meter *meter, bool owned) {
+    if (meters->count == meters->room) {
+        const size_t room = 2 * meters->room + 8;
+        const size_t each = sizeof *meters->listed;
+        void *larger = bh_resize(&meters->heap, meters->listed, meters->room * each, room * each);
+        if (!larger)
+            return BH_FAIL_MEMORY(&meters->error, "adding a meter");
+        meters->listed = larger;
+        meters->room = room;
+    }
+    bh_named_meter *added = &meters->listed[meters->count++];
+    *added = (bh_named_meter){.meter = meter, .owned = owned};
+    memcpy(added->name, name, strlen(name));
+    return BH_OK;
+}
+
+bh_status bh_meters_add(bh_meters *meters, const char *name, bh_meter *meter) {
+    BH_TRY(check_arguments(meters, name, meter));
+    if (bh_meters_find(meters, name) < meters->count)
+        return BH_FAIL(&meters->error, BH_ERROR_ARGUMENT, "there is a meter '%s' already", name);
+    return append(meters, name, meter, false);
+}
+
+bh_status bh_meters_get(bh_meters *meters, const char *name, bh_meter **meter) {
+    BH_TRY(check_arguments(meters, name, meter));
+    const size_t index = bh_meters_find(meters, name);
+    if (index == meters->count) {
+        bh_meter *fresh;
+        BH_TRY(bh_meter_open(BH_DEFAULT_WINDOW, &fresh, &meters->error));
+        if (append(meters, name, fresh, true) != BH_OK) {
+            bh_meter_close(fresh);
+            return meters->error.status;
+        }
+    }
+    *meter = meters->listed[index].meter;
+    return BH_OK;
+}

@@ -1,0 +1,68 @@
+/* A blend is the sources of a run and how far each has got: all that decides the next draw. */
+#ifndef BH_MIX_BLEND_H
+#define BH_MIX_BLEND_H
+
+#include "base/heap.h"
+#include "base/random.h"
+#include "billhook/mix.h"
+#include "mix/losses.h"
+
+typedef struct bh_source {
+    char name[BH_MAX_SOURCE_NAME + 1];
+    bh_key key;
+    int64_t listed; /* its index in the host's config */
+
+    /* As the host set them. */
+    double given_weight;
+    int64_t length; /* the shortest over the ranks */
+    bh_on_end on_end;
+
+    double weight; /* in force */
+    int64_t taken;
+    bool ran_out;     /* as the host reported */
+    double loss;      /* the latest mean that a policy saw, or NaN */
+    bh_losses pooled; /* of all ranks since the last weighing, as far as they have synced */
+    bh_losses own;    /* this rank's, which are not in that yet */
+} bh_source;
+
+typedef struct bh_blend {
+    bh_source *sources; /* sorted by name */
+    size_t count;
+    uint64_t seed;
+    int64_t steps;
+    int64_t interval;
+
+    int64_t step;
+    int64_t weighings;
+    int64_t weighed_at; /* the step of the latest */
+    bool done;
+} bh_blend;
+
+/* Checks the config, but for the weights, which bh_blend_settle sets once the lengths are agreed.
+ * Close the blend either way. */
+bh_status bh_blend_open(bh_blend *blend, bh_heap *heap, const bh_mixer_config *config,
+                        bh_error *error);
+void bh_blend_settle(bh_blend *blend);
+void bh_blend_close(bh_blend *blend);
+
+/* "is negative" or the like, or NULL if the weight is fine. */
+const char *bh_weight_fault(double weight);
+
+const char *bh_on_end_name(bh_on_end on_end);
+
+bool bh_source_spent(const bh_source *source);  /* it has no batch left */
+bool bh_source_active(const bh_source *source); /* it may be drawn, if it has a weight */
+bool bh_blend_has_weight(const bh_blend *blend);
+double bh_blend_chance(const bh_blend *blend, const bh_source *source);
+
+/* Whether the run is over, whatever the weights are. */
+bool bh_blend_over(const bh_blend *blend);
+
+/* The current step's source; NULL if that ends the run, or none has a weight. */
+bh_source *bh_blend_draw(const bh_blend *blend);
+
+bool bh_blend_has_progress(const bh_blend *blend);
+double bh_blend_progress(const bh_blend *blend);
+int64_t bh_blend_total_steps(const bh_blend *blend); /* 0 if unknown */
+
+#endif

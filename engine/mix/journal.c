@@ -1,0 +1,82 @@
+#include "mix/journal.h"
+
+void bh_event_blend_settings(bh_event *event, const bh_blend *blend) {
+    bh_event_count(event, "seed", blend->seed);
+    bh_event_count(event, "steps", (uint64_t)blend->steps);
+    bh_event_count(event, "interval", (uint64_t)blend->interval);
+}
+
+static void add_source(bh_event *event, const bh_blend *blend, const bh_source *source) {
+    bh_event_open(event, NULL, '{');
+    bh_event_string(event, "name", source->name);
+    bh_event_number(event, "weight", source->given_weight);
+    bh_event_number(event, "length", source->length > 0 ? (double)source->length : NAN);
+    bh_event_string(event, "on_end", bh_on_end_name(source->on_end));
+    bh_event_number(event, "chance", bh_blend_chance(blend, source));
+    bh_event_count(event, "taken", (uint64_t)source->taken);
+    bh_event_flag(event, "active", bh_source_active(source));
+    bh_event_number(event, "loss", source->loss);
+    bh_event_count(event, "non_finite", source->pooled.non_finite);
+    bh_event_close(event, '}');
+}
+
+void bh_event_blend_position(bh_event *event, const bh_blend *blend) {
+    bh_event_count(event, "step", (uint64_t)blend->step);
+    bh_event_number(event, "progress", bh_blend_progress(blend));
+    bh_event_count(event, "weighing", (uint64_t)blend->weighings);
+    bh_event_open(event, "sources", '[');
+    for (size_t i = 0; i < blend->count && !event->dropped; i++)
+        add_source(event, blend, &blend->sources[i]);
+    bh_event_close(event, ']');
+}
+
+static bh_event begin(bh_mixer *mixer, const char *kind) {
+    bh_event event = bh_event_begin(&mixer->events, kind);
+    bh_event_blend_position(&event, &mixer->blend);
+    return event;
+}
+
+static void end_with_script(bh_mixer *mixer, bh_event *event) {
+    if (mixer->steward.policy.running.text)
+        bh_event_script(event, &mixer->steward.policy.running);
+    bh_event_end(event);
+}
+
+void bh_mix_journal_start(bh_mixer *mixer) {
+    bh_event event = begin(mixer, "mix_start");
+    bh_event_count(&event, "format", BH_EVENT_FORMAT);
+    bh_event_string(&event, "version", bh_version());
+    bh_event_blend_settings(&event, &mixer->blend);
+    bh_event_count(&event, "ranks", (uint64_t)mixer->team.transport.ranks);
+    end_with_script(mixer, &event);
+}
+
+void bh_mix_journal_weights(bh_mixer *mixer, const char *log) {
+    bh_event event = begin(mixer, "mix_weights");
+    bh_event_json(&event, "log", log ? log : "{}");
+    bh_event_end(&event);
+}
+
+void bh_mix_journal_fallback(bh_mixer *mixer, int64_t weighing, const char *reason) {
+    bh_event event = bh_event_begin(&mixer->events, "mix_fallback");
+    bh_event_count(&event, "weighing", (uint64_t)weighing);
+    bh_event_end_setback(&event, "the policy failed, so the sources keep their weights", reason);
+}
+
+void bh_mix_journal_source_end(bh_mixer *mixer, const bh_source *source) {
+    bh_event event = begin(mixer, "mix_source_end");
+    bh_event_string(&event, "source", source->name);
+    bh_event_end(&event);
+}
+
+void bh_mix_journal_done(bh_mixer *mixer) {
+    bh_event event = begin(mixer, "mix_done");
+    bh_event_end(&event);
+}
+
+void bh_mix_journal_checkpoint(bh_mixer *mixer, const char *kind, const char *path, size_t bytes) {
+    bh_event event = begin(mixer, kind);
+    bh_event_string(&event, "path", path);
+    bh_event_count(&event, "bytes", bytes);
+    end_with_script(mixer, &event);
+}

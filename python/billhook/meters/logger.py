@@ -1,0 +1,181 @@
+"""Named meters, and loops that print their progress."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from .. import _convert, _library
+from .._abi.meter import Progress
+from ..mix import Key, Mixer, OnEnd
+from ..transport import Transport
+from . import world
+from .value import SmoothedValue, synchronize
+
+T = TypeVar("T")
+
+_SEED_TIMEOUT = 600
+
+
+class MetricLogger:
+    """Meters by name, each also an attribute. Without a `transport`, the ranks are PyTorch's."""
+
+    def __init__(self, delimiter: str = "\t", *, transport: Transport | None = None) -> None:
+        self.meters: dict[str, SmoothedValue] = defaultdict(SmoothedValue)
+        self.delimiter = delimiter
+        self._transport = transport
+
+    def update(self, /, **values: Any) -> None:
+        numbers = {name: _convert.scalar(name, value) for name, value in values.items()}
+        for name, number in numbers.items():
+            self.meters[name].update(number)
+
+    def add_meter(self, name: str, meter: SmoothedValue) -> None:
+        self.meters[name] = meter
+
+    def __getattr__(self, name: str) -> SmoothedValue:
+        meters: dict[str, SmoothedValue] = vars(self).get("meters", {})  # none while unpickling
+        if name not in meters:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return meters[name]
+
+    def __str__(self) -> str:
+        return self.delimiter.join(f"{name}: {meter}" for name, meter in self.meters.items())
+
+    def synchronize_between_processes(self) -> None:
+        """Collective. Syncs all meters in one exchange. A rank gains those that it lacks."""
+        ours = {str(name): meter for name, meter in self.meters.items() if _syncs_as_ours(meter)}
+        others = sorted((name for name in self.meters if str(name) not in ours), key=str)
+        self.meters.update(synchronize(ours, self._transport))
+        for name in others:
+            self.meters[name].synchronize_between_processes()
+
+    def log_every(
+        self, iterable: Iterable[T], print_freq: int, header: str | None = None
+    ) -> Iterator[T]:
+        """Yields the items. Rank 0 prints a line after every `print_freq`th, and after the last."""
+        try:
+            length = len(iterable)  # type: ignore[arg-type]
+        except TypeError:
+            length = 0
+        yield from self._follow(iterable, length, print_freq, header)
+
+    def _follow(
+        self, items: Iterable[T], length: int, print_freq: int, header: str | None
+    ) -> Iterator[T]:
+        print_freq = _convert.integer("print_freq", print_freq, range(1, 2**63))
+        speaks = (self._transport.rank if self._transport else world.get_rank()) == 0
+        step_time, data_time = SmoothedValue(), SmoothedValue()
+        progress = Progress(
+            size=ctypes.sizeof(Progress),
+            header=_convert.string("header", str(header or "")),
+            delimiter=_convert.string("delimiter", self.delimiter),
+            length=length,
+            step_time=step_time._pointer,
+            data_time=data_time._pointer,
+        )
+        began = time.perf_counter()
+        for index, item in enumerate(items):
+            data_time.update(time.perf_counter() - began)
+            yield item
+            step_time.update(time.perf_counter() - began)
+            progress.done = index + 1
+            if speaks and (index % print_freq == 0 or progress.done == length):
+                progress.meters = str(self).encode(errors="replace")
+                progress.peak_gpu_bytes = world.peak_gpu_bytes()
+                _print("bh_progress_line", progress)
+            began = time.perf_counter()
+        if speaks:
+            _print("bh_progress_summary", progress)
+
+
+def _syncs_as_ours(meter: object) -> bool:
+    method = getattr(type(meter), "synchronize_between_processes", None)
+    return method is SmoothedValue.synchronize_between_processes
+
+
+def _print(function: str, progress: Progress) -> None:
+    write = _library.function(function)
+    text = ctypes.create_string_buffer(write(progress, None, 0) + 1)
+    write(progress, text, len(text))
+    print(_library.text(text.value), flush=True)
+
+
+class MultiDataIterMetricLogger(MetricLogger):
+    """A `MetricLogger` whose loop takes each batch from one of several sources."""
+
+    def log_every(  # type: ignore[override]
+        self,
+        iter_len: int,
+        sample_weight_dict: Mapping[Key, float],
+        dataloader_dict: Mapping[Key, Any],
+        print_freq: int,
+        header: str | None = None,
+        *,
+        on_end: OnEnd | Mapping[Key, OnEnd] = "cycle",
+    ) -> Iterator[tuple[Any, Key]]:
+        """Collective. Yields (batch, source), as `random_choice_iterators` does."""
+        batches = random_choice_iterators(
+            iter_len, sample_weight_dict, dataloader_dict, on_end=on_end, transport=self._transport
+        )
+        return self._follow(batches, iter_len, print_freq, header)
+
+
+def random_choice_iterators(
+    iter_len: int,
+    sample_weight_dict: Mapping[Key, float],
+    iterator_dict: Mapping[Key, Any],
+    *,
+    on_end: OnEnd | Mapping[Key, OnEnd] = "cycle",
+    transport: Transport | None = None,
+) -> Iterator[tuple[Any, Key]]:
+    """Collective. Yields (batch, source) up to `iter_len` times, from iterators or loaders.
+
+    It is a `Mixer`, seeded from rank 0's `random`. If the weights are changed meanwhile, which all
+    ranks must do at the same step, a new one takes over.
+    """
+    transport = world.transport() if transport is None else transport
+    mixer_class: Any = Mixer
+    if world.loaded_torch():
+        from ..torch import mix
+
+        mixer_class = mix.Mixer
+    left = _convert.integer("iter_len", iter_len)
+    while left > 0:
+        weights = dict(sample_weight_dict)
+        loaders = {key: _iterable(iterator_dict[key]) for key in weights if key in iterator_dict}
+        usable = {key: weight for key, weight in weights.items() if weight or key in loaders}
+        settings = {"steps": left, "seed": _shared_seed(transport), "transport": transport}
+        with mixer_class(loaders, usable, on_end=on_end, **settings) as mixer:
+            for pair in mixer:
+                yield pair
+                left -= 1
+                if sample_weight_dict != weights:
+                    break
+            else:
+                return
+
+
+def synchronize_random_choice(sample_weight_dict: Mapping[Key, float]) -> Key:
+    """Collective. One key, drawn by weight, and the same on all ranks."""
+    nothing = dict.fromkeys(sample_weight_dict, (None,))
+    [(_, key)] = random_choice_iterators(1, sample_weight_dict, nothing)
+    return key
+
+
+def _iterable(source: Any) -> Any:
+    if hasattr(source, "__next__") and not isinstance(source, Iterator):
+        return map(next, itertools.repeat(source))
+    return source
+
+
+def _shared_seed(transport: Transport | None) -> int:
+    seed = random.randbytes(8) if transport is None or transport.rank == 0 else bytes(8)
+    if transport is not None:
+        seed = transport.broadcast(seed, 0, _SEED_TIMEOUT)
+    return int.from_bytes(seed, "little")

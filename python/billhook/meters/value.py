@@ -1,0 +1,187 @@
+"""One meter, and syncing any number of them."""
+
+from __future__ import annotations
+
+import collections
+import ctypes
+import itertools
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .. import _convert, _library
+from .._abi.meter import DEFAULT_WINDOW, Reading
+from .._engine import Engine
+from ..errors import OutOfMemoryError
+from ..transport import Transport
+from . import world
+
+_EVERY_VALUE = 2**63 - 1
+
+
+class SmoothedValue:
+    """A series of values: figures over the latest `window_size` of them, and the overall mean.
+
+    `fmt` may name median, avg, global_avg, max and value. Figures of nothing are NaN.
+    """
+
+    def __init__(self, window_size: int | None = DEFAULT_WINDOW, fmt: str | None = None) -> None:
+        self.fmt = "{median:.4f} ({global_avg:.4f})" if fmt is None else fmt
+        self._window = None if window_size is None else _convert.integer("window_size", window_size)
+        self._integers = 0  # how many of the latest values were, since "{value:d}" needs one back
+        self._open()
+
+    def _open(self) -> None:
+        self._lock = threading.RLock()
+        self._pointer = ctypes.c_void_p()
+        window = _EVERY_VALUE if self._window is None else self._window
+        _library.call("bh_meter_open", window, self._pointer)
+        close = weakref.finalize(self, _library.function("bh_meter_close"), self._pointer)
+        close.atexit = False  # an exit handler may still print the meter
+
+    def _call(self, name: str, *arguments: object) -> Any:
+        with self._lock:
+            result = _library.function(name)(self._pointer, *arguments)
+        if result < 0:
+            raise OutOfMemoryError("out of memory while widening a meter's window")
+        return result
+
+    def _read(self) -> Reading:
+        reading = Reading(ctypes.sizeof(Reading))
+        self._call("bh_meter_read", reading)
+        return reading
+
+    def _restore(self, reading: Reading, values: Sequence[float]) -> None:
+        self._call("bh_meter_restore", reading, (ctypes.c_double * len(values))(*values))
+
+    def update(self, value: Any, n: Any = 1) -> None:
+        """Records the mean of `n` items. Either may be a tensor of one element."""
+        number = _convert.scalar("a meter's value", value)
+        self._call("bh_meter_update", number, _convert.scalar("n", n))
+        self._integers = self._integers + 1 if isinstance(number, int) else 0
+
+    def synchronize_between_processes(self, transport: Transport | None = None) -> None:
+        """Collective. Sums `count` and `total` over the ranks, and leaves the window as it is."""
+        synchronize({"": self}, transport)
+
+    # ---- The window ------------------------------------------------------------------------------
+
+    def _as_given(self, number: float, among_latest: int) -> float:
+        return int(number) if 0 < among_latest <= self._integers else number
+
+    @property
+    def value(self) -> float:
+        return self._as_given(self._read().latest, 1)
+
+    @property
+    def median(self) -> float:
+        """Of an even number of values, the lower middle."""
+        reading = self._read()
+        return self._as_given(reading.median, reading.held)
+
+    @property
+    def max(self) -> float:
+        reading = self._read()
+        return self._as_given(reading.max, reading.held)
+
+    @property
+    def avg(self) -> float:
+        return float(self._read().window_mean)
+
+    @property
+    def deque(self) -> collections.deque[float]:
+        """A copy of the window."""
+        values = (ctypes.c_double * self._call("bh_meter_values", None, 0))()
+        self._call("bh_meter_values", values, len(values))
+        return collections.deque(values, self._window)
+
+    # ---- The whole series ------------------------------------------------------------------------
+
+    @property
+    def global_avg(self) -> float:
+        return float(self._read().mean)
+
+    @property
+    def count(self) -> float:
+        count = float(self._read().count)
+        return int(count) if count.is_integer() else count
+
+    @count.setter
+    def count(self, count: float) -> None:
+        self._assign("count", count)
+
+    @property
+    def total(self) -> float:
+        return float(self._read().total)
+
+    @total.setter
+    def total(self, total: float) -> None:
+        self._assign("total", total)
+
+    def _assign(self, name: str, value: float) -> None:
+        reading = self._read()
+        for field in (name, f"own_{name}"):
+            setattr(reading, field, _convert.scalar(name, value))
+        self._restore(reading, self.deque)
+
+    def __str__(self) -> str:
+        try:
+            return self.fmt.format(
+                median=self.median,
+                avg=self.avg,
+                global_avg=self.global_avg,
+                max=self.max,
+                value=self.value,
+            )
+        except ValueError:
+            if self._read().held:
+                raise
+            return "nan"  # under a format for integers
+
+    def __getstate__(self) -> dict[str, Any]:
+        plain = {k: v for k, v in vars(self).items() if k not in ("_lock", "_pointer")}
+        reading = self._read()
+        sums = {f: getattr(reading, f) for f in ("count", "total", "own_count", "own_total")}
+        return {"attributes": plain, "sums": sums, "values": list(self.deque)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["attributes"])
+        self._open()
+        values = state["values"]
+        self._restore(Reading(ctypes.sizeof(Reading), len(values), **state["sums"]), values)
+
+
+def synchronize(
+    meters: Mapping[str, SmoothedValue], transport: Transport | None
+) -> dict[str, SmoothedValue]:
+    """Collective. Syncs all the meters in one exchange, and returns those that only others have."""
+    transport = world.transport() if transport is None else transport
+    if transport is None:
+        return {}
+    engine = Engine(transport, kind="meters")
+
+    def work() -> dict[str, SmoothedValue]:
+        engine.open_with(engine.transport, 0)
+        try:
+            for name, meter in meters.items():
+                engine.call(
+                    "bh_meters_add", _convert.string("a meter's name", name), meter._pointer
+                )
+            engine.call("bh_meters_sync")
+            names = (engine.call("bh_meters_name", i) for i in itertools.count(len(meters)))
+            gained = itertools.takewhile(lambda name: name is not None, names)
+            return {_library.text(name): _copy_gained(engine, name) for name in gained}
+        finally:
+            engine.close()
+
+    return engine.run(work)
+
+
+def _copy_gained(engine: Engine, name: bytes) -> SmoothedValue:
+    pointer, reading = ctypes.c_void_p(), Reading(ctypes.sizeof(Reading))
+    engine.call("bh_meters_get", name, pointer)
+    _library.function("bh_meter_read")(pointer, reading)
+    copy = SmoothedValue()
+    copy._restore(reading, [])
+    return copy

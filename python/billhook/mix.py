@@ -1,0 +1,346 @@
+"""Mixing sources by weight."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypedDict, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _abi, _convert, _feeds
+from ._abi import mix as abi
+from ._convert import StrPath
+from ._engine import Engine, EventCallback
+from .errors import ArgumentError, CheckpointError, OrderError
+from .pruner import Pruner
+from .settings import fill_config
+from .transport import Transport
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Key = TypeVar("Key", bound=Hashable)
+OnEnd = Literal["cycle", "drop", "stop"]
+
+
+class MixSettings(TypedDict, total=False):
+    """The settings of `Mixer`. None means the default. See bh_mixer_config in billhook/mix.h."""
+
+    steps: int | None
+    """The most steps that the run takes."""
+    seed: int | None
+    policy: StrPath | None
+    """A script that sets the weights: "temperature", or the path of a .lua file."""
+    policy_source: str | None
+    params: Mapping[str, object] | None
+    interval: int | None
+    """Steps from one run of the script to the next. Default: 100."""
+    keep_on_error: bool | None
+    """If the running script fails, warn and keep the weights."""
+
+    # These are as in `Settings`.
+    watch: bool | None
+    resuming: bool | None
+    time_limit: float | None
+    memory_limit: int | None
+    event_log: StrPath | None
+    on_event: EventCallback | None
+    transport: Transport | None
+    sync_timeout: float | None
+
+
+@dataclass(frozen=True)
+class SourceStats:
+    chance: float  # of being drawn now
+    loss: float | None  # the mean over all ranks that the policy last saw
+    taken: int  # batches, over all passes
+    length: int | None  # the shortest over all ranks
+    active: bool  # it was given a weight, and has not been dropped
+
+
+class Mixer(Generic[Key]):
+    """Yields (batch, source) from a dict of loaders. All ranks get the same source at each step.
+
+        mixer = billhook.Mixer({"web": web, "books": books}, {"web": 3, "books": 1}, steps=1000)
+        for batch, source in mixer:
+            mixer.observe(source, train_step(batch))  # only a policy needs this
+
+    Without `weights`, sources are weighed by their lengths. `on_end` says what becomes of a source
+    that runs out, for all or by key. `lengths` overrules len(loader), with None for unknown. A
+    source in `pruners` has a loader that reads its pruner's current plan: the mixer plans each
+    epoch, and the source runs out when the pruner is done. For the rest see `MixSettings`.
+
+    With a transport, opening and iterating are collective.
+    """
+
+    def __init__(
+        self,
+        loaders: Mapping[Key, Iterable[Any]],
+        weights: Mapping[Key, float] | None = None,
+        *,
+        on_end: OnEnd | Mapping[Key, OnEnd] = "cycle",
+        lengths: Mapping[Key, int | None] | None = None,
+        pruners: Mapping[Key, Pruner] | None = None,
+        **settings: Unpack[MixSettings],
+    ) -> None:
+        if not isinstance(loaders, Mapping):
+            raise TypeError(f"loaders must map names to loaders, not be {type(loaders).__name__}")
+        self._keys = list(loaders)
+        self._indices = {key: index for index, key in enumerate(self._keys)}
+        self._pruners = self._by_source("pruners", pruners)
+        if not isinstance(on_end, Mapping):
+            on_end = dict.fromkeys(loaders, on_end)
+        rules = self._by_source("on_end", on_end)
+        stated = self._by_source("lengths", lengths)
+        self._sources = [
+            self._source(key, loader, rules.get(key, "cycle"), stated)
+            for key, loader in loaders.items()
+        ]
+
+        config = _make_config(self._sources, settings)
+        if weights is not None:
+            config.weights = self._weights(self._by_source("weights", weights))
+        self._seed: int = config.seed
+        self._ended = False
+        self._engine = Engine(settings.get("transport"), settings.get("on_event"), kind="mixer")
+        self._engine.open(config)
+
+    def _by_source(self, name: str, values: Mapping[Key, Any] | None) -> dict[Key, Any]:
+        if not isinstance(values, Mapping | None):
+            raise TypeError(f"{name} must be a dict by source, not {values!r}")
+        for key in values or ():
+            if key not in self._indices:
+                raise ArgumentError(f"{name} names the source {key!r}, which has no loader")
+        return dict(values or {})
+
+    def _weights(self, weights: dict[Key, Any]) -> ctypes.Array[ctypes.c_double]:
+        for key in self._keys:
+            if key not in weights:
+                raise ArgumentError(f"source '{key}' has no weight")
+        values = [_convert.scalar(f"the weight of source '{k}'", weights[k]) for k in self._keys]
+        return (ctypes.c_double * len(values))(*values)
+
+    def _source(
+        self, key: Key, loader: Iterable[Any], on_end: str, lengths: dict[Key, int | None]
+    ) -> _Source:
+        name = str(key)
+        if on_end not in abi.ON_END:
+            raise ArgumentError(
+                f"on_end of source '{name}' must be 'cycle', 'drop' or 'stop', not {on_end!r}"
+            )
+        if not (isinstance(loader, Iterable) or hasattr(loader, "__getitem__")):
+            raise TypeError(f"source '{name}' must be iterable, not {type(loader).__name__}")
+        start = partial(self._starting, name, loader)
+        cycles = on_end == "cycle"
+        if (pruner := self._pruners.get(key)) is not None:
+            if sum(other is pruner for other in self._pruners.values()) > 1:
+                raise ArgumentError(f"source '{name}' shares its pruner with another")
+            pruned = _feeds.Pruned(name, loader, pruner, start)
+            return _Source(name, pruned, None, "drop" if cycles else on_end, unannounced=False)
+
+        length = lengths[key] if key in lengths else self._length_of(loader)
+        if length is not None:
+            length = _convert.integer(f"the length of source '{name}'", length, range(2**63))
+        feed: _feeds.Feed = _feeds.Passes(name, loader, length, cycles, start)
+        if isinstance(loader, Iterator):
+            feed = _feeds.Stream(name, loader, must_last=cycles or length is not None)
+        return _Source(name, feed, length, on_end, unannounced=length is None and not cycles)
+
+    @staticmethod
+    def _length_of(loader: Iterable[Any]) -> int | None:
+        return (
+            len(loader) if isinstance(loader, Sized) and not isinstance(loader, Iterator) else None
+        )
+
+    def _starting(self, name: str, loader: Any, number: int) -> AbstractContextManager[object]:
+        """Surrounds the start of a loader's pass."""
+        if hasattr(loader, "set_epoch"):
+            loader.set_epoch(number)
+        return nullcontext()
+
+    def close(self) -> None:
+        """Frees the engine and the loaders' iterators now. The pruners stay open."""
+        self._engine.run(self._engine.close)
+        self._forget()
+
+    def _forget(self) -> None:
+        for source in self._sources:
+            source.feed.forget()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a mixer cannot be pickled or copied: use state_dict and load_state_dict")
+
+    # ---- Steps -----------------------------------------------------------------------------------
+
+    def __iter__(self) -> Iterator[tuple[Any, Key]]:
+        """Goes on from where the run stands. A batch counts as taken once it has been yielded."""
+        if self._ended:
+            raise OrderError("this mix has ended: for another epoch, open one with another seed")
+        while draw := self._draw():
+            source = self._sources[draw.source]
+            batch = source.feed.peek(draw.taken)
+            has_batch = batch is not _feeds.END
+            in_doubt = source.unannounced or not has_batch
+            if in_doubt and self._run("bh_mixer_confirm", has_batch) == _abi.DONE:
+                source.feed.forget()
+                continue
+            self._engine.call("bh_mixer_advance")
+            source.feed.release()
+            yield batch, self._keys[draw.source]
+        self._ended = True
+        self._forget()
+
+    def _draw(self) -> abi.Draw | None:
+        draw = abi.Draw(ctypes.sizeof(abi.Draw))
+        if self._engine.call("bh_mixer_meeting_due"):
+            status = self._run("bh_mixer_draw", draw)
+        else:
+            status = self._engine.call("bh_mixer_draw", draw)
+            self._engine.pass_on()
+        return None if status == _abi.DONE else draw
+
+    def observe(self, source: Key, loss: ArrayLike, count: int | None = None) -> None:
+        """Records a source's loss for the policy: one for each sample, or the mean of `count`."""
+        if source not in self._indices:
+            raise ArgumentError(f"there is no source {source!r}")
+        losses = _convert.losses(loss)
+        with np.errstate(all="ignore"):
+            mean = losses.sum(dtype=np.float64) / losses.size
+        count = losses.size if count is None else _convert.integer("count", count)
+        self._engine.call("bh_mixer_observe", self._indices[source], mean, count)
+
+    # ---- Where the run stands --------------------------------------------------------------------
+
+    def _stats(self) -> abi.MixerStats:
+        stats = abi.MixerStats(ctypes.sizeof(abi.MixerStats))
+        self._engine.call("bh_mixer_get_stats", stats)
+        return stats
+
+    @property
+    def step(self) -> int:
+        """The batches yielded so far, also before a resume."""
+        return int(self._stats().step)
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. It stays 0 until the end if neither `steps` nor the lengths tell that."""
+        return float(self._stats().progress)
+
+    def __len__(self) -> int:
+        """The steps that are left, if that can be known ahead."""
+        stats = self._stats()
+        if not stats.total_steps and not stats.done:
+            raise TypeError("the length of this mix is not known ahead")
+        return int(max(stats.total_steps - stats.step, 0))
+
+    def __bool__(self) -> bool:
+        return True
+
+    @property
+    def sources(self) -> dict[Key, SourceStats]:
+        return {key: self._source_stats(index) for key, index in self._indices.items()}
+
+    def _source_stats(self, index: int) -> SourceStats:
+        now = abi.SourceStats(ctypes.sizeof(abi.SourceStats))
+        self._engine.call("bh_mixer_get_source", index, now)
+        loss = None if math.isnan(now.loss) else now.loss
+        length = None if now.length == abi.UNKNOWN_LENGTH else now.length
+        return SourceStats(now.chance, loss, now.taken, length, now.active)
+
+    # ---- Changing the policy, and checkpoints ----------------------------------------------------
+
+    def reload(
+        self,
+        policy: StrPath | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        policy_source: str | None = None,
+    ) -> None:
+        """Like `Pruner.reload`. The change is tried at the next interval."""
+        self._run("bh_mixer_reload", *_convert.change(policy, policy_source, params))
+
+    def sync(self) -> None:
+        """Collective. Syncs the mixer and its pruners, so that any one rank can save by itself."""
+        self._run("bh_mixer_sync")
+        for pruner in self._named_pruners().values():
+            pruner.sync()
+
+    def save(self, path: StrPath) -> None:
+        """Writes a checkpoint without the pruners. Ranks with a policy `sync` first."""
+        self._run("bh_mixer_save", _convert.path("path", path))
+
+    def load(self, path: StrPath, *, new_schedule: bool = False) -> None:
+        """Goes on with a saved run. `new_schedule` allows other weights, lengths and steps."""
+        self._load("bh_mixer_load", _convert.path("path", path), new_schedule=new_schedule)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The checkpoints of the mixer and its pruners. It may sync, so call it on every rank."""
+        checkpoint = self._engine.run(self._engine.snapshot)
+        pruners = {name: pruner.state_dict() for name, pruner in self._named_pruners().items()}
+        return {"checkpoint": checkpoint, "pruners": pruners}
+
+    def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
+        """Like `load`, from what `state_dict` gave, and then loads each pruner."""
+        data = _convert.array(state.get("checkpoint") if isinstance(state, Mapping) else None)
+        if data.dtype != np.uint8 or "pruners" not in state:
+            raise CheckpointError("this is not what a mixer's state_dict gives")
+        pruners = self._named_pruners()
+        if odd := pruners.keys() ^ state["pruners"].keys():
+            raise CheckpointError(f"source '{min(odd)}' has a pruner in only one of the two runs")
+        self._load("bh_mixer_load_buffer", data.ctypes.data, data.size, new_schedule=new_schedule)
+        for name, pruner in pruners.items():
+            with _feeds.naming(name):
+                pruner.load_state_dict(state["pruners"][name], new_schedule=new_schedule)
+
+    def _named_pruners(self) -> dict[str, Pruner]:
+        """In an order that all ranks share."""
+        return {str(key): self._pruners[key] for key in sorted(self._pruners, key=str)}
+
+    def _load(self, function: str, *source: object, new_schedule: bool) -> None:
+        def work() -> None:
+            self._engine.call(function, *source, _abi.LOAD_NEW_SCHEDULE if new_schedule else 0)
+            self._ended = False
+            self._forget()
+
+        self._engine.run(work)
+
+    def _run(self, function: str, *arguments: object) -> Any:
+        return self._engine.run(lambda: self._engine.call(function, *arguments))
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    feed: _feeds.Feed
+    length: int | None
+    on_end: str
+    unannounced: bool  # it may run out on one rank alone, so the ranks confirm each batch
+
+
+def _make_config(sources: list[_Source], settings: MixSettings) -> abi.MixerConfig:
+    """All but the weights and the callbacks."""
+    count = len(sources)
+    names = [_convert.string("a source's name", source.name) for source in sources]
+    lengths = [abi.UNKNOWN_LENGTH if s.length is None else s.length for s in sources]
+    config = abi.MixerConfig(
+        size=ctypes.sizeof(abi.MixerConfig),
+        sources=count,
+        names=(ctypes.c_char_p * count)(*names),
+        lengths=(ctypes.c_int64 * count)(*lengths),
+        on_end=(ctypes.c_int * count)(*(abi.ON_END[source.on_end] for source in sources)),
+    )
+    fill_config(config, settings, MixSettings.__annotations__)
+    config.ignore_edits = settings.get("watch") not in (None, True)
+    return config
