@@ -7,6 +7,7 @@
     X(policies_command) \
     X(plan_command)     \
     X(replay_command)   \
+    X(pack_command)     \
     X(report_command)   \
     X(inspect_command)
 // clang-format on

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "io/decimal.h"
 #include "io/table/number_text.h"
 #include "io/table/numbers.h"
 #include "message.h"
@@ -28,7 +29,7 @@ static void warn_of_positions(const table *source) {
     const document *file = source->source;
     const column_role *role = &source->request.roles[ROLE_ID];
     if (source->hole)
-        say("warning: %s: line %zu is empty, and is no sample; for a missing value, write nan",
+        say("warning: %s: line %zu is empty, and is no sample; a missing value would be nan",
             file->name, document_line(file, source->hole));
     for (size_t i = TABLE_ROLES; !role->picked && i < TABLE_ROLES + source->other_count; i++) {
         const char *name = source->columns[i].name.text;
@@ -144,8 +145,12 @@ static void write_text(char *text, FILE *stream) {
 }
 
 void sample_ids_write(const labels *ids, int64_t sample, FILE *stream) {
-    if (ids->texts)
+    if (ids->texts) {
         write_text(ids->texts[sample], stream);
-    else
-        fprintf(stream, "%" PRId64, ids->numbers ? (int64_t)ids->numbers[sample] : sample);
+        return;
+    }
+    char text[DECIMAL_MAX];
+    const char *end =
+        decimal_integer(text, ids->numbers ? (uint64_t)ids->numbers[sample] : (uint64_t)sample);
+    fwrite_unlocked(text, 1, (size_t)(end - text), stream);
 }
