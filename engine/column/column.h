@@ -30,7 +30,8 @@ struct bh_column {
     const bh_domain *domain;
     const bh_column_kind *kind;
     size_t references;
-    int cost; /* how many reads of other columns one read of this sets off */
+    int cost;      /* how many reads of other columns one read of this sets off */
+    bool borrowed; /* it reads a host's array, so it may be neither kept nor copied unasked */
 };
 
 /* A zeroed struct of `size` bytes that starts with a bh_column, for a kind to fill in. */

@@ -23,9 +23,16 @@ typedef struct bh_domain {
     bh_heap *heap;
     const struct bh_kernels *kernels;
     int threads;
-    size_t length; /* samples */
-    size_t blocks; /* the last may be partly used */
+    size_t length;   /* samples */
+    size_t blocks;   /* the last may be partly used */
+    bool ties_by_id; /* of equal values the lower id comes first, and not a random one */
 } bh_domain;
+
+/* Whether ids fit in 32 bits, which sampling, sorting, quantiles, k-means and groups all need. Only
+ * a model's weights can be more. */
+static inline bool bh_domain_is_narrow(const bh_domain *domain) {
+    return domain->length <= UINT32_MAX;
+}
 
 bh_domain bh_domain_make(bh_heap *heap, size_t length, int threads, bool scalar_only);
 

@@ -33,6 +33,7 @@ static void drop_formula(bh_column *column) {
 bh_column *bh_column_operand(bh_column *user, bh_column *operand) {
     bh_column *kept =
         operand->cost < MAX_OPERAND_COST ? bh_column_retain(operand) : bh_column_store(operand);
+    user->borrowed |= operand->borrowed;
     if (kept)
         user->cost += kept->cost + 1;
     return kept;

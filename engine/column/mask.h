@@ -12,7 +12,7 @@ typedef struct bh_mask {
     const bh_domain *domain;
     size_t references;
     size_t count;     /* members */
-    uint32_t *before; /* members ahead of each block, and at [blocks] all of them */
+    uint32_t *before; /* members ahead of each block, and at [blocks] all; in a narrow domain */
     uint64_t *words;  /* whole blocks and one spare word; bits past the length are 0 */
 } bh_mask;
 

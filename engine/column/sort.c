@@ -15,12 +15,21 @@ enum {
     THREADS_FROM = 1 << 16 /* samples */
 };
 
+typedef struct tie_break {
+    bh_key key;
+    bool by_id;
+} tie_break;
+
+static uint64_t ticket(tie_break ties, uint32_t id) {
+    return ties.by_id ? id : bh_random_bits(ties.key, id);
+}
+
 /* Samples that are next to each other in the order. */
 typedef struct range {
     uint64_t *ordinals;
     uint32_t *ids;
     size_t count;
-    bh_key key;
+    tie_break ties;
 } range;
 
 typedef struct partition {
@@ -30,10 +39,11 @@ typedef struct partition {
     uint32_t starts[MAX_BUCKETS + 1];
 } partition;
 
-static bool precedes(bh_key key, uint64_t ordinal, uint32_t id, uint64_t other, uint32_t other_id) {
+static bool precedes(tie_break ties, uint64_t ordinal, uint32_t id, uint64_t other,
+                     uint32_t other_id) {
     if (ordinal != other)
         return ordinal < other;
-    return bh_random_bits(key, id) < bh_random_bits(key, other_id);
+    return ticket(ties, id) < ticket(ties, other_id);
 }
 
 static void insertion_sort(range part) {
@@ -41,7 +51,7 @@ static void insertion_sort(range part) {
         const uint64_t ordinal = part.ordinals[i];
         const uint32_t id = part.ids[i];
         size_t at = i;
-        for (; at > 0 && precedes(part.key, ordinal, id, part.ordinals[at - 1], part.ids[at - 1]);
+        for (; at > 0 && precedes(part.ties, ordinal, id, part.ordinals[at - 1], part.ids[at - 1]);
              at--) {
             part.ordinals[at] = part.ordinals[at - 1];
             part.ids[at] = part.ids[at - 1];
@@ -84,7 +94,7 @@ static range bucket_range(const partition *split, size_t bucket) {
     const range whole = split->whole;
     const size_t start = split->starts[bucket];
     return (range){whole.ordinals + start, whole.ids + start, split->starts[bucket + 1] - start,
-                   whole.key};
+                   whole.ties};
 }
 
 static void sort_range(range part, int threads);
@@ -111,7 +121,7 @@ static void sort_range(range part, int threads) {
     }
     if (lowest == highest) {
         for (size_t i = 0; i < part.count; i++)
-            part.ordinals[i] = bh_random_bits(part.key, part.ids[i]);
+            part.ordinals[i] = ticket(part.ties, part.ids[i]);
         lowest = 0;
         highest = UINT64_MAX;
     }
@@ -167,7 +177,7 @@ uint32_t *bh_column_sort(const bh_column *column, const bh_mask *members, bh_key
         bh_free(ids);
         return NULL;
     }
-    gathering job = {column, members, {ordinals, ids, members->count, key}};
+    gathering job = {column, members, {ordinals, ids, members->count, {key, domain->ties_by_id}}};
     bh_for_slices(domain, gather_members, &job);
     sort_range(job.all, domain->threads);
     bh_free(ordinals);

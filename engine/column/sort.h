@@ -1,4 +1,5 @@
-/* Putting samples in the order of a column's values. Ties break at random, and -0 equals +0. */
+/* Putting samples in the order of a column's values. Ties break at random, unless the domain has
+ * them by id, and -0 equals +0. */
 #ifndef BH_COLUMN_SORT_H
 #define BH_COLUMN_SORT_H
 
