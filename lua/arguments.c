@@ -50,6 +50,13 @@ void bh_refuse_argument(lua_State *L, int index, const char *advice) {
         bh_raise(L, "%s() has an argument too many: %s", method_name(L), advice);
 }
 
+void bh_require_narrow(lua_State *L) {
+    const bh_domain *domain = bh_sandbox_of(L)->run->domain;
+    if (!bh_domain_is_narrow(domain))
+        bh_raise(L, "%s() takes at most 2^32 - 1 values, and there are %zu", method_name(L),
+                 domain->length);
+}
+
 double bh_check_fraction(lua_State *L, int index) {
     const double value = lua_tonumber(L, index);
     if (lua_type(L, index) != LUA_TNUMBER || !(value >= 0 && value <= 1))

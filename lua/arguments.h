@@ -14,6 +14,9 @@ _Noreturn void bh_raise_receiver(lua_State *L, const char *type);
 /* Lua drops an argument too many. This refuses one whose loss would change the plan unseen. */
 void bh_refuse_argument(lua_State *L, int index, const char *advice);
 
+/* For a method that counts in 32 bits, which is too few for the weights of a large model. */
+void bh_require_narrow(lua_State *L);
+
 double bh_check_fraction(lua_State *L, int index);
 
 /* A whole number from 0. Any that is more than the samples gives their number. */

@@ -1,6 +1,7 @@
 /* What a script can do with a column. docs/lua.md describes each method. */
 #include "column/formula.h"
 #include "column/kmeans.h"
+#include "column/leading.h"
 #include "column/select.h"
 #include "column/sort.h"
 #include "column/summary.h"
@@ -133,6 +134,7 @@ METHOD(column_variance, spread, false)
 METHOD(column_std, spread, true)
 
 static int column_quantile(lua_State *L) {
+    bh_require_narrow(L);
     bh_check_column(L, 1);
     const double level = bh_check_fraction(L, 2);
     double quantile = NAN;
@@ -149,7 +151,8 @@ static int extreme(lua_State *L, bool highest) {
     bh_column *column = within(L, 3);
     if (!highest)
         column = BH_PUSH_COLUMN(L, bh_column_unary(BH_NEGATE, column));
-    BH_PUSH_MASK(L, bh_column_top(column, count, bh_next_key(L)));
+    BH_PUSH_MASK(L, column->domain->ties_by_id ? bh_column_leading(column, count)
+                                               : bh_column_top(column, count, bh_next_key(L)));
     return 1;
 }
 
@@ -157,12 +160,14 @@ METHOD(column_top, extreme, true)
 METHOD(column_bottom, extreme, false)
 
 static int column_rank(lua_State *L) {
+    bh_require_narrow(L);
     const bh_column *column = within(L, 2);
     BH_PUSH_COLUMN(L, bh_column_rank(column, bh_next_key(L)));
     return 1;
 }
 
 static int column_kmeans(lua_State *L) {
+    bh_require_narrow(L);
     bh_check_column(L, 1);
     const double clusters = lua_tonumber(L, 2);
     if (!(clusters >= 1 && clusters <= BH_MAX_CLUSTERS) || clusters != floor(clusters))

@@ -47,6 +47,7 @@ static int mask_where(lua_State *L) {
 }
 
 static int mask_sample(lua_State *L) {
+    bh_require_narrow(L);
     bh_mask *mask = bh_check_mask(L, 1);
     const size_t count = bh_check_count(L, 2);
     const bh_key key = bh_named_or_next_key(L, 3);

@@ -53,6 +53,9 @@ void bh_pop_state(lua_State *L, bh_state *state) {
         bh_sandbox_tidy(L);
         lua_rawgeti(L, -1, (int)i + 1);
         bh_column *column = bh_test_column(L, -1);
+        if (column && column->borrowed)
+            bh_raise(L, "ctx.state cannot keep the weights, or a column that is made from them: "
+                        "they are the host's, and only lent for this round");
         /* A recipe would keep alive all that it was made from, epoch upon epoch. */
         if (column)
             state->values[i].column = bh_need(L, bh_column_store(column));

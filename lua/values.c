@@ -11,6 +11,8 @@ typedef struct column_value {
     bh_storage storage;
     bh_column *column;
     bh_groups groups; /* once it has been used as such */
+    double *window;   /* of a borrowed column that is read by id: the block that was read last */
+    size_t window_block;
 } column_value;
 
 typedef struct mask_value {
@@ -40,6 +42,7 @@ void bh_push_empty_mask(lua_State *L) {
 static bh_column *set_column(lua_State *L, column_value *value, bh_column *column) {
     const bh_stored *stored = bh_as_stored(bh_need(L, column));
     bh_column_release(value->column);
+    bh_free(value->window);
     *value = (column_value){.column = column};
     if (stored) {
         value->values = stored->values;
@@ -111,6 +114,7 @@ bh_column *bh_check_operand(lua_State *L, int index) {
 }
 
 bh_groups bh_check_groups(lua_State *L, int index) {
+    bh_require_narrow(L);
     bh_check_operand(L, index);
     column_value *value = lua_touserdata(L, index);
     if (value->groups.numbers)
@@ -128,11 +132,35 @@ bh_groups bh_check_groups(lua_State *L, int index) {
 
 /* ---- For runtime/access.lua ------------------------------------------------------------------ */
 
+/* Makes the column an array, unless it is borrowed. Returns whether it did. */
 static int native_store(lua_State *L) {
     column_value *value = lua_touserdata(L, 1);
+    const bool own = !value->column->borrowed;
     bh_sandbox_tidy(L);
-    set_column(L, value, (bh_column *)bh_column_copy(value->column));
-    return 0;
+    if (own)
+        set_column(L, value, (bh_column *)bh_column_copy(value->column));
+    lua_pushboolean(L, own);
+    return 1;
+}
+
+/* peek(column, id) gives a value, or nil, without making the column an array. */
+static int native_peek(lua_State *L) {
+    column_value *value = lua_touserdata(L, 1);
+    const size_t id = (size_t)lua_tonumber(L, 2);
+    if (!value->window) {
+        value->window =
+            bh_need(L, bh_alloc(value->column->domain->heap, BH_BLOCK * sizeof(double)));
+        value->window_block = SIZE_MAX;
+    }
+    if (value->window_block != id / BH_BLOCK) {
+        value->window_block = id / BH_BLOCK;
+        bh_column_read(value->column, value->window_block, value->window);
+    }
+    if (isnan(value->window[id % BH_BLOCK]))
+        lua_pushnil(L);
+    else
+        lua_pushnumber(L, value->window[id % BH_BLOCK]);
+    return 1;
 }
 
 /* The runtime fills these two in before a script gets to see them. */
@@ -160,7 +188,9 @@ static int native_constant(lua_State *L) {
 /* ---- The types ------------------------------------------------------------------------------- */
 
 static int release_column(lua_State *L) {
-    bh_column_release(((column_value *)lua_touserdata(L, 1))->column);
+    const column_value *value = lua_touserdata(L, 1);
+    bh_column_release(value->column);
+    bh_free(value->window);
     return 0;
 }
 
@@ -183,9 +213,13 @@ void bh_define_type(lua_State *L, const char *name, const luaL_Reg *methods,
 
 void bh_values_open(lua_State *L) {
     static const luaL_Reg natives[] = {
-        {"store", native_store},           {"blank_column", native_blank_column},
-        {"blank_mask", native_blank_mask}, {"seal", native_seal},
-        {"constant", native_constant},     {NULL, NULL},
+        {"store", native_store},
+        {"blank_column", native_blank_column},
+        {"blank_mask", native_blank_mask},
+        {"seal", native_seal},
+        {"constant", native_constant},
+        {"peek", native_peek},
+        {NULL, NULL},
     };
     bh_runtime_extend(L, natives);
     bh_define_type(L, COLUMN, bh_column_methods,

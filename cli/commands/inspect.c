@@ -32,6 +32,7 @@ typedef struct row {
 } row;
 
 static const row rows[] = {
+    {"kind", .member = "kind"},
     {"policy", .member = "policy"},
     {"script hash", .member = "script_hash"},
     {"parameters", .member = "params", .dull = "{}"},
@@ -56,6 +57,15 @@ static const row rows[] = {
     {"progress", .member = "progress", .share = true},
     {"saved so far", .member = "saved", .share = true},
     {"done", .member = "done", .dull = "false"},
+    {"final share", .member = "final_share", .share = true},
+    {"rounds", .member = "rounds"},
+    {"round", .member = "round"},
+    {"snapshot", .member = "snapshot"},
+    {"metrics", .member = "metrics"},
+    {"weights", .member = "weights"},
+    {"remaining", .member = "remaining"},
+    {"remaining share", .member = "share", .share = true},
+    {"mask digest", .member = "mask_digest"},
     {"format", .member = "format"},
     {"bytes", .member = "bytes"},
 };
@@ -76,11 +86,38 @@ static bool print_row(FILE *stream, const char *description, const row *shown) {
     return true;
 }
 
+static bool print_tensor(FILE *stream, const char *tensor) {
+    char *name = json_member(tensor, "name");
+    char *shape = json_member(tensor, "shape");
+    char *remaining = json_member(tensor, "remaining");
+    char *weights = json_member(tensor, "weights");
+    const bool whole = name && shape && remaining && weights;
+    if (whole) {
+        fprintf(stream, "%-19s", "tensor");
+        printable_write(stream, name, PRINTABLE_LINE);
+        fprintf(stream, " %s: %s of %s remain\n", shape, remaining, weights);
+    }
+    free(name);
+    free(shape);
+    free(remaining);
+    free(weights);
+    return whole || FAIL("out of memory");
+}
+
+static bool print_tensors(FILE *stream, const char *description) {
+    char *list = json_member(description, "tensors");
+    bool printed = list || FAIL("out of memory");
+    for (const char *at = list; printed && (at = json_next_object(at));)
+        printed = print_tensor(stream, at);
+    free(list);
+    return printed;
+}
+
 static bool print_text(FILE *stream, const char *description) {
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
         if (!print_row(stream, description, &rows[i]))
             return false;
-    return true;
+    return print_tensors(stream, description);
 }
 
 static bool print_json(FILE *stream, const char *description) {
@@ -128,8 +165,8 @@ static bool inspect(const options *opts, output *out) {
 const command inspect_command = {
     .name = "inspect",
     .synopsis = "FILE",
-    .summary = "describe a checkpoint",
-    .details = "Checks the checkpoint FILE and describes it, without running its script.",
+    .summary = "describe a checkpoint or a mask",
+    .details = "Checks the checkpoint or mask FILE and describes it, without running a script.",
     .operand = "the path of a checkpoint",
     .min_operands = 1,
     .max_operands = 1,

@@ -10,7 +10,7 @@ static const char *skip_string(const char *at) {
 }
 
 static const char *skip_value(const char *at) {
-    for (int depth = 0; depth > 0 || !strchr(",}", *at);) {
+    for (int depth = 0; depth > 0 || !strchr(",}]", *at);) {
         depth += (*at == '{' || *at == '[') - (*at == '}' || *at == ']');
         at = *at == '"' ? skip_string(at) : at + 1;
     }
@@ -54,4 +54,10 @@ char *json_member(const char *object, const char *name) {
     if (text && *text == '"')
         unescape(text);
     return text;
+}
+
+const char *json_next_object(const char *at) {
+    if (*at == '{')
+        at = skip_value(at);
+    return (*at == '[' || *at == ',') && at[1] == '{' ? at + 1 : NULL;
 }

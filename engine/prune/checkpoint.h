@@ -24,4 +24,7 @@ bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
                                   bh_checkpoint *checkpoint);
 void bh_checkpoint_clear(bh_checkpoint *checkpoint);
 
+/* bh_checkpoint_describe, for a pruner's own. */
+bh_status bh_pruner_describe(const char *path, bh_events *events, bh_error *error);
+
 #endif

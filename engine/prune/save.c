@@ -23,18 +23,11 @@ bh_status bh_pruner_save(bh_pruner *pruner, const char *path) {
 }
 
 bh_status bh_pruner_save_buffer(bh_pruner *pruner, void *buffer, size_t capacity, size_t *size) {
-    if (!size)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the size is NULL");
     BH_TRY(require_whole_run(pruner));
-    const bh_contents contents = bh_checkpoint_contents(pruner);
-    *size = bh_container_size(contents);
-    if (!buffer)
-        return BH_OK;
-    if (capacity < *size)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
-                       "the checkpoint needs %zu bytes, but the buffer has %zu", *size, capacity);
-    bh_container_to_buffer(contents, buffer);
-    bh_journal_checkpoint(pruner, "checkpoint", NULL, *size);
+    BH_TRY(
+        bh_container_offer(bh_checkpoint_contents(pruner), buffer, capacity, size, &pruner->error));
+    if (buffer)
+        bh_journal_checkpoint(pruner, "checkpoint", NULL, *size);
     return BH_OK;
 }
 
@@ -65,18 +58,13 @@ static bh_status describe(bh_reader *reader, bh_checkpoint *saved, bh_events *ev
     return event.dropped ? BH_FAIL_MEMORY(reader->error, "describing the checkpoint") : BH_OK;
 }
 
-bh_status bh_checkpoint_describe(const char *path, bh_event_fn receive, void *user,
-                                 bh_error *error) {
-    if (!receive)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the callback for the description is NULL");
-    bh_heap heap = {0};
-    bh_events events = {.heap = &heap, .on_event = receive, .user = user};
+bh_status bh_pruner_describe(const char *path, bh_events *events, bh_error *error) {
     bh_checkpoint saved = {0};
     bh_reader reader;
     bh_status status =
-        bh_reader_open_file(&reader, &heap, path, bh_checkpoint_contents(NULL), error);
+        bh_reader_open_file(&reader, events->heap, path, bh_checkpoint_contents(NULL), error);
     if (status == BH_OK)
-        status = describe(&reader, &saved, &events);
+        status = describe(&reader, &saved, events);
     bh_checkpoint_clear(&saved);
     bh_reader_close(&reader);
     return status;

@@ -21,7 +21,9 @@ enum {
 
 typedef enum bh_container_kind {
     BH_CONTAINER_CHECKPOINT = 1,
-    BH_CONTAINER_CHANGES = 2 /* sent between ranks, never stored */
+    BH_CONTAINER_CHANGES = 2, /* sent between ranks, never stored */
+    BH_CONTAINER_MASK = 3,
+    BH_CONTAINER_SPARSITY = 4 /* a weight pruner's checkpoint */
 } bh_container_kind;
 
 typedef struct bh_container_header {
@@ -56,6 +58,10 @@ size_t bh_container_size(bh_contents contents);
 void bh_container_to_buffer(bh_contents contents, void *buffer);
 bh_status bh_container_to_file(bh_contents contents, const char *path, bh_error *error);
 
+/* Into a host's buffer, as bh_pruner_save_buffer describes. */
+bh_status bh_container_offer(bh_contents contents, void *buffer, size_t capacity, size_t *size,
+                             bh_error *error);
+
 void bh_put_bytes(bh_writer *writer, const void *bytes, size_t size);
 void bh_put_word(bh_writer *writer, uint64_t word);
 void bh_put_real(bh_writer *writer, double real);
@@ -85,6 +91,9 @@ typedef struct bh_reader {
     size_t at;
     size_t end;
 } bh_reader;
+
+/* The kind that a file claims to be, or 0 if it does not say. */
+uint32_t bh_container_kind_of(const char *path);
 
 /* These check the whole container, in constant memory, and that `known` lists every section that
  * must be understood. A buffer must outlive its reader. Close the reader either way. */

@@ -103,6 +103,30 @@ void bh_reader_enter(bh_reader *reader, const char *tag) {
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
+uint32_t bh_container_kind_of(const char *path) {
+    int file = -1;
+    size_t size = 0;
+    bh_container_header header = {0};
+    if (!path || bh_file_open(path, &file, &size, NULL) != BH_OK)
+        return 0;
+    (void)bh_file_read_at(file, 0, &header, sizeof header);
+    close(file);
+    return header.kind;
+}
+
+static const char *kind_name(uint32_t kind) {
+    switch (kind) {
+    case BH_CONTAINER_CHECKPOINT:
+        return "a sample pruner's checkpoint";
+    case BH_CONTAINER_MASK:
+        return "a mask";
+    case BH_CONTAINER_SPARSITY:
+        return "a weight pruner's checkpoint";
+    default:
+        return "something else";
+    }
+}
+
 static bool check_header(bh_reader *reader, bh_container_kind kind) {
     bh_container_header header = {0};
     const size_t present = reader->size < sizeof header ? reader->size : sizeof header;
@@ -126,8 +150,9 @@ static bool check_header(bh_reader *reader, bh_container_kind kind) {
                       header.size > reader->size ? "is cut short" : "has been altered",
                       reader->size, header.size);
     if (header.kind != kind)
-        return REFUSE(reader, BH_ERROR_CHECKPOINT, "%s is another kind of billhook file (kind %u)",
-                      header.kind);
+        return REFUSE(reader, BH_ERROR_CHECKPOINT,
+                      "%s is another kind of billhook file (kind %u): it holds %s", header.kind,
+                      kind_name(header.kind));
     reader->version = header.version;
     return true;
 }

@@ -116,3 +116,17 @@ bh_status bh_container_to_file(bh_contents contents, const char *path, bh_error 
     flush(&writer);
     return bh_replacement_end(&replacement, writer.write_errno, error);
 }
+
+bh_status bh_container_offer(bh_contents contents, void *buffer, size_t capacity, size_t *size,
+                             bh_error *error) {
+    if (!size)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the place for the size is NULL");
+    *size = bh_container_size(contents);
+    if (!buffer)
+        return BH_OK;
+    if (capacity < *size)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT,
+                       "the checkpoint needs %zu bytes, but the buffer has %zu", *size, capacity);
+    bh_container_to_buffer(contents, buffer);
+    return BH_OK;
+}

@@ -28,7 +28,7 @@ local readers = {}
 function readers.column(column, id)
   check_id(id)
   local view = cast(column_view, column)
-  if view.u8 == nil then native.store(column) end
+  if view.u8 == nil and not native.store(column) then return native.peek(column, id) end
   local storage, value = view.storage
   if storage == F32 then
     value = view.f32[id]
@@ -45,9 +45,12 @@ function readers.column(column, id)
   return value
 end
 
+-- Bit operations take 32 bits, and a model may have more weights than those can count.
+local function byte_of(id) return samples <= 2 ^ 32 and rshift(id, 3) or floor(id / 8) end
+
 function readers.mask(mask, id)
   check_id(id)
-  return band(rshift(cast(mask_view, mask).bytes[rshift(id, 3)], band(id, 7)), 1) == 1
+  return band(rshift(cast(mask_view, mask).bytes[byte_of(id)], band(id, 7)), 1) == 1
 end
 
 -- Completes the metatable of a type that C has declared.
@@ -103,7 +106,7 @@ function access.new_column(source)
 end
 
 local function add(bytes, id)
-  local index = rshift(id, 3)
+  local index = byte_of(id)
   bytes[index] = bit.bor(bytes[index], lshift(1, band(id, 7)))
 end
 
@@ -122,6 +125,7 @@ end
 -- From true or false, a list of ids, or a function of the id.
 function access.new_mask(source)
   local mask = native.blank_mask()
+  if source == true then return mask:invert() end
   local bytes = cast(mask_view, mask).bytes
   if type(source) == "function" then
     for id = 0, samples - 1 do
@@ -133,8 +137,6 @@ function access.new_mask(source)
       check_id(id)
       add(bytes, id)
     end
-  elseif source == true then
-    ffi.fill(bytes, math.ceil(samples / 8), 0xff)
   elseif source ~= false then
     fail.raise("mask() needs true, false, a list of ids or a function, not %s",
       fail.describe(source))

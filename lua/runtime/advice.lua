@@ -79,7 +79,8 @@ end
 
 function advice.no_field(name, fields, ...)
   fail.raise("ctx has no %s%s", fail.describe(name),
-    fields.score and habit("ctx", name) or fail.suggest(name, fields, ...) or listing(fields, ...))
+    rawget(fields, "score") and habit("ctx", name)
+      or fail.suggest(name, fields, ...) or listing(fields, ...))
 end
 
 function advice.no_variable(name, ...)

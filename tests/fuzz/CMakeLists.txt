@@ -21,6 +21,7 @@ endfunction()
 
 add_custom_target(fuzzers)
 add_fuzzer(checkpoint 1000 ../data/*.ckpt)
+add_fuzzer(weights 3000 ../data/weights-*)
 add_fuzzer(state 300 seeds/*.state)
 add_fuzzer(params 500 seeds/*.json)
 add_fuzzer(npy 200000 seeds/*.npy "${PROJECT_SOURCE_DIR}/cli/io/npy_header.c")
