@@ -83,8 +83,8 @@ static expression single(const parser *self, size_t first) {
 
 static bool parse_suffix(parser *self, size_t first) {
     const size_t start = self->at;
-    if (accept(self, ":")) {
-        advance(self);
+    if (accept(self, ":") || peek(self).kind == TOKEN_STRING) {
+        advance(self); /* the method's name, or an argument without parentheses */
     } else if (accept(self, ".")) {
         const span object = {first, start - 1};
         const bool may_shift = token_is(peek(self), METHODS_THAT_SHIFT);
@@ -93,8 +93,6 @@ static bool parse_suffix(parser *self, size_t first) {
             add_probe(self, PROBE_DOT, start, object);
     } else if (accept(self, "( [ {")) {
         parse_block(self);
-    } else if (peek(self).kind == TOKEN_STRING) {
-        advance(self);
     }
     return self->at > start;
 }

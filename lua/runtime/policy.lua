@@ -2,6 +2,7 @@
 local environment = require("environment")
 local fail = require("fail")
 local native = require("native")
+local order = require("order")
 local params = require("params")
 
 local Policy = {}
@@ -29,6 +30,19 @@ local function check_spelling(script, hook, kind)
   end
 end
 
+local PURPOSES = { plan = "plans samples", prune = "prunes weights", weights = "weighs sources" }
+
+local function check_kind(script, hook)
+  if type(script[hook]) == "function" then return end
+  for other, purpose in order.pairs(PURPOSES) do
+    if type(script[other]) == "function" then
+      fail.raise("this policy %s, with %s(), but here one is needed that %s: "
+        .. "'function policy.%s(ctx, p)'", purpose, other, PURPOSES[hook], hook)
+    end
+  end
+  fail.raise("the policy needs a 'function policy.%s(ctx, p)'", hook)
+end
+
 function Policy.load(text, chunk, hook)
   local script = compile(text, chunk)()
   environment.loading = false
@@ -36,9 +50,7 @@ function Policy.load(text, chunk, hook)
   if type(script) ~= "table" then
     fail.raise("the script returned %s: end it with 'return policy'", fail.describe(script))
   end
-  if type(script[hook]) ~= "function" then
-    fail.raise("the policy needs a 'function policy.%s(ctx, p)'", hook)
-  end
+  check_kind(script, hook)
   if debug.getlocal(script[hook], 1) == "self" then
     fail.raise("declare %s with a dot, not a colon: 'function policy.%s(ctx, p)'", hook, hook)
   end
@@ -75,7 +87,7 @@ function Policy.check_plan(plan, scores)
     native.blame_line(native.choosing_line(plan))
     fail.raise("plan() returned an empty plan: %s", scores:count() > 0
       and "plan:at_least(1) adds a random sample"
-      or "no sample has a score yet, so also keep ctx.score:missing()")
+      or "no sample has a score yet, so also keep ctx.score:missing(), or use plan:at_least(1)")
   end
 end
 

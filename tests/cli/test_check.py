@@ -203,5 +203,8 @@ def test_the_report_of_a_failure_is_kept_in_a_file():
 
 def test_what_cannot_be_checked_is_refused():
     assert "policy.lua:3: unexpected symbol" in refusal("check", script("x = = 1"))
+    for hook, purpose in (("prune", "prunes weights"), ("weights", "weighs sources")):
+        Path("other.lua").write_text(f"return {{ {hook} = print }}")
+        assert f"this policy {purpose}" in refusal("check", "other.lua")
     assert "did you mean 'ratio'?" in refusal("check", "infobatch", "--set=ration=1")
     assert "did you mean 'equal'?" in refusal("check", "full", "--case=equals", status=2)
