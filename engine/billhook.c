@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "billhook/cuda.h"
 #include "gpu/table.h"
+#include "lua/mix.h"
 #include "lua/runner.h"
 #include "lua/sparsity.h"
 #include "prune/checkpoint.h"
@@ -22,6 +23,10 @@ bh_status bh_sparsity_open(const bh_sparsity_config *config, bh_sparsity **spars
     return bh_sparsity_create(config, &bh_lua_sparsity_runner, sparsity, error);
 }
 
+bh_status bh_mixer_open(const bh_mixer_config *config, bh_mixer **mixer, bh_error *error) {
+    return bh_mixer_create(config, &bh_lua_mix_runner, mixer, error);
+}
+
 bh_status bh_checkpoint_describe(const char *path, bh_event_fn receive, void *user,
                                  bh_error *error) {
     if (!receive)
@@ -33,6 +38,8 @@ bh_status bh_checkpoint_describe(const char *path, bh_event_fn receive, void *us
         return bh_weight_mask_describe(path, &events, error);
     case BH_CONTAINER_SPARSITY:
         return bh_sparsity_describe(path, &events, error);
+    case BH_CONTAINER_MIX:
+        return bh_mixer_describe(path, &events, error);
     default: /* which also says what is wrong with a file of no kind */
         return bh_pruner_describe(path, &events, error);
     }

@@ -136,7 +136,3 @@ const bh_mix_runner bh_lua_mix_runner = {
     .kind = {.hook = "weights", .builtins = bh_embedded_mix_policies, .check = bh_lua_check},
     .weigh = weigh,
 };
-
-bh_status bh_mixer_open(const bh_mixer_config *config, bh_mixer **mixer, bh_error *error) {
-    return bh_mixer_create(config, &bh_lua_mix_runner, mixer, error);
-}

@@ -54,6 +54,9 @@ static const row rows[] = {
     {"plan length", .member = "kept"},
     {"cursor", .member = "cursor"},
     {"samples spent", .member = "spent"},
+    {"step", .member = "step"},
+    {"steps", .member = "steps", .dull = "0"},
+    {"weighings", .member = "weighing", .dull = "0"},
     {"progress", .member = "progress", .share = true},
     {"saved so far", .member = "saved", .share = true},
     {"done", .member = "done", .dull = "false"},
@@ -86,30 +89,48 @@ static bool print_row(FILE *stream, const char *description, const row *shown) {
     return true;
 }
 
-static bool print_tensor(FILE *stream, const char *tensor) {
-    char *name = json_member(tensor, "name");
-    char *shape = json_member(tensor, "shape");
-    char *remaining = json_member(tensor, "remaining");
-    char *weights = json_member(tensor, "weights");
-    const bool whole = name && shape && remaining && weights;
-    if (whole) {
-        fprintf(stream, "%-19s", "tensor");
-        printable_write(stream, name, PRINTABLE_LINE);
-        fprintf(stream, " %s: %s of %s remain\n", shape, remaining, weights);
+/* A list of named objects, each of which gets a line: its name, then each detail after its lead. */
+typedef struct list {
+    const char *label;
+    const char *member;
+    struct {
+        const char *lead;
+        const char *member;
+    } details[5];
+    const char *ending;
+} list;
+
+static const list lists[] = {
+    {"tensor",
+     "tensors",
+     {{"", "name"}, {" ", "shape"}, {": ", "remaining"}, {" of ", "weights"}},
+     " remain"},
+    {"source",
+     "sources",
+     {{"", "name"}, {": weight ", "weight"}, {", ", "on_end"}, {", ", "taken"}},
+     " batches taken"},
+};
+
+static bool print_item(FILE *stream, const char *item, const list *shown) {
+    fprintf(stream, "%-19s", shown->label);
+    for (size_t i = 0; shown->details[i].member; i++) {
+        char *value = json_member(item, shown->details[i].member);
+        if (!value)
+            return FAIL("out of memory");
+        fputs(shown->details[i].lead, stream);
+        printable_write(stream, value, PRINTABLE_LINE);
+        free(value);
     }
-    free(name);
-    free(shape);
-    free(remaining);
-    free(weights);
-    return whole || FAIL("out of memory");
+    fprintf(stream, "%s\n", shown->ending);
+    return true;
 }
 
-static bool print_tensors(FILE *stream, const char *description) {
-    char *list = json_member(description, "tensors");
-    bool printed = list || FAIL("out of memory");
-    for (const char *at = list; printed && (at = json_next_object(at));)
-        printed = print_tensor(stream, at);
-    free(list);
+static bool print_list(FILE *stream, const char *description, const list *shown) {
+    char *items = json_member(description, shown->member);
+    bool printed = items || FAIL("out of memory");
+    for (const char *at = items; printed && (at = json_next_object(at));)
+        printed = print_item(stream, at, shown);
+    free(items);
     return printed;
 }
 
@@ -117,7 +138,10 @@ static bool print_text(FILE *stream, const char *description) {
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
         if (!print_row(stream, description, &rows[i]))
             return false;
-    return print_tensors(stream, description);
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        if (!print_list(stream, description, &lists[i]))
+            return false;
+    return true;
 }
 
 static bool print_json(FILE *stream, const char *description) {

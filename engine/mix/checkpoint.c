@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "mix/journal.h"
 
-#define BH_CONTAINER_MIX ((bh_container_kind)5)
 #define COUNTLESS (INT64_C(1) << 62) /* more than any run, and safe to add to */
 
 /* ---- The format ------------------------------------------------------------------------------ */
@@ -157,13 +156,7 @@ bh_status bh_mixer_save(bh_mixer *mixer, const char *path) {
 
 bh_status bh_mixer_save_buffer(bh_mixer *mixer, void *buffer, size_t capacity, size_t *size) {
     BH_TRY(require_whole_run(mixer));
-    if (!size)
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "the place for the size is NULL");
-    *size = bh_container_size(contents_of(mixer));
-    if (buffer && capacity < *size)
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "the checkpoint needs %zu bytes", *size);
-    if (buffer)
-        bh_container_to_buffer(contents_of(mixer), buffer);
+    BH_TRY(bh_container_offer(contents_of(mixer), buffer, capacity, size, &mixer->error));
     if (buffer)
         bh_mix_journal_checkpoint(mixer, "mix_checkpoint", NULL, *size);
     return BH_OK;

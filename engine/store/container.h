@@ -23,7 +23,8 @@ typedef enum bh_container_kind {
     BH_CONTAINER_CHECKPOINT = 1,
     BH_CONTAINER_CHANGES = 2, /* sent between ranks, never stored */
     BH_CONTAINER_MASK = 3,
-    BH_CONTAINER_SPARSITY = 4 /* a weight pruner's checkpoint */
+    BH_CONTAINER_SPARSITY = 4, /* a weight pruner's checkpoint */
+    BH_CONTAINER_MIX = 5
 } bh_container_kind;
 
 typedef struct bh_container_header {

@@ -122,6 +122,8 @@ static const char *kind_name(uint32_t kind) {
         return "a mask";
     case BH_CONTAINER_SPARSITY:
         return "a weight pruner's checkpoint";
+    case BH_CONTAINER_MIX:
+        return "a mixer's checkpoint";
     default:
         return "something else";
     }

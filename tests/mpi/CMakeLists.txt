@@ -26,6 +26,13 @@ set(outlive_a_rank --mca orte_enable_recovery 1 --mca orte_allowed_exit_without_
 add_mpi_test(exchanges 3 3)
 add_mpi_test(late 2 2 ${outlive_a_rank})
 
+add_executable(mpi_mix mix.c)
+target_link_libraries(mpi_mix PRIVATE fault_injection billhook::mpi)
+add_test(NAME mpi_mix
+    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check_host.sh" 3 -n 3 $<TARGET_FILE:mpi_mix>)
+set_tests_properties(mpi_mix PROPERTIES
+    LABELS mpi ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 600)
+
 if(NOT BILLHOOK_SANITIZE)
     add_mpi_test(exchanges 1 1)
     add_mpi_test(exchanges 4 4)

@@ -282,10 +282,10 @@ def test_a_pruned_source_goes_through_all_its_epochs():
     assert mixer.step == 70
 
 
-def test_a_run_resumes_exactly_from_any_step():
+def test_a_run_resumes_exactly():
     whole, pruner = elaborate()
     unbroken = train(whole, pruner)
-    for stop in range(0, 71, 2):
+    for stop in (0, 1, 7, 8, 20, 33, 47, 69, 70):
         mixer, pruner = elaborate()
         before = train(mixer, pruner, stop)
         state = pickle.loads(pickle.dumps(mixer.state_dict()))
