@@ -74,6 +74,10 @@ typedef struct bh_kernels {
     bh_totals (*total)(const double *values);
     /* Sets the bits of the values from `low` to `high`, both included. */
     void (*between)(const double *values, double low, double high, uint64_t *words);
+    /* Sets the bits of the values above `high`, and writes the offsets of the few that are between
+     * the two, rising, into room for a block. Returns how many those are. */
+    size_t (*sift)(const double *values, double low, double high, uint64_t *above,
+                   uint16_t *offsets);
     /* The last two for a float32 array, without widening it first. */
     bh_totals (*total_f32)(const float *values);
     void (*between_f32)(const float *values, float low, float high, uint64_t *words);

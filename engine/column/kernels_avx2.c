@@ -523,6 +523,46 @@ static void erase(float *reports, size_t blocks) {
     _mm_sfence();
 }
 
+/* Whether each of 32 values is above a bound, or with `strictly` false, at least that. Packing the
+ * answers costs half as much as moving them out four at a time, but leaves their pairs shuffled. */
+static inline uint64_t passing(const double *values, __m256d bound, bool strictly) {
+    __m256i eights[4];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; i++) {
+        __m256 fours[2];
+        for (size_t half = 0; half < 2; half++) {
+            const __m256d x = load(values + 8 * i + 4 * half);
+            fours[half] = _mm256_castpd_ps(strictly ? _mm256_cmp_pd(x, bound, _CMP_GT_OQ)
+                                                    : _mm256_cmp_pd(x, bound, _CMP_GE_OQ));
+        }
+        eights[i] = _mm256_castps_si256(_mm256_shuffle_ps(fours[0], fours[1], 0x88));
+    }
+    const uint32_t pairs = (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi16(
+        _mm256_packs_epi32(eights[0], eights[1]), _mm256_packs_epi32(eights[2], eights[3])));
+    return _pdep_u32(pairs, 0x33333333) | _pdep_u32(pairs >> 16, 0xcccccccc);
+}
+
+static size_t sift(const double *values, double low, double high, uint64_t *above,
+                   uint16_t *offsets) {
+    size_t count = 0;
+    for (size_t first = 0; first < BH_BLOCK; first += 64) {
+        const double *group = values + first;
+        const uint64_t over =
+            passing(group, splat(high), true) | passing(group + 32, splat(high), true) << 32;
+        uint64_t inside =
+            (passing(group, splat(low), false) | passing(group + 32, splat(low), false) << 32) &
+            ~over;
+        above[first / 64] = over;
+        uint16_t *next = offsets + count;
+        count += (size_t)_mm_popcnt_u64(inside);
+        do { /* four at a time, wanted or not, so that the branch is predictable */
+            for (size_t i = 0; i < 4; i++, inside = _blsr_u64(inside))
+                *next++ = (uint16_t)(first + _tzcnt_u64(inside));
+        } while (inside);
+    }
+    return count;
+}
+
 const bh_kernels bh_avx2_kernels = {
     .widen = {widen_u8, widen_u32, widen_f32, widen_f64},
     .narrow = {narrow_u8, narrow_u32, narrow_f32, narrow_f64},
@@ -534,6 +574,7 @@ const bh_kernels bh_avx2_kernels = {
     .classify = classify,
     .total = total,
     .between = between,
+    .sift = sift,
     .total_f32 = total_f32,
     .between_f32 = between_f32,
     .count_bits = count_bits,

@@ -189,6 +189,17 @@ static void between(const double *values, double low, double high, uint64_t *wor
     EACH(set_bit(words, i, values[i] >= low && values[i] <= high))
 }
 
+static size_t sift(const double *values, double low, double high, uint64_t *above,
+                   uint16_t *offsets) {
+    size_t count = 0;
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        set_bit(above, i, values[i] > high);
+        offsets[count] = (uint16_t)i;
+        count += (values[i] >= low) & (values[i] <= high);
+    }
+    return count;
+}
+
 static bh_totals total_f32(const float *values) {
     BH_BLOCK_BUFFER(wide);
     widen_f32(values, wide);
@@ -328,6 +339,7 @@ const bh_kernels bh_scalar_kernels = {
     .classify = classify,
     .total = total,
     .between = between,
+    .sift = sift,
     .total_f32 = total_f32,
     .between_f32 = between_f32,
     .count_bits = count_bits,

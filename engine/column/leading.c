@@ -23,6 +23,12 @@ typedef struct band {
     double high;
 } band;
 
+/* A block's part of what has been set aside. */
+typedef struct portion {
+    size_t start;
+    size_t count;
+} portion;
+
 /* The selection within one run of ids. Blocks count from the run's first. */
 typedef struct search {
     const bh_column *column;
@@ -32,14 +38,14 @@ typedef struct search {
     bh_domain blocks; /* as many as the run touches */
 
     band band;
-    uint64_t *taken;  /* the result's words */
-    uint64_t *inside; /* the band's */
+    uint64_t *taken; /* the result's words */
     atomic_size_t taken_count;
     atomic_size_t inside_count;
 
-    double *aside; /* the band's values, as far as they fit; at first, the sample */
     size_t capacity;
-    size_t *starts; /* of each block's values in there */
+    double *aside;     /* the band's values, as far as they fit; at first, the sample */
+    uint16_t *offsets; /* of each of those in its block */
+    portion *portions;
 } search;
 
 /* What is outside the run reads as missing. */
@@ -160,36 +166,28 @@ static band guess_band(const search *run) {
 
 /* ---- The pass -------------------------------------------------------------------------------- */
 
-static void set_aside(search *run, size_t block, const double *values) {
-    uint16_t offsets[BH_BLOCK];
-    const size_t count =
-        run->blocks.kernels->list_bits(run->inside + block * BH_BLOCK_WORDS, offsets);
-    const size_t start = atomic_fetch_add_explicit(&run->inside_count, count, memory_order_relaxed);
-    run->starts[block] = start;
-    if (start + count <= run->capacity)
-        for (size_t i = 0; i < count; i++)
-            run->aside[start + i] = values[offsets[i]];
+static void take(search *run, size_t block, size_t offset, bool wanted) {
+    run->taken[block * BH_BLOCK_WORDS + offset / 64] |= (uint64_t)wanted << offset % 64;
 }
 
 static void divide_slice(void *job, bh_slice slice) {
     search *run = job;
     const bh_kernels *kernels = run->blocks.kernels;
     BH_BLOCK_BUFFER(values);
-    BH_BLOCK_BUFFER(low);
-    BH_BLOCK_BUFFER(high);
-    kernels->broadcast(run->band.low, low);
-    kernels->broadcast(run->band.high, high);
+    uint16_t offsets[BH_BLOCK];
     size_t taken_count = 0;
     for (size_t block = slice.first_block; block < slice.end_block; block++) {
         uint64_t *taken = run->taken + block * BH_BLOCK_WORDS;
-        uint64_t *inside = run->inside + block * BH_BLOCK_WORDS;
         read_block(run, block, values);
-        kernels->compare(BH_GT, values, high, taken);
-        kernels->compare(BH_GE, values, low, inside);
-        for (size_t i = 0; i < BH_BLOCK_WORDS; i++)
-            inside[i] &= ~taken[i];
+        const size_t count = kernels->sift(values, run->band.low, run->band.high, taken, offsets);
+        const size_t start = atomic_fetch_add(&run->inside_count, count);
         taken_count += kernels->count_bits(taken);
-        set_aside(run, block, values);
+        run->portions[block] = (portion){start, count};
+        if (start + count > run->capacity)
+            continue;
+        memcpy(run->offsets + start, offsets, count * sizeof *offsets);
+        for (size_t i = 0; i < count; i++)
+            run->aside[start + i] = values[offsets[i]];
     }
     run->taken_count += taken_count;
 }
@@ -199,28 +197,40 @@ static bool divide(search *run, band by) {
     run->band = by;
     run->taken_count = run->inside_count = 0;
     bh_for_slices(&run->blocks, divide_slice, run);
-    const bool all_needed = run->taken_count + run->inside_count <= run->count;
-    if (all_needed)
-        return run->taken_count + run->inside_count == run->count || by.low == -INFINITY;
     return run->taken_count <= run->count &&
+           (run->taken_count + run->inside_count >= run->count || by.low == -INFINITY) &&
            (run->inside_count <= run->capacity || by.low == by.high);
 }
 
-/* Adds the highest of the band's values to those above it. */
-static void settle(search *run) {
-    const size_t wanted = run->count - run->taken_count;
-    const bool alike = run->band.low == run->band.high || wanted >= run->inside_count;
+/* Takes the highest of the values that were set aside. */
+static void take_highest(search *run, size_t wanted) {
     size_t ties = wanted; /* the first value that is left out has this many equals ahead of it */
-    const double threshold = alike ? 0 : value_at(run, run->inside_count, run->band, &ties);
+    const double threshold =
+        wanted < run->inside_count ? value_at(run, run->inside_count, run->band, &ties) : -INFINITY;
     for (size_t block = 0; block < run->blocks.blocks; block++) {
-        size_t next = run->starts[block];
-        for (size_t word = block * BH_BLOCK_WORDS; word < (block + 1) * BH_BLOCK_WORDS; word++)
-            for (uint64_t left = run->inside[word]; left; left &= left - 1) {
-                const double value = alike ? threshold : run->aside[next++];
-                const bool tied = value == threshold && ties > 0;
-                ties -= tied;
-                run->taken[word] |= left & -left & -(uint64_t)(tied | (value > threshold));
+        const portion part = run->portions[block];
+        for (size_t i = part.start; i < part.start + part.count; i++) {
+            bool in = run->aside[i] > threshold;
+            if (run->aside[i] == threshold && ties > 0) {
+                in = true;
+                ties--;
             }
+            take(run, block, run->offsets[i], in);
+        }
+    }
+}
+
+/* Takes the first of the band's values, which are all equal and were too many to set aside. */
+static void take_first(search *run, size_t wanted) {
+    BH_BLOCK_BUFFER(values);
+    uint64_t above[BH_BLOCK_WORDS];
+    uint16_t offsets[BH_BLOCK];
+    for (size_t block = 0; block < run->blocks.blocks && wanted > 0; block++) {
+        read_block(run, block, values);
+        const size_t count =
+            run->blocks.kernels->sift(values, run->band.low, run->band.high, above, offsets);
+        for (size_t i = 0; i < count && wanted > 0; i++, wanted--)
+            take(run, block, offsets[i], true);
     }
 }
 
@@ -231,7 +241,10 @@ static void select_leading(search *run) {
         const double threshold = value_at(run, SIZE_MAX, everything, &rank);
         divide(run, (band){threshold, threshold});
     }
-    settle(run);
+    if (run->inside_count <= run->capacity)
+        take_highest(run, run->count - run->taken_count);
+    else
+        take_first(run, run->count - run->taken_count);
 }
 
 /* The mask has no members from `first` on. */
@@ -243,9 +256,9 @@ static bool add_leading(bh_mask *mask, const bh_column *column, size_t first, bh
     run.taken = bh_mask_block(mask, first / BH_BLOCK);
     run.capacity = bh_smaller(margin(&run) * 10 / 3, quota.end - first);
     run.aside = bh_alloc(domain->heap, run.capacity * sizeof *run.aside);
-    run.inside = bh_alloc(domain->heap, bh_mask_word_count(&run.blocks) * sizeof *run.inside);
-    run.starts = bh_alloc(domain->heap, run.blocks.blocks * sizeof *run.starts);
-    const bool allocated = run.aside && run.inside && run.starts;
+    run.offsets = bh_alloc(domain->heap, run.capacity * sizeof *run.offsets);
+    run.portions = bh_alloc(domain->heap, run.blocks.blocks * sizeof *run.portions);
+    const bool allocated = run.aside && run.offsets && run.portions;
     if (allocated) {
         uint64_t earlier[BH_BLOCK_WORDS]; /* other runs' members in the first block */
         memcpy(earlier, run.taken, sizeof earlier);
@@ -254,8 +267,8 @@ static bool add_leading(bh_mask *mask, const bh_column *column, size_t first, bh
             run.taken[i] |= earlier[i];
     }
     bh_free(run.aside);
-    bh_free(run.inside);
-    bh_free(run.starts);
+    bh_free(run.offsets);
+    bh_free(run.portions);
     return allocated;
 }
 

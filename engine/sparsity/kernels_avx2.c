@@ -8,10 +8,10 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
 
-/* The processor's own prefetching stops at each page. Reading this far ahead of it takes a quarter
- * off a pass over 100 MB. */
+/* Bytes: a block of float32, which then arrives while the one before is being worked on. A prune of
+ * 25M weights took about a sixth longer with half of this, or with none. */
 enum {
-    AHEAD = 2048
+    AHEAD = 4096
 };
 
 /* How many of the values are done here. */

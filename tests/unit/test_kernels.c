@@ -182,6 +182,23 @@ TEST(ranges) {
     }
 }
 
+TEST(sifting) {
+    const bh_kernels *fast = fast_or_skip();
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        DRAW_BLOCKS(trial);
+        for (size_t i = 0; i < 8; i++) {
+            const double low = fmin(fmin(other[i], ours[i]), INFINITY);
+            const double high = fmax(fmax(other[i], ours[i]), low);
+            uint64_t words[2][BH_BLOCK_WORDS];
+            uint16_t offsets[2][BH_BLOCK];
+            const size_t count = fast->sift(ours, low, high, words[0], offsets[0]);
+            assert_int_equal(count, plain->sift(theirs, low, high, words[1], offsets[1]));
+            assert_memory_equal(words[0], words[1], sizeof *words);
+            assert_memory_equal(offsets[0], offsets[1], count * sizeof **offsets);
+        }
+    }
+}
+
 TEST(classifying) {
     const bh_kernels *fast = fast_or_skip();
     for (size_t count = 0; count < 256; count++) {
@@ -369,6 +386,7 @@ int main(void) {
         cmocka_unit_test(blending),
         cmocka_unit_test(comparisons),
         cmocka_unit_test(ranges),
+        cmocka_unit_test(sifting),
         cmocka_unit_test(classifying),
         cmocka_unit_test(totals),
         cmocka_unit_test(counting_and_listing_bits),
