@@ -33,6 +33,6 @@ static bh_lot filter(bh_packs *packs, bh_lot lot, bool keep_all) {
 void bh_pack_isf(bh_packs *packs, bh_lot lot) {
     for (int round = 1; round <= ROUNDS; round++) {
         lot = filter(packs, lot, round == ROUNDS);
-        BH_SHUFFLE(&packs->dice, bh_piece, packs->pieces + lot.first, lot.count)
+        bh_shuffle(&packs->dice, packs->pieces + lot.first, lot.count, sizeof(bh_piece));
     }
 }

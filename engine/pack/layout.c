@@ -26,7 +26,7 @@ static bh_lot set_oversize_aside(bh_packs *packs, bh_lot lot) {
 
 static bool pack_group(bh_packs *packs, const bh_recipe *recipe, bh_lot whole,
                        bh_packing *summary) {
-    BH_SHUFFLE(&packs->dice, bh_piece, packs->pieces + whole.first, whole.count)
+    bh_shuffle(&packs->dice, packs->pieces + whole.first, whole.count, sizeof(bh_piece));
     if (recipe->method == BH_PACK_PADDED) {
         summary->lower_bound =
             (int64_t)((whole.count + recipe->batch_size - 1) / recipe->batch_size);
@@ -56,6 +56,7 @@ static bool write_out(bh_layout *layout, const bh_packs *packs, const size_t *sl
     }
     layout->offsets[0] = 0;
     for (size_t slot = 0; slot < packs->count; slot++) {
+        bh_packs_look_ahead(packs, slots, slot);
         starts[slots[slot]] = layout->offsets[slot];
         layout->offsets[slot + 1] = layout->offsets[slot] + packs->list[slots[slot]].count;
     }

@@ -2,6 +2,8 @@
 #ifndef BH_PACK_PACKS_H
 #define BH_PACK_PACKS_H
 
+#include <string.h>
+
 #include "base/heap.h"
 #include "base/random.h"
 
@@ -76,13 +78,27 @@ static inline size_t bh_roll(bh_dice *dice, size_t bound) {
     return bh_random_below(dice->key, dice->rolls++, bound);
 }
 
-#define BH_SHUFFLE(dice, type, items, count)           \
-    for (size_t left_ = (count); left_ > 1; left_--) { \
-        const size_t drawn_ = bh_roll(dice, left_);    \
-        const type last_ = (items)[left_ - 1];         \
-        (items)[left_ - 1] = (items)[drawn_];          \
-        (items)[drawn_] = last_;                       \
+/* For items of whole words. It looks at its draws ahead of time, to have their items fetched. */
+static inline void bh_shuffle(bh_dice *dice, void *items, size_t count, size_t size) {
+    enum {
+        AHEAD = 16
+    };
+    for (size_t left = count; left > 1; left--) {
+        if (left > AHEAD)
+            __builtin_prefetch((char *)items + size * bh_random_below(dice->key,
+                                                                      dice->rolls + AHEAD,
+                                                                      left - AHEAD),
+                               1);
+        char *last = (char *)items + size * (left - 1),
+             *drawn = (char *)items + size * bh_roll(dice, left);
+        for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+            uint64_t held;
+            memcpy(&held, last + at, sizeof held);
+            memmove(last + at, drawn + at, sizeof held);
+            memcpy(drawn + at, &held, sizeof held);
+        }
     }
+}
 
 typedef struct bh_packs {
     bh_heap *heap;
@@ -91,6 +107,12 @@ typedef struct bh_packs {
     bh_pack *list; /* has room for a pack per piece, and for a step's worth of empty ones */
     size_t count;
 } bh_packs;
+
+/* For loops over slots, whose packs lie all over memory. */
+static inline void bh_packs_look_ahead(const bh_packs *packs, const size_t *slots, size_t slot) {
+    if (slot + 32 < packs->count)
+        __builtin_prefetch(&packs->list[slots[slot + 32]]);
+}
 
 /* Pieces that are to be packed together: first to first + count - 1. */
 typedef struct bh_lot {

@@ -27,6 +27,7 @@ void bh_measure_ratios(const bh_packs *packs, const size_t *slots, const bh_reci
     for (size_t step = 0; step < steps; step++) {
         bh_load peak = {0}, total = {0};
         for (size_t slot = step * width; slot < (step + 1) * width; slot += recipe->parts) {
+            bh_packs_look_ahead(packs, slots, slot);
             const bh_load cost = bh_cost_of(packs, slots + slot, recipe);
             peak = bh_load_peak(peak, cost);
             total = bh_load_plus(total, cost);

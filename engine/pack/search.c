@@ -180,7 +180,7 @@ static bh_status search_each(bh_packer *packer, int64_t batch, int64_t context, 
         };
         bh_dice dice = {bh_packer_key(packer, 0), 0};
         memcpy(copies, self.pieces, self.count * sizeof *copies);
-        BH_SHUFFLE(&dice, bh_piece, copies, self.count)
+        bh_shuffle(&dice, copies, self.count, sizeof(bh_piece));
         found[group] = (bh_load){context, BH_PACK_MAX_LENGTH}; /* for a group without samples */
         if (self.count)
             status = search_group(&self, group, &found[group]);

@@ -6,7 +6,10 @@
 #include "pack/packs.h"
 #include "pack/ranking.h"
 
+#define BH_TAKEN UINT32_MAX
+
 enum {
+    BH_SHELF_MARKS = 4096,
     BH_SHELF_FAN = 8,
     BH_SHELF_LEVELS = 5,
     BH_SHELF_ROOM = 1 << 15 /* FAN to the power of LEVELS */
@@ -18,9 +21,14 @@ typedef struct bh_shelf {
     uint32_t *pieces; /* smallest first */
     int32_t *major;
 
-    /* Level 0 has each piece's minor measure, or once it is taken more than any room. Each further
+    /* Level 0 has each piece's minor measure, or BH_TAKEN. Each further
      * level has the least of every FAN below it. */
     uint32_t *least[BH_SHELF_LEVELS];
+
+    /* before[m] pieces have a major measure below m << shift. It shortens the search for one. */
+    unsigned shift;
+    size_t marks;
+    uint16_t before[BH_SHELF_MARKS + 1];
 } bh_shelf;
 
 /* The words of storage that `shelves` shelves need for `count` pieces among them. */
@@ -39,7 +47,7 @@ uint32_t *bh_shelf_stock(bh_shelf *shelf, bool by_tiles, const bh_ranked *ranked
 ptrdiff_t bh_shelf_find(const bh_shelf *shelf, bh_load room);
 
 static inline bool bh_shelf_has(const bh_shelf *shelf, size_t place) {
-    return shelf->least[0][place] != UINT32_MAX;
+    return shelf->least[0][place] != BH_TAKEN;
 }
 
 static inline bh_load bh_shelf_load(const bh_shelf *shelf, size_t place) {

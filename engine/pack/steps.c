@@ -13,17 +13,8 @@ typedef struct arrangement {
     bh_ranked *scratch;
 } arrangement;
 
-static void swap_runs(size_t *a, size_t *b, size_t length) {
-    for (size_t i = 0; i < length; i++) {
-        const size_t held = a[i];
-        a[i] = b[i];
-        b[i] = held;
-    }
-}
-
 static void shuffle_runs(bh_dice *dice, size_t *slots, size_t runs, size_t length) {
-    for (size_t left = runs; left > 1; left--)
-        swap_runs(slots + (left - 1) * length, slots + bh_roll(dice, left) * length, length);
+    bh_shuffle(dice, slots, runs, length * sizeof *slots);
 }
 
 /* ---- Like with like -------------------------------------------------------------------------- */
@@ -39,6 +30,7 @@ static uint64_t band_of(int64_t tiles) {
 static void sort_by_load(const arrangement *self, const bool *pooled) {
     const size_t count = self->packs->count;
     for (size_t slot = 0; slot < count; slot++) {
+        bh_packs_look_ahead(self->packs, self->slots, slot);
         const bh_pack *pack = &self->packs->list[self->slots[slot]];
         const int64_t cost = self->recipe->method == BH_PACK_PADDED
                                  ? bh_padded_tokens(pack, self->packs->pieces)
@@ -119,6 +111,8 @@ static bool arrange(const arrangement *self, const bool *pooled) {
 
     if (recipe->order == BH_ORDER_GROUP_RANDOM) {
         for (size_t first = 0; first < count; first += width) {
+            for (size_t slot = first; slot < first + width; slot++)
+                bh_packs_look_ahead(self->packs, self->slots, slot);
             if (recipe->method == BH_PACK_TIGHT)
                 bh_level(self->packs, self->slots + first, width, recipe->limits, self->scratch);
             shuffle_runs(dice, self->slots + first, recipe->ranks, recipe->parts);

@@ -217,7 +217,7 @@ void bh_level(bh_packs *packs, const size_t *slots, size_t count, const bh_load 
         rank_by_fill(scratch, count, packs->list, weight);
         /* The heaviest with the lightest, and in every other round at random. */
         if (round % 2)
-            BH_SHUFFLE(&packs->dice, bh_ranked, scratch, count)
+            bh_shuffle(&packs->dice, scratch, count, sizeof(bh_ranked));
         for (size_t i = 0; i < count / 2; i++) {
             bh_pack *heavy = &packs->list[scratch[count - 1 - i].index];
             even_out(packs, heavy, &packs->list[scratch[i].index], limits[heavy->group], weight);
