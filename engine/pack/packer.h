@@ -13,6 +13,7 @@ struct bh_packer {
     uint64_t seed;
     bh_recipe recipe; /* a limit of 0 tokens has yet to be searched for */
     bh_layout layout;
+    bool warned_of_order; /* that a pruner's plan had one */
     bh_error error;
 };
 

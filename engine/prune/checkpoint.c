@@ -2,6 +2,8 @@
  * new section, and leave these as they are. */
 #include "prune/checkpoint.h"
 
+#include <string.h>
+
 #include "store/values.h"
 
 static void get_name(bh_reader *reader, char *name, size_t limit) {
@@ -158,7 +160,7 @@ static void put_plan(bh_writer *writer, const void *subject) {
     if (!lineup->sequence)
         return;
     bh_put_word(writer, lineup->digest);
-    bh_put_sequence(writer, lineup->sequence);
+    bh_put_sequence(writer, bh_lineup_planned(lineup));
     bh_put_real(writer, weights->sum);
     if (weights->each) {
         bh_put_word(writer, WEIGHTS_EACH);
@@ -191,14 +193,39 @@ static void get_plan(bh_reader *reader, const bh_domain *domain, int64_t kept, b
                               bh_lineup_digest(lineup) == lineup->digest);
 }
 
+static void put_packed(bh_writer *writer, const void *subject) {
+    const bh_lineup *lineup = &((const bh_pruner *)subject)->course.lineup;
+    bh_put_word(writer, lineup->packed_from);
+    bh_put_list(writer, lineup->sequence);
+}
+
+static bool has_section(const bh_reader *reader, const char *tag) {
+    for (size_t i = 0; i < reader->section_count; i++)
+        if (strncmp(reader->sections[i].header.tag, tag, BH_TAG_SIZE) == 0)
+            return true;
+    return false;
+}
+
+static void get_packed(bh_reader *reader, int64_t cursor, bh_lineup *lineup) {
+    if (reader->status != BH_OK || !has_section(reader, "PACKED"))
+        return;
+    bh_reader_enter(reader, "PACKED");
+    const size_t from = bh_get_at_most(reader, (uint64_t)cursor);
+    bh_sequence *packed =
+        bh_expect(reader, lineup->sequence) ? bh_get_list(reader, lineup->sequence->members) : NULL;
+    if (packed)
+        bh_lineup_reorder(lineup, packed, from);
+}
+
 bh_contents bh_checkpoint_contents(const bh_pruner *pruner) {
+    /* The first is left out unless it is needed, since releases before it refuse a file with it. */
+    const bool unpacked = pruner && !pruner->course.lineup.unpacked;
     static const bh_section sections[] = {
-        {"SETTINGS", put_settings}, {"SCHEDULE", put_schedule},
-        {"POLICY", put_policy},     {"STATE", put_state},
-        {"HISTORY", put_history},   {"REPORTS", put_reports},
-        {"PLAN", put_plan},         {NULL, NULL},
+        {"PACKED", put_packed},   {"SETTINGS", put_settings}, {"SCHEDULE", put_schedule},
+        {"POLICY", put_policy},   {"STATE", put_state},       {"HISTORY", put_history},
+        {"REPORTS", put_reports}, {"PLAN", put_plan},         {NULL, NULL},
     };
-    return (bh_contents){BH_CONTAINER_CHECKPOINT, sections, pruner};
+    return (bh_contents){BH_CONTAINER_CHECKPOINT, sections + unpacked, pruner};
 }
 
 bh_status bh_checkpoint_read_head(bh_reader *reader, bh_checkpoint *checkpoint) {
@@ -218,6 +245,7 @@ bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
     get_history(reader, domain, channels, &course->history);
     get_reports(reader, domain, channels, &checkpoint->reports);
     get_plan(reader, domain, course->schedule.kept, &course->lineup);
+    get_packed(reader, course->schedule.cursor, &course->lineup);
     return reader->status;
 }
 

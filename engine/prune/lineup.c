@@ -23,6 +23,26 @@ bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_
     return BH_OK;
 }
 
+void bh_lineup_reorder(bh_lineup *lineup, bh_sequence *packed, size_t from) {
+    if (lineup->unpacked)
+        bh_sequence_release(lineup->sequence);
+    else
+        lineup->unpacked = lineup->sequence;
+    lineup->sequence = packed;
+    lineup->packed_from = from;
+}
+
+/* Gives what is left of a packed lineup that one's training order. */
+static bool keep_packed_order(bh_lineup *trimmed, const bh_lineup *whole, bh_key key) {
+    const bh_draft draft = {.members = trimmed->sequence->members,
+                            .order = bh_sequence_positions(whole->sequence)};
+    bh_sequence *packed = draft.order ? arrange(&draft, key) : NULL;
+    bh_column_release(draft.order);
+    if (packed)
+        bh_lineup_reorder(trimmed, packed, whole->packed_from);
+    return packed;
+}
+
 bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key key,
                          bh_error *error) {
     const bh_mask *members = lineup->sequence->members;
@@ -32,7 +52,7 @@ bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key k
     bh_draft draft = {
         .members = spared ? bh_mask_either(head, spared) : NULL,
         .weights = bh_weights_column(&lineup->weights, members->domain),
-        .order = bh_sequence_positions(lineup->sequence),
+        .order = bh_sequence_positions(bh_lineup_planned(lineup)),
     };
     bh_mask_release(spared);
     bh_mask_release(rest);
@@ -44,6 +64,10 @@ bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key k
             ? bh_lineup_seal(&trimmed, &draft, key, false, "the saved plan", error)
             : BH_FAIL_MEMORY(error, "cutting the saved plan");
     bh_draft_clear(&draft);
+    if (status == BH_OK && lineup->unpacked && !keep_packed_order(&trimmed, lineup, key)) {
+        bh_lineup_clear(&trimmed);
+        return BH_FAIL_MEMORY(error, "cutting the saved plan");
+    }
     if (status == BH_OK) {
         bh_lineup_clear(lineup);
         *lineup = trimmed;
@@ -53,10 +77,11 @@ bh_status bh_lineup_trim(bh_lineup *lineup, size_t first, size_t count, bh_key k
 
 /* It covers what determines the order and not the order itself, which no shard works out whole. */
 uint64_t bh_lineup_digest(const bh_lineup *lineup) {
-    return bh_weights_hash(bh_sequence_hash(0, lineup->sequence), &lineup->weights);
+    return bh_weights_hash(bh_sequence_hash(0, bh_lineup_planned(lineup)), &lineup->weights);
 }
 
 void bh_lineup_clear(bh_lineup *lineup) {
+    bh_sequence_release(lineup->unpacked);
     bh_sequence_release(lineup->sequence);
     bh_weights_clear(&lineup->weights);
     *lineup = (bh_lineup){0};

@@ -7,10 +7,22 @@
 
 /* All zeros is no plan. */
 typedef struct bh_lineup {
-    bh_sequence *sequence;
+    bh_sequence *sequence; /* in training order */
     bh_weights weights;
     uint64_t digest;
+
+    /* NULL, or once a packer has reordered the plan from `packed_from` on, its order before. */
+    bh_sequence *unpacked;
+    size_t packed_from;
 } bh_lineup;
+
+/* The order that the policy gave. Unlike a packer's, it is the same for any number of ranks. */
+static inline bh_sequence *bh_lineup_planned(const bh_lineup *lineup) {
+    return lineup->unpacked ? lineup->unpacked : lineup->sequence;
+}
+
+/* Takes over `packed`, a list of the same members, as the training order. */
+void bh_lineup_reorder(bh_lineup *lineup, bh_sequence *packed, size_t from);
 
 /* Fixes the order and weights of a draft that has members. `script` is named if it is invalid. */
 bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_key, bool normalize,

@@ -48,7 +48,7 @@ static bh_status propose(void *job, const bh_run *run, uint64_t *digest) {
         .schedule = &next->course.schedule,
         .history = &next->course.history,
         .attached = &pruner->attached,
-        .last_plan = pruner->course.lineup.sequence,
+        .last_plan = bh_lineup_planned(&pruner->course.lineup),
         .state = &pruner->course.state,
     };
     bh_proposal proposal = {0};

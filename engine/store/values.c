@@ -76,11 +76,15 @@ bh_tally *bh_get_tally(bh_reader *reader, const bh_domain *domain) {
     return tally;
 }
 
+void bh_put_list(bh_writer *writer, const bh_sequence *sequence) {
+    bh_put_bytes(writer, sequence->list, sequence->members->count * sizeof(uint32_t));
+}
+
 void bh_put_sequence(bh_writer *writer, const bh_sequence *sequence) {
     bh_put_mask(writer, sequence->members);
     bh_put_word(writer, sequence->list != NULL);
     if (sequence->list)
-        bh_put_bytes(writer, sequence->list, sequence->members->count * sizeof(uint32_t));
+        bh_put_list(writer, sequence);
     else
         bh_put_word(writer, sequence->key);
 }
@@ -98,15 +102,22 @@ static bool lists_each_once(bh_reader *reader, const uint32_t *list, const bh_ma
     return bh_expect(reader, sensible);
 }
 
-static bh_sequence *get_order(bh_reader *reader, bh_mask *members) {
-    if (!bh_get_at_most(reader, 1))
-        return bh_sequence_shuffled(members, bh_get_word(reader));
+bh_sequence *bh_get_list(bh_reader *reader, bh_mask *members) {
     const size_t size = members->count * sizeof(uint32_t);
     uint32_t *list = bh_expect_bytes(reader, size) ? bh_alloc(reader->heap, size) : NULL;
-    if (list && bh_get_bytes(reader, list, size) && lists_each_once(reader, list, members))
-        return bh_sequence_listed(members, list);
-    bh_free(list);
-    return NULL;
+    if (!bh_expect_memory(reader, list) || !bh_get_bytes(reader, list, size) ||
+        !lists_each_once(reader, list, members)) {
+        bh_free(list);
+        return NULL;
+    }
+    bh_sequence *sequence = bh_sequence_listed(members, list);
+    bh_expect_memory(reader, sequence);
+    return sequence;
+}
+
+static bh_sequence *get_order(bh_reader *reader, bh_mask *members) {
+    return bh_get_at_most(reader, 1) ? bh_get_list(reader, members)
+                                     : bh_sequence_shuffled(members, bh_get_word(reader));
 }
 
 bh_sequence *bh_get_sequence(bh_reader *reader, const bh_domain *domain) {

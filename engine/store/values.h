@@ -23,4 +23,8 @@ bh_tally *bh_get_tally(bh_reader *reader, const bh_domain *domain);
 void bh_put_sequence(bh_writer *writer, const bh_sequence *sequence);
 bh_sequence *bh_get_sequence(bh_reader *reader, const bh_domain *domain);
 
+/* The order alone of a listed sequence, for a reader that has its members. */
+void bh_put_list(bh_writer *writer, const bh_sequence *sequence);
+bh_sequence *bh_get_list(bh_reader *reader, bh_mask *members);
+
 #endif

@@ -131,7 +131,7 @@ void bh_team_close(bh_team *team) {
 /* ---- Counting the votes ---------------------------------------------------------------------- */
 
 static const char *call_name(int32_t occasion) {
-    static const char *const names[] = {"open",           "plan", "sync",
+    static const char *const names[] = {"open",           "plan", "sync",   "pack",
                                         "change_waiting", "draw", "confirm"};
     return occasion >= BH_OCCASION_OPEN && occasion <= BH_OCCASION_CONFIRM ? names[occasion - 1]
                                                                            : "something else";

@@ -12,7 +12,7 @@
  *
  *     bh_packing packing = BH_PACKING_INIT;
  *     bh_packer_pack(packer, epoch, NULL, 0, &packing);
- *     for (int64_t step = 0; step < packing.steps; step++) {
+ *     for (int64_t step = packing.first_step; step < packing.steps; step++) {
  *         bh_packer_offsets(packer, step * ranks, ranks + 1, at);
  *         bh_packer_read(packer, at[rank], at[rank + 1] - at[rank], ids, NULL);
  *     }
@@ -107,8 +107,9 @@ BH_API const bh_error *bh_packer_error(const bh_packer *packer);
 /* One epoch's schedule. It has steps x ranks x parts slots, in that order, each for one pack. */
 typedef struct bh_packing {
     size_t size;
-    int64_t samples; /* each is in exactly one pack */
-    int64_t steps;   /* the same for every rank */
+    int64_t samples;    /* each is in exactly one pack */
+    int64_t steps;      /* the same for every rank */
+    int64_t first_step; /* those before it are done; 0 unless bh_pruner_pack resumes an epoch */
 
     /* Packs are split to fill the last step, so a slot is empty only if every pack is down to one
      * sample. A rank with an empty slot must still join the step, at weight 0. */
@@ -153,6 +154,21 @@ BH_API bh_status bh_packer_read(bh_packer *packer, int64_t first, int64_t count,
  * It tries a bounded number. If none will do, that is BH_ERROR_ARGUMENT, with the reason. */
 BH_API bh_status bh_packer_search(bh_packer *packer, int64_t batch, int64_t context,
                                   int64_t *max_tokens, int64_t *max_tiles);
+
+/* ---- With a pruner --------------------------------------------------------------------------- */
+
+/* COLLECTIVE. Like bh_packer_pack, for what is left of the pruner's current plan: call it after
+ * each bh_pruner_plan. Read ids and weights from the packer, report each pack with
+ * bh_pruner_observe_tokens, and advance by the samples in all of the step's slots, which is the
+ * difference of two offsets. There is no padding, and the pruner must have no step_size.
+ *
+ * The cursor then counts along the packed order, so an early end or a checkpoint knows exactly what
+ * was trained on. After a load, the same packer gives the same schedule again, with first_step at
+ * the cursor. Any other, such as one for more ranks, packs the rest afresh.
+ *
+ * The plan's digest and what a policy sees in ctx.position stay as planned, so later plans do not
+ * depend on the packs or the ranks. A failure is in bh_pruner_error, and changes neither handle. */
+BH_API bh_status bh_pruner_pack(bh_pruner *pruner, bh_packer *packer, bh_packing *packing);
 
 #ifdef __cplusplus
 }
