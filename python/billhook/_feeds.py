@@ -52,38 +52,42 @@ class Feed(ABC):
 
 
 class Passes(Feed):
-    """A loader that can be iterated again."""
+    """A loader that can be iterated again. `measure` gives the length of the pass that has begun."""
 
     def __init__(
-        self, name: str, loader: Iterable[Any], length: int | None, cycles: bool, start: PassStart
+        self,
+        name: str,
+        loader: Iterable[Any],
+        measure: Callable[[], int | None],
+        cycles: bool,
+        start: PassStart,
     ) -> None:
         super().__init__()
-        self._name, self._loader, self._length = name, loader, length
+        self._name, self._loader, self._measure = name, loader, measure
         self._cycles, self._start = cycles, start
 
     def _after(self, taken: int) -> Iterator[Any]:
-        first_pass, skip = divmod(taken, self._length) if self._length else (0, taken)
-        for number in count(first_pass):
+        skip = taken
+        for number in count() if self._cycles else [0]:
             with self._start(number):  # a sampler may shuffle as late as the first batch
-                batches = islice(self._loader, self._length)
+                length = self._measure()
+                if length and skip >= length:
+                    skip -= length
+                    continue
+                batches = islice(self._loader, length)
                 given = sum(1 for _ in islice(batches, skip))
                 head = [] if given else list(islice(batches, 1))
             skip -= given
             while (batch := head.pop() if head else next(batches, END)) is not END:
                 given += 1
                 yield batch
-            self._check_pass(number, given)
-            if not self._cycles:
-                return
-
-    def _check_pass(self, number: int, given: int) -> None:
-        if self._length and given < self._length:
-            raise ArgumentError(
-                f"source '{self._name}' gave {given} batches, but its length is {self._length}: "
-                f"if that varies, set its entry in lengths to None"
-            )
-        if given == 0 and self._cycles:
-            raise ArgumentError(f"source '{self._name}' is empty in its pass {number + 1}")
+            if length and given < length:
+                raise ArgumentError(
+                    f"source '{self._name}' gave {given} batches, but its length is {length}: "
+                    f"if that is an estimate, set its entry in lengths to None"
+                )
+            if given == 0 and self._cycles:
+                raise ArgumentError(f"source '{self._name}' is empty in its pass {number + 1}")
 
 
 class Stream(Feed):

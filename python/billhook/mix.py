@@ -93,6 +93,7 @@ class Mixer(Generic[Key]):
             raise TypeError(f"loaders must map names to loaders, not be {type(loaders).__name__}")
         self._keys = list(loaders)
         self._indices = {key: index for index, key in enumerate(self._keys)}
+        self._seed = _convert.integer("seed", settings.get("seed") or 0, _convert.UINT64)
         self._pruners = self._by_source("pruners", pruners)
         if not isinstance(on_end, Mapping):
             on_end = dict.fromkeys(loaders, on_end)
@@ -106,7 +107,6 @@ class Mixer(Generic[Key]):
         config = _make_config(self._sources, settings)
         if weights is not None:
             config.weights = self._weights(self._by_source("weights", weights))
-        self._seed: int = config.seed
         self._ended = False
         self._engine = Engine(settings.get("transport"), settings.get("on_event"), kind="mixer")
         self._engine.open(config)
@@ -144,10 +144,14 @@ class Mixer(Generic[Key]):
             pruned = _feeds.Pruned(name, loader, pruner, start)
             return _Source(name, pruned, None, "drop" if cycles else on_end, unannounced=False)
 
-        length = lengths[key] if key in lengths else self._length_of(loader)
+        def measure() -> int | None:
+            return lengths[key] if key in lengths else self._length_of(loader)
+
+        with start(0):
+            length = measure()
         if length is not None:
             length = _convert.integer(f"the length of source '{name}'", length, range(2**63))
-        feed: _feeds.Feed = _feeds.Passes(name, loader, length, cycles, start)
+        feed: _feeds.Feed = _feeds.Passes(name, loader, measure, cycles, start)
         if isinstance(loader, Iterator):
             feed = _feeds.Stream(name, loader, must_last=cycles or length is not None)
         return _Source(name, feed, length, on_end, unannounced=length is None and not cycles)

@@ -121,6 +121,18 @@ def test_a_loader_that_falls_short_of_its_length_is_named():
         list(Mixer({"a": range(7)}, lengths={"a": 10}, on_end="drop"))
 
 
+def test_a_loaders_length_may_change_from_pass_to_pass():
+    class Varying(list):
+        def set_epoch(self, epoch):
+            self[:] = [epoch] * (4, 2, 6)[epoch]
+
+    mixer = Mixer({"a": Varying()}, steps=12)
+    before = list(itertools.islice(mixer, 7))
+    resumed = Mixer({"a": Varying()}, steps=12)
+    resumed.load_state_dict(mixer.state_dict())
+    assert [batch for batch, _ in before + list(resumed)] == [0] * 4 + [1] * 2 + [2] * 6
+
+
 def test_a_loaders_exception_loses_no_step():
     class Flaky(list):
         failures = 1
