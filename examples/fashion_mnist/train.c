@@ -69,6 +69,7 @@ static bh_status train_step(const run *self, int64_t first, int64_t count) {
     batch.signals = (const void *[]){correct};
     batch.signal_dtype = BH_UINT8;
     TRY(bh_pruner_observe(pruner, &batch, NULL));
+    progress_note_step(losses, count);
 
     /* The cursor counts the samples of all processes. */
     return bh_pruner_advance(pruner, count * peers_count());
