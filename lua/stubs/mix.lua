@@ -1,0 +1,31 @@
+---@meta
+-- Types for scripts that weigh a mixer's sources. docs/mixing.md has the details.
+
+---@class billhook.MixPolicy
+---@field help? string
+---@field params? table<string, billhook.Param>
+---@field weights? fun(ctx: billhook.MixContext, p: table<string, any>): billhook.MixWeights
+---@field migrate? fun(state: table, ctx: billhook.MixContext): table?
+
+---@alias billhook.MixWeights billhook.Column|table<string, number>
+
+---Columns and masks have a value for each source. Ids count from 0, in the order of the names.
+---@class billhook.MixContext
+---@field step integer steps taken so far
+---@field progress number the share of the run that is done
+---@field sources integer how many there are
+---@field names table<integer, string> each source's name, by its id
+---@field ids table<string, integer> each source's id, by its name
+---@field weight billhook.Column as the host gave it
+---@field chance billhook.Column of being drawn, until now
+---@field loss billhook.Column the mean over all ranks in the latest interval that had any
+---@field observed billhook.Column samples or tokens with a loss since the last call
+---@field taken billhook.Column batches so far
+---@field length billhook.Column batches in a pass; missing if unknown
+---@field active billhook.Mask was given a weight, and has not been dropped
+---@field state table lasts from call to call
+---@field share fun(self, share: number, count: number): integer
+---@field random fun(self, name?: string): billhook.Column
+---@field column fun(self, source?: number|billhook.Mask|fun(id: integer): number?): billhook.Column
+---@field mask fun(self, source: boolean|integer[]|fun(id: integer): boolean): billhook.Mask
+---@field log fun(self, name: string, value: any)
