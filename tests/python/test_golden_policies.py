@@ -17,6 +17,7 @@ RUNS = {
 }
 
 GOLDEN = {
+    "boundary": ("1b717a4f0fd07ef5", "614990fe25767a90", "3124fe9e8bc30693"),
     "balanced": ("2d97f3d2a9013dee", "20233693983101e9", "7dd83464fe18a69e"),
     "band": ("cdd57570411c3ff6", "34b2933fc6882c0d", "28cb864894868be8"),
     "forgetting": ("e77072174b0acf30", "5555e193c1ebe17f", "a5ac76284285ecfa"),

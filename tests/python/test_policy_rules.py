@@ -113,6 +113,31 @@ def band(books, weights, low=0.7, high=0.98, revisit=0.15, delta=0.8):
     assert weights[~outside].all()
 
 
+def boundary_chances(books, peak=2, revisit=0.15, decay=0.7, **_):
+    def chance(losses):
+        if not losses:
+            return 1
+        q, *later = np.exp(-np.maximum(losses, 0))
+        for each in later:
+            q = decay * q + (1 - decay) * each
+        return np.clip(peak * math.sqrt(q) * (1 - q) / (math.sqrt(1 / 3) * 2 / 3), revisit, 1)
+
+    return np.array([*map(chance, books.losses)])
+
+
+def assert_drawn_by(kept, chances):
+    """Within four standard deviations, and the one sample that an empty plan gets."""
+    assert abs(kept.sum() - chances.sum()) <= 4 * math.sqrt((chances * (1 - chances)).sum()) + 1
+
+
+def boundary(books, weights, unscored=0.5, early=0.2, late=1.5, **params):
+    chances = boundary_chances(books, **params)
+    weight = early + (late - early) * (books.epoch - 1) / EPOCHS if any(books.losses) else unscored
+    assert set(weights[weights > 0]) == {np.float32(weight)}
+    assert weights[chances == 1].all()
+    assert_drawn_by(weights > 0, chances)
+
+
 def heavy_tailed(samples):
     margins = np.random.default_rng(0).normal(3, 6, (EPOCHS, samples)).astype(np.float32)
     return np.log(1 + np.exp(-margins))
@@ -153,6 +178,9 @@ SETTINGS = [
     (band, {}),
     (band, {"low": 0, "high": 0.5, "revisit": 0.5, "delta": 1}),
     (band, {"low": 0.501, "high": 0.501, "revisit": 0}),
+    (boundary, {}),
+    (boundary, {"peak": 5, "decay": 0, "unscored": 1, "early": 2, "late": 0.1}),
+    (boundary, {"peak": 0, "revisit": 0}),
 ]
 
 
@@ -191,9 +219,16 @@ def test_hardest_takes_the_top_of_a_fresh_pool():
     assert 450 < (pools[-1] & pools[-2]).sum() < 530
 
 
-@pytest.mark.parametrize("policy", ["greedy", "forgetting", "band", "balanced"])
+def test_boundary_draws_each_sample_by_its_own_chance():
+    for books, weights in follow("boundary", heavy_tailed(10000), peak=1, revisit=0.05):
+        chances = boundary_chances(books, peak=1, revisit=0.05)
+        for ids in np.split(np.argsort(chances), 10):
+            assert_drawn_by(weights[ids] > 0, chances[ids])
+
+
+@pytest.mark.parametrize("policy", ["greedy", "forgetting", "band", "balanced", "boundary"])
 def test_the_random_part_is_fresh(policy):
-    losses = np.tile(np.linspace(0, 1, 4000), (EPOCHS, 1))
+    losses = np.tile(np.linspace(0, 1, 4000) ** 4, (EPOCHS, 1))
     easiest = [weights[:1000] > 0 for _, weights in follow(policy, losses)]
     assert (easiest[4] != easiest[5]).sum() > 0.7 * easiest[5].sum() > 0
 
