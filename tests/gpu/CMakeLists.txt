@@ -29,6 +29,7 @@ target_link_libraries(find_gpu PRIVATE billhook::billhook)
 add_library(on_cpu INTERFACE)
 target_link_libraries(on_cpu INTERFACE test_support)
 add_device_test(cpu test_conformance support/trial.c)
+add_device_test(cpu test_masks)
 
 if(NOT BILLHOOK_HAVE_CUDA)
     skip_device_tests("this build has no CUDA Toolkit")

@@ -5,6 +5,7 @@
 
 #include "base/dtype.h"
 #include "billhook/cuda.h"
+#include "billhook/sparsity.h"
 #include "gpu/support/place.h"
 
 #ifdef ON_EMULATED
@@ -33,12 +34,40 @@ static bool is_set(const uint8_t *bits, size_t bit) {
     return bits[bit / 8] >> bit % 8 & 1;
 }
 
+#ifdef ON_CPU
+
+/* The host's call takes a whole tensor's mask. */
+static void apply(mask_case sketch, void *values, const uint8_t *bits, size_t bytes) {
+    uint8_t *own = zeroed(bytes, 1);
+    for (size_t i = 0; i < sketch.count; i++)
+        own[i / 8] |= (uint8_t)(is_set(bits, sketch.first_bit + i) << i % 8);
+    const bh_tensor tensor = {.size = sizeof tensor,
+                              .name = "weights",
+                              .shape = (int64_t[]){(int64_t)sketch.count},
+                              .dimensions = 1,
+                              .dtype = sketch.dtype,
+                              .values = values};
+    const bh_tensor scalar = {.size = sizeof scalar, .name = "so that no mask is empty"};
+    bh_weight_mask *mask;
+    assert_int_equal(bh_weight_mask_new((const bh_tensor *[]){&scalar, &tensor}, 2, &mask, NULL),
+                     BH_OK);
+    assert_int_equal(bh_weight_mask_write(mask, tensor.name, own, (sketch.count + 7) / 8, NULL),
+                     BH_OK);
+    assert_int_equal(bh_weight_mask_apply(mask, &tensor, NULL), BH_OK);
+    bh_weight_mask_free(mask);
+    free(own);
+}
+
+#else
+
 static void apply(mask_case sketch, void *values, const uint8_t *bits, size_t bytes) {
     assert_int_equal(bh_cuda_apply_mask(0, values, sketch.dtype, (int64_t)sketch.count,
                                         place_array(bits, bytes, sketch.first_bit % 3),
                                         (int64_t)sketch.first_bit, place_stream(), NULL),
                      BH_OK);
 }
+
+#endif
 
 #define CHECK(...) check((mask_case){__VA_ARGS__})
 static void check(mask_case sketch) {
