@@ -33,6 +33,7 @@ from .meters import MetricLogger, MultiDataIterMetricLogger, SmoothedValue, init
 from .mix import Mixer, MixSettings, SourceStats
 from .pruner import Plan, Pruner, Stats
 from .settings import Settings
+from .sparsity import WeightMask, WeightPruner, WeightSettings
 from .transport import Transport
 
 __all__ = [
@@ -61,6 +62,9 @@ __all__ = [
     "Stats",
     "Transport",
     "TransportError",
+    "WeightMask",
+    "WeightPruner",
+    "WeightSettings",
     "describe_checkpoint",
     "describe_policy",
     "init_log",

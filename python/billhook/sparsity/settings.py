@@ -1,0 +1,75 @@
+"""A weight pruner's optional settings."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
+
+from .. import _convert, _library
+from .._abi.sparsity import SparsityConfig, Tensor
+from .._convert import StrPath
+from .._engine import EventCallback
+from ..errors import ArgumentError
+from ..settings import fill_config
+from ..transport import Transport
+from . import _tensors
+
+
+class WeightSettings(TypedDict, total=False):
+    """The keyword arguments of `WeightPruner`. Those without a comment are as in `Settings`."""
+
+    include: str | Sequence[str] | None
+    """Prune only tensors whose name contains one of these. Default: any name."""
+    exclude: str | Sequence[str] | None
+    """Never prune those whose name contains one of these, or "bias"."""
+    lower_is_better: bool | None
+    """Of the metric, as for a loss."""
+    policy: StrPath | None
+    """The default is "magnitude". Or "layerwise", or the path of a .lua file."""
+    params: Mapping[str, object] | None
+    policy_source: str | None
+    seed: int | None
+    watch: bool | None
+    time_limit: float | None
+    memory_limit: int | None
+    threads: int | None
+    scalar_only: bool | None
+    resuming: bool | None
+    event_log: StrPath | None
+    on_event: EventCallback | None
+    transport: Transport | None
+    sync_timeout: float | None
+
+
+def name_filter(settings: WeightSettings) -> tuple[list[str], list[str]]:
+    """What a name must contain one of, unless that is nothing, and what it must not."""
+    include = _parts("include", settings.get("include"))
+    return include, ["bias", *_parts("exclude", settings.get("exclude"))]
+
+
+def _parts(name: str, given: str | Sequence[str] | None) -> list[str]:
+    parts = [] if given is None else [given] if isinstance(given, str) else given
+    if not isinstance(parts, Sequence) or not all(isinstance(part, str) for part in parts):
+        raise TypeError(f"{name} must be a string or a list of strings, not {given!r}")
+    return list(parts)
+
+
+def _strings(name: str, parts: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
+    return (ctypes.c_char_p * len(parts))(*(_convert.string(name, part) for part in parts))
+
+
+def make_config(
+    tensors: Sequence[Tensor], final: float, rounds: int, settings: WeightSettings
+) -> SparsityConfig:
+    """All but the callbacks, which the `Engine` adds."""
+    config = SparsityConfig()
+    _library.function("bh_sparsity_config_init")(config, ctypes.sizeof(config))
+    fill_config(config, settings, WeightSettings.__annotations__)
+    config.tensors, config.tensor_count = _tensors.listed(tensors), len(tensors)
+    config.final_share = _convert.real("final", final)
+    config.rounds = _convert.integer("rounds", rounds)
+    include, exclude = name_filter(settings)
+    if not include and settings.get("include") is not None:
+        raise ArgumentError("include is empty, so it matches nothing: leave it out for any name")
+    config.include, config.include_count = _strings("include", include), len(include)
+    config.exclude, config.exclude_count = _strings("exclude", exclude), len(exclude)
+    return config
