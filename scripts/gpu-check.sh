@@ -58,7 +58,7 @@ pytorch() {
     local python=${PYTHON:-$root/.venv/bin/python}
     "$python" -c 'import pytest, torch; assert torch.cuda.is_available()' 2>/dev/null ||
         skip "$python lacks pytest or PyTorch with CUDA (make test-python installs both)" || return
-    "$python" -m pytest -m gpu "$root"/tests/python/test_torch_{cuda,ranks,update}.py
+    "$python" -m pytest -m gpu "$root"/tests/python/test_torch_*.py
 }
 
 benchmark() {

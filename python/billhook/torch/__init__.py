@@ -5,6 +5,7 @@ from .distributed import GroupTransport
 from .mix import Mixer
 from .pruner import Pruner
 from .schedule import ProgressLR, cosine, linear
+from .sparsity import SparseSharing, WeightPruner
 
 __all__ = [
     "Collate",
@@ -14,6 +15,8 @@ __all__ = [
     "PlanSampler",
     "ProgressLR",
     "Pruner",
+    "SparseSharing",
+    "WeightPruner",
     "cosine",
     "linear",
 ]

@@ -1,0 +1,126 @@
+"""One tensor's mask, applied wherever that tensor is and however it is laid out."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ... import _abi, _library
+from ...errors import ArgumentError, DeviceError
+from ...sparsity import WeightMask
+from ._model import describe
+
+_ENGINE_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
+
+Order = tuple[int, ...]
+
+
+@cache
+def _engine_reaches_gpus() -> bool:
+    try:
+        _library.call("bh_cuda_devices", None)
+    except DeviceError:
+        return False
+    return True
+
+
+class TensorMask:
+    """The engine masks memory in its order, so channels_last gets its own copy of the bits.
+
+    What the engine cannot reach, such as other accelerators, takes a byte a weight and PyTorch.
+    """
+
+    def __init__(self, mask: WeightMask, name: str) -> None:
+        self._name = name
+        self._shape = mask.shape(name)
+        self._whole = mask
+        self._reordered: dict[Order, WeightMask] = {tuple(range(len(self._shape))): mask}
+        self._on_gpu: dict[tuple[Order, torch.device], Tensor] = {}
+        self._pruned: dict[torch.device, Tensor] = {}
+
+    def apply(self, tensor: Tensor) -> None:
+        """Zeroes the pruned places."""
+        order = self._memory_order(tensor)
+        if order is None:
+            tensor.detach().masked_fill_(self._pruned_on(tensor.device), 0)
+            return
+        if tensor.is_cpu:
+            self._on_host("bh_weight_mask_apply", order, tensor)
+        else:
+            self._launch(order, tensor)
+        torch.autograd.graph.increment_version(tensor)
+
+    def restore(self, tensor: Tensor, saved: Tensor) -> None:
+        """Gives the pruned places their values from `saved`."""
+        order = self._memory_order(tensor)
+        saved = saved.to(tensor)
+        if order is not None and tensor.is_cpu and saved.stride() == tensor.stride():
+            self._on_host("bh_weight_mask_restore", order, tensor, saved.data_ptr())
+            torch.autograd.graph.increment_version(tensor)
+        else:
+            values = tensor.detach()
+            torch.where(self._pruned_on(tensor.device), saved, values, out=values)
+
+    def masked(self, gradient: Tensor) -> Tensor:
+        """A copy with zeros in the pruned places. Autograd may share the original with others."""
+        if gradient.is_sparse:
+            gradient = gradient.coalesce()
+            pruned = self._pruned_on(gradient.device)[tuple(gradient.indices())]
+            values = gradient.values().masked_fill(pruned, 0)
+            return torch.sparse_coo_tensor(
+                gradient.indices(), values, gradient.shape, check_invariants=False
+            )
+        if gradient.requires_grad:  # for a second derivative
+            return gradient.masked_fill(self._pruned_on(gradient.device), 0)
+        copy = gradient.clone()
+        self.apply(copy)
+        return copy
+
+    def _memory_order(self, tensor: Tensor) -> Order | None:
+        """Its dimensions, outermost first; None if the engine cannot work on it."""
+        if tensor.shape != self._shape:
+            raise ArgumentError(
+                f"{self._name!r} has changed its shape from {self._shape} to {tuple(tensor.shape)}"
+            )
+        in_reach = tensor.is_cpu or (tensor.is_cuda and _engine_reaches_gpus())
+        if not in_reach or tensor.dtype not in _ENGINE_DTYPES:
+            return None
+        if tensor.is_contiguous():
+            return tuple(range(tensor.ndim))
+        order = tuple(sorted(range(tensor.ndim), key=tensor.stride, reverse=True))
+        return order if tensor.detach().permute(order).is_contiguous() else None
+
+    def _in_order(self, order: Order) -> WeightMask:
+        if order not in self._reordered:
+            kept = self._whole[self._name].transpose(order)
+            self._reordered[order] = WeightMask({self._name: kept})
+        return self._reordered[order]
+
+    def _on_host(self, function: str, order: Order, tensor: Tensor, *others: object) -> None:
+        as_stored = describe(self._name, tensor.detach().permute(order))
+        self._in_order(order)._call(function, as_stored, *others)
+
+    def _launch(self, order: Order, tensor: Tensor) -> None:
+        device = tensor.device
+        if (order, device) not in self._on_gpu:
+            bits = self._in_order(order).bits(self._name)
+            self._on_gpu[order, device] = torch.from_numpy(bits).to(device)
+        _library.call(
+            "bh_cuda_apply_mask",
+            device.index,
+            tensor.data_ptr(),
+            _abi.DTYPES[str(tensor.dtype).removeprefix("torch.")],
+            tensor.numel(),
+            self._on_gpu[order, device].data_ptr(),
+            0,
+            torch.cuda.current_stream(device).cuda_stream,
+        )
+
+    def _pruned_on(self, device: torch.device) -> Tensor:
+        if device not in self._pruned:
+            self._pruned[device] = (
+                torch.from_numpy(self._whole[self._name]).logical_not().to(device)
+            )
+        return self._pruned[device]

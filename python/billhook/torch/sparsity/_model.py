@@ -1,0 +1,140 @@
+"""A module's parameters and buffers: finding them, each once, and showing them to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..._abi import sparsity as abi
+from ...errors import ArgumentError
+from ...sparsity import _tensors
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """Where a module keeps a tensor. Moving or loading a model may put another object there."""
+
+    name: str
+    module: nn.Module
+    table: dict[str, Any]  # the module's own, of parameters or buffers
+    key: str
+
+    @property
+    def tensor(self) -> Tensor:
+        found: Tensor = self.table[self.key]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Weight:
+    """One tensor, with several slots if it is tied. It goes by the name of the first."""
+
+    slots: list[Slot]
+    dtype: torch.dtype  # at first, which is what the engine goes on seeing
+
+    @property
+    def name(self) -> str:
+        return self.slots[0].name
+
+    @property
+    def tensor(self) -> Tensor:
+        return self.slots[0].tensor
+
+    def distinct_slots(self) -> list[Slot]:
+        """Tied parameters are mostly one object, but may be several that share their memory."""
+        return list({id(slot.tensor): slot for slot in self.slots}.values())
+
+    def stage(self) -> Tensor:
+        """Its values as the engine takes them: the tensor itself if it is so, or else a copy."""
+        now = self.tensor.dtype
+        if torch.promote_types(now, self.dtype) != self.dtype:
+            raise ArgumentError(
+                f"{self.name!r} has gone from {self.dtype} to {now}, whose values the snapshot "
+                f"cannot hold: convert the model before opening the pruner"
+            )
+        return self.tensor.detach().to("cpu", self.dtype).contiguous()
+
+    def take(self, staged: Tensor) -> None:
+        for slot in self.distinct_slots():
+            slot.tensor.detach().copy_(staged)
+
+
+def describe(name: str, values: Tensor, *, lend: bool = True) -> abi.Tensor:
+    dtype = str(values.dtype).removeprefix("torch.")
+    address = values.data_ptr() if lend else 0
+    return _tensors.describe(name, values.shape, dtype, values.element_size(), address)
+
+
+def unwrap(model: object) -> nn.Module:
+    """Without DDP and torch.compile, so that names and files do not depend on them."""
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
+    if isinstance(model, nn.parallel.DistributedDataParallel | nn.DataParallel):
+        return unwrap(model.module)
+    return unwrap(model._modules["_orig_mod"]) if "_orig_mod" in model._modules else model
+
+
+def find_weights(model: nn.Module, name_order: Callable[[str], Any] = lambda _: 0) -> list[Weight]:
+    """All parameters and lasting buffers. A tied one's names are sorted by `name_order`."""
+    ties: dict[Hashable, list[Slot]] = {}
+    for slot in _slots(model):
+        _require_ordinary(slot)
+        tensor = slot.tensor
+        place = (tensor.device, tensor.data_ptr()) if tensor.numel() else id(tensor)
+        tied = ties.setdefault(place, [])
+        if tied and _layout(tied[0].tensor) != _layout(tensor):
+            raise ArgumentError(
+                f"{tied[0].name!r} and {slot.name!r} are different views of the same memory: tie "
+                f"weights by using one parameter for both"
+            )
+        tied.append(slot)
+    return [
+        Weight(sorted(slots, key=lambda slot: name_order(slot.name)), slots[0].tensor.dtype)
+        for slots in ties.values()
+    ]
+
+
+def _slots(model: nn.Module) -> Iterator[Slot]:
+    for prefix, module in model.named_modules(remove_duplicate=False):
+        for table in (module._parameters, module._buffers):
+            for key, tensor in table.items():
+                if tensor is not None and key not in module._non_persistent_buffers_set:
+                    yield Slot(f"{prefix}.{key}" if prefix else key, module, table, key)
+
+
+def _layout(tensor: Tensor) -> object:
+    return tensor.dtype, tensor.shape, tensor.stride()
+
+
+def _require_ordinary(slot: Slot) -> None:
+    tensor = slot.tensor
+    if nn.parameter.is_lazy(tensor) or tensor.is_meta:
+        raise ArgumentError(f"{slot.name!r} has no values yet: initialise the model first")
+    if tensor.layout != torch.strided or hasattr(tensor, "__tensor_flatten__"):
+        raise ArgumentError(
+            f"{slot.name!r} is sparse, sharded or quantised, but weight pruning needs whole, dense "
+            f"tensors on each rank"
+        )
+
+
+def require_fit(model: nn.Module, state: object, source: str) -> None:
+    """load_state_dict would only complain once it had loaded the tensors that do fit."""
+    if not isinstance(state, Mapping):
+        raise ArgumentError(f"{source} must be a state_dict, not {type(state).__name__}")
+    own = model.state_dict()
+    if extra := [name for name in state if name not in own]:
+        raise ArgumentError(f"{source} have {extra[0]!r}, which the model lacks")
+    for name, tensor in own.items():
+        if name not in state:
+            raise ArgumentError(f"{source} lack the model's {name!r}")
+        if isinstance(tensor, Tensor) and not isinstance(state[name], Tensor):
+            raise ArgumentError(f"{source} have no tensor for {name!r}")
+        if isinstance(tensor, Tensor) and state[name].shape != tensor.shape:
+            raise ArgumentError(
+                f"{source} have the shape {tuple(state[name].shape)} for {name!r}, "
+                f"not {tuple(tensor.shape)}"
+            )

@@ -1,0 +1,353 @@
+"""The weight pruner, on a module."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
+
+import torch
+from torch import Tensor, nn
+
+from ..._convert import StrPath
+from ...errors import OrderError
+from ...sparsity import Round, Sweep, WeightSettings
+from ...sparsity._base import BaseWeightPruner, as_metric
+from ...sparsity.mask import MaskSource, as_mask
+from ...sparsity.settings import name_filter
+from ..distributed import GroupTransport, choose_transport
+from . import _folder, _guards
+from ._masking import TensorMask
+from ._model import Weight, describe, find_weights, require_fit, unwrap
+from ._ranks import Ranks, tell
+
+if TYPE_CHECKING:
+    from torch.distributed import ProcessGroup
+    from typing_extensions import Unpack
+
+Model = TypeVar("Model", bound=nn.Module)
+
+_NOT_COPIED = ("event_log", "on_event", "transport")
+
+
+class ScalarWriter(Protocol):
+    """Such as TensorBoard's SummaryWriter."""
+
+    def add_scalar(self, tag: str, value: float, step: int, /) -> object: ...
+
+
+class _KeepAtZero(_guards.Guard):
+    def __init__(self, mask: TensorMask) -> None:
+        self._mask = mask
+
+    def mask_gradient(self, gradient: Tensor) -> Tensor:
+        return self._mask.masked(gradient)
+
+    def begin_step(self, parameter: Tensor) -> _guards.Finish:
+        return partial(self._mask.apply, parameter)
+
+
+class WeightPruner(BaseWeightPruner, Generic[Model]):
+    """Takes a model down to the share `final` of its weights, in rounds.
+
+        sparse = billhook.torch.WeightPruner(model, final=0.1, rounds=10, folder="run")
+        print(sparse.run(train, evaluate))
+
+    It prunes the trainable parameters whose names pass `include` and `exclude`; for those and the
+    rest see `WeightSettings`. Pruned weights and their gradients stay zero under any optimiser
+    until `close`, or until another pruner takes the model over.
+
+    `weights` and `mask` are to start from, and may be files. Rounds are saved in `folder`, and if
+    that holds a run already, the model and the pruner go on from there. `quiet` leaves out the line
+    on standard error that says so, or what a mask has left.
+
+    Once torch.distributed is initialised, all ranks (or those of `group`) prune together, and must
+    all make the calls marked collective, this one included. Only rank 0 reads and writes.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        final: float = 0.1,
+        rounds: int = 10,
+        weights: Mapping[str, Any] | StrPath | None = None,
+        mask: MaskSource | None = None,
+        folder: StrPath | None = None,
+        writer: ScalarWriter | None = None,
+        quiet: bool = False,
+        group: ProcessGroup | None = None,
+        **settings: Unpack[WeightSettings],
+    ) -> None:
+        if writer is not None and not hasattr(writer, "add_scalar"):
+            raise TypeError(f"writer must have add_scalar, as a SummaryWriter does: {writer!r}")
+        self.model = model
+        self._module = unwrap(model)
+        self._all = find_weights(self._module, partial(_name_order, *name_filter(settings)))
+        self._dense = {each.name for each in self._all if not _is_trainable(each.tensor)}
+        self._schedule = final, rounds
+        self._settings = {k: v for k, v in settings.items() if k not in _NOT_COPIED}
+        self._folder = None if folder is None else _folder.RunFolder(folder)
+        self._own_transport = choose_transport(group, settings)
+        transport = settings.get("transport")
+        self._ranks = Ranks(transport.group if isinstance(transport, GroupTransport) else None)
+        self._writer = writer if self._ranks.rank == 0 else None
+
+        run = self._ranks.first(self._folder.load_run) if self._folder else None
+        if run is None:
+            self._open_engine(settings)
+            self._start(weights, mask)
+        else:
+            self._open_engine({**settings, "resuming": True})
+            self._resume(run)
+        if self._folder and run and not quiet:
+            tell(f"resuming {self._folder.path} after round {self.round}: {self.mask}")
+        elif mask is not None and not quiet:
+            tell(f"starting from a mask: {self.mask}")
+
+    def _open_engine(self, settings: WeightSettings) -> None:
+        tensors = []
+        for each in self._all:
+            like = torch.empty(each.tensor.shape, dtype=each.dtype, device="meta")
+            tensors.append(describe(each.name, like, lend=False))
+            tensors[-1].dense = each.name in self._dense
+        self._open(tensors, *self._schedule, settings)
+        chosen = self.mask
+        self._chosen = [each for each in self._all if each.name in chosen]
+        self._guards: dict[Weight, _guards.Guard] = {}
+        self._finished: list[int] = []  # the rounds that have been trained
+        self._saved_generators: list[dict[str, Any]] = []  # by rank
+
+    def _start(self, weights: Mapping[str, Any] | StrPath | None, mask: MaskSource | None) -> None:
+        """The model is only touched once both have been found to fit."""
+        if mask is not None:
+            self._narrow(self._ranks.first(partial(as_mask, mask)))
+        if weights is not None:
+            if not isinstance(weights, Mapping):
+                weights = self._ranks.first(partial(_folder.read, weights))
+            require_fit(self._module, weights, "the starting weights")
+            self._module.load_state_dict(weights)
+        self.snapshot()
+        self.apply()
+
+    def _resume(self, run: Mapping[str, Any]) -> None:
+        require_fit(self._module, run["model"], "the weights of the saved run")
+        self.load_state_dict(run["pruner"])
+        self._module.load_state_dict(run["model"])
+        self._saved_generators = run["generators"]
+
+    def close(self) -> None:
+        """Lets go of the model, whose pruned weights may then grow back."""
+        for weight, guard in self._guards.items():
+            _guards.release(weight, only=guard)
+        super().close()
+        if self._own_transport:
+            self._own_transport.destroy()
+            self._own_transport = None
+
+    # ---- One round at a time ---------------------------------------------------------------------
+
+    @property
+    def weights(self) -> dict[str, Tensor]:
+        """The chosen parameters, by the names that masks and `attach` use."""
+        return {each.name: each.tensor for each in self._chosen}
+
+    def prune(self) -> Round | None:
+        """Collective. Zeroes the next round's weights; None once all rounds are done."""
+        before = self.round
+        try:
+            pruned = super().prune()
+        finally:
+            if self.round != before:  # also if a warning was raised as an error
+                self.apply()
+        if pruned:
+            self._write_scalars(pruned.round, remaining=pruned.share, cutoff=pruned.cutoff)
+        return pruned
+
+    def snapshot(self) -> None:
+        """Collective. Makes the model as it is now the point to rewind to, in place of its start.
+
+        As in DDP, rank 0's model counts.
+        """
+        with self._lent(self._ranks.first(partial(_stage, self._all))):
+            self._run("bh_sparsity_snapshot")
+
+    def rewind(self) -> None:
+        """Takes all parameters and buffers back to the snapshot, with pruned weights at zero."""
+        staged = _stage(self._all)
+        with self._lent(staged):
+            super().rewind()
+        for each in self._all:
+            each.take(staged[each.name])
+        self._module.zero_grad()
+        self.apply()
+
+    def apply(self) -> None:
+        """Zeroes the pruned weights and keeps them so. Call it after loading other weights."""
+        whole = self.mask
+        torch.clear_autocast_cache()
+        for weight in self._chosen:
+            if whole.remaining(weight.name) == whole.weights(weight.name):
+                _guards.release(weight)
+                continue
+            mask = TensorMask(whole, weight.name)
+            self._guards[weight] = _KeepAtZero(mask)
+            _guards.set_guard(weight, self._guards[weight])
+            for parameter in (slot.tensor for slot in weight.distinct_slots()):
+                mask.apply(parameter)
+                if parameter.grad is not None:
+                    parameter.grad = mask.masked(parameter.grad)
+
+    def record(self, metric: float | Tensor, round: int | None = None) -> Round:
+        """Notes and logs how well the model did once trained, in this round or an earlier one."""
+        result = super().record(as_metric(metric), round)
+        if result.cutoff is None:  # no prune has written this round's share
+            self._write_scalars(result.round, remaining=result.share)
+        self._write_scalars(result.round, metric=result.metric)
+        return result
+
+    def _write_scalars(self, round: int, **values: float | None) -> None:
+        for name, value in values.items():
+            if self._writer is not None and value is not None:
+                self._writer.add_scalar(f"sparsity/{name}", value, round)
+
+    @contextmanager
+    def _lend(self, *, everything: bool) -> Iterator[None]:
+        with self._lent(_stage(self._all if everything else self._chosen)):
+            yield
+
+    @contextmanager
+    def _lent(self, staged: Mapping[str, Tensor]) -> Iterator[None]:
+        try:
+            for name, values in staged.items():
+                self._engine.call("bh_sparsity_move", describe(name, values))
+            yield
+        finally:
+            for name, values in staged.items():
+                self._engine.call("bh_sparsity_move", describe(name, values, lend=False))
+
+    # ---- All rounds ------------------------------------------------------------------------------
+
+    def rounds(self, *, rewind: bool = True) -> Iterator[int]:
+        """Collective. Yields each round that is still to be trained, and saves it afterwards.
+
+        Between two it prunes and rewinds. A resumed run gets back the state of Python's, NumPy's
+        and PyTorch's global generators here, so that it ends as an unbroken one would.
+        """
+        if self._ranks.rank < len(self._saved_generators):
+            _folder.set_random_state(self._saved_generators[self._ranks.rank])
+        self._saved_generators = []
+        while True:
+            if self.round in self._finished:
+                if not self.prune():
+                    return
+                if rewind:
+                    self.rewind()
+            with _keeping_modes(self.model):
+                yield self.round
+            self._finish_round()
+
+    def run(
+        self,
+        train: Callable[[Model], object],
+        evaluate: Callable[[Model], float | Tensor],
+        *,
+        rewind: bool = True,
+    ) -> Sweep:
+        """Collective. Trains and evaluates the model in all `rounds`. Rank 0's metric counts."""
+        for _ in self.rounds(rewind=rewind):
+            train(self.model)
+            self.record(self._evaluate(evaluate))
+        return self.results()
+
+    def sweep(self, evaluate: Callable[[Model], float | Tensor], *, tolerance: float = 0) -> Sweep:
+        """Collective. Evaluates each saved round anew, for `results`, and restores the model."""
+        if self._folder is None or not self._finished:
+            raise OrderError("there are no saved rounds to sweep: give a folder, and run first")
+        metrics = {}
+        original = copy.deepcopy(self._module.state_dict())
+        try:
+            for round in self._finished:
+                path = self._folder.weights_of(round)
+                weights = self._ranks.first(partial(_folder.read, path))
+                require_fit(self._module, weights, f"the weights in {path}")
+                self._module.load_state_dict(weights)
+                metrics[round] = self._evaluate(evaluate)
+        finally:
+            self._module.load_state_dict(original)
+        for round, metric in metrics.items():
+            self._write_scalars(round, sweep=super().record(metric, round).metric)
+        return self.results(tolerance)
+
+    def _evaluate(self, evaluate: Callable[[Model], float | Tensor]) -> float:
+        with _keeping_modes(self.model):
+            metric = evaluate(self.model.eval())
+        return self._ranks.first(partial(as_metric, metric))
+
+    def _finish_round(self) -> None:
+        finished = [*self._finished, self.round]
+        if self._folder:
+            generators = self._ranks.gather(_folder.random_state())
+            self._ranks.first(partial(self._save, self._folder, finished, generators))
+        self._finished = finished
+
+    def _save(self, folder: _folder.RunFolder, finished: list[int], generators: object) -> None:
+        weights = self._module.state_dict()
+        folder.save_round(self.round, weights, self.mask)
+        state = {**self.state_dict(), "finished": finished}
+        folder.save_run({"model": weights, "pruner": state, "generators": generators})
+
+    # ---- Checkpoints and copies ------------------------------------------------------------------
+
+    def state_dict(self) -> dict[str, Any]:
+        """The mask, rounds, snapshot, script and attached scores. Save the model beside it."""
+        state = super().state_dict()
+        return {
+            "checkpoint": torch.from_numpy(state["checkpoint"]),
+            "columns": {
+                name: {tensor: torch.from_numpy(values) for tensor, values in column.items()}
+                for name, column in state["columns"].items()
+            },
+            "finished": list(self._finished),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._finished = list(state.get("finished", ()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has a model of its own, and no folder, log, writer or other ranks."""
+        kept = ("model", "_module", "_all", "_dense", "_schedule", "_settings")
+        return {"state": self.state_dict(), **{name: getattr(self, name) for name in kept}}
+
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        state = pickled.pop("state")
+        vars(self).update(pickled)
+        self._folder = self._writer = self._own_transport = None
+        self._ranks = Ranks(None)
+        self._open_engine(cast(WeightSettings, {**self._settings, "resuming": True}))
+        self.load_state_dict(state)
+
+
+def _is_trainable(tensor: Tensor) -> bool:
+    return isinstance(tensor, nn.Parameter) and tensor.requires_grad
+
+
+def _name_order(include: list[str], exclude: list[str], name: str) -> tuple[bool, bool]:
+    """A tied weight is excluded by any of its names, and else included by any."""
+    return not any(part in name for part in exclude), not any(part in name for part in include)
+
+
+def _stage(weights: Iterable[Weight]) -> dict[str, Tensor]:
+    return {each.name: each.stage() for each in weights}
+
+
+@contextmanager
+def _keeping_modes(model: nn.Module) -> Iterator[None]:
+    """If a round could leave the model in eval() for the next, a resumed run would differ."""
+    modes = {module: module.training for module in model.modules()}
+    yield
+    for module, training in modes.items():
+        module.training = training
