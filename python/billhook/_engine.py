@@ -12,9 +12,9 @@ import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any, TypeVar
@@ -127,6 +127,13 @@ class Engine:
                 error = _library.function(f"{self._prefix}_error")(self._pointer)
                 raise self._failure(error.contents)
             return result
+
+    @contextmanager
+    def held(self) -> Iterator[ctypes.c_void_p]:
+        """The handle, which no other thread can use or close meanwhile."""
+        with self._lock:
+            self._require_usable()
+            yield self._pointer
 
     def _require_usable(self) -> None:
         if not self._pointer:

@@ -15,6 +15,7 @@ from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
 from .errors import ArgumentError, CheckpointError
+from .packing import Packer, Packing
 from .settings import Settings, make_config
 
 if TYPE_CHECKING:
@@ -88,6 +89,8 @@ class Pruner:
         self._signals = tuple(settings.get("signals") or ())
         self._expects_means: bool = config.score_decay > 0
         self._plan: Plan | None = None
+        self._packing: Packing | None = None
+        self._packer: Packer | None = None  # a sampler's, which packs each plan as it is made
         self._unclaimed = False  # the plan was made, but `plan` has not returned it
         self._pending = 0  # samples reported since the cursor last moved, over all shards
         self._engine = Engine(settings.get("transport"), settings.get("on_event"))
@@ -151,6 +154,7 @@ class Pruner:
         made = _abi.Plan(ctypes.sizeof(_abi.Plan))
         done = self._engine.call("bh_pruner_plan", made) == _abi.DONE
         self._plan, self._pending, self._unclaimed = None, 0, True
+        self._packing = None
         if not done:
             ids, weights = self.read(0, made.count)
             self._plan = Plan(
@@ -163,6 +167,8 @@ class Pruner:
                 digest=made.digest,
                 start=made.start,
             )
+            if self._packer:
+                self.pack(self._packer)
 
     def read(self, first: int, count: int) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The ids and weights at `count` of this shard's positions in the current plan."""
@@ -175,6 +181,35 @@ class Pruner:
     def interrupt(self) -> None:
         """Stops the script that another thread is waiting for, which gets `InterruptError`."""
         self._engine.interrupt()
+
+    # ---- Packing ---------------------------------------------------------------------------------
+
+    def pack(self, packer: Packer) -> Packing:
+        """Collective. Packs what is left of the current plan, to be trained on in place of its ids.
+
+        With several shards, each report of a pack then stands for one step of all ranks, however
+        many samples that has. After a load, the same packer goes on in the same packs.
+        """
+        if not isinstance(packer, Packer):
+            raise TypeError(f"packer must be a billhook.Packer, not {type(packer).__name__}")
+
+        def work() -> Packing:
+            self._packing = packer._pack_plan(self._engine)
+            return self._packing
+
+        return self._engine.run(work)
+
+    @property
+    def current_packing(self) -> Packing | None:
+        """That of the current plan, if it has been packed."""
+        return self._packing
+
+    def _packed_step(self, ahead: int = 0) -> int:
+        """The step of the packing that the cursor is in, or would be `ahead` samples further."""
+        assert self._plan is not None
+        assert self._packing is not None
+        done = self.stats.cursor + ahead - (self._plan.kept - self._packing.samples)
+        return int(self._packing.step_offsets.searchsorted(done, "right")) - 1
 
     # ---- Reporting -------------------------------------------------------------------------------
 
@@ -196,8 +231,8 @@ class Pruner:
         tokens with len(ids) + 1 `offsets`. Tokens are averaged over those that are unmasked.
         `epoch` has the batch checked to be from that plan, and `weights_out` gets its weights.
 
-        The cursor moves by len(ids) x shards. Under accumulation or packing, pass advance=False
-        and call `advance` after each optimiser step.
+        The cursor moves by len(ids) x shards, or over one step of a packed plan. Under
+        accumulation, pass advance=False and call `advance` after each optimiser step.
         """
         batch = HostBatch(ids, losses, mask, offsets)
         if signals:
@@ -243,7 +278,7 @@ class Pruner:
     def advance(self, samples: int | None = None) -> None:
         """Moves the cursor over one optimiser step's samples, counted over all shards.
 
-        The default is shards x the samples reported with advance=False since the last call.
+        The default covers the batches reported with advance=False since the last call.
         """
         self._move(self._pending if samples is None else _convert.integer("samples", samples))
         self._pending = 0
@@ -263,10 +298,15 @@ class Pruner:
         )
 
     def _count(self, reported: int, advance: bool) -> None:
+        samples = reported * self._shards
+        if self._packing is not None and self._shards > 1:
+            bounds, step = self._packing.step_offsets, self._packed_step(self._pending)
+            if step < self._packing.steps:  # or the engine will refuse
+                samples = int(bounds[step + 1] - bounds[step])
         if advance:
-            self._move(reported * self._shards)
+            self._move(samples)
         else:
-            self._pending += reported * self._shards
+            self._pending += samples
 
     def _move(self, samples: int) -> None:
         try:
@@ -412,6 +452,7 @@ class Pruner:
         def work() -> None:
             self._engine.call(function, *source, _abi.LOAD_NEW_SCHEDULE if new_schedule else 0)
             self._plan, self._pending, self._unclaimed = None, 0, False
+            self._packing = None
 
         self._engine.run(work)
 

@@ -134,11 +134,14 @@ class _PlanIterator(Iterator[int]):
         return {"spent": self._pruner.stats.spent}
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
-        stats = self._pruner.stats
-        if stats.spent < state["spent"]:
-            raise OrderError(
-                f"the loader was saved after {state['spent']} samples, but the pruner is at "
-                f"{stats.spent}: save and load the pruner's state_dict as well"
-            )
+        require_loaded(self._pruner, state)
         if self._plan:
-            self._seek(-((self._plan.start - stats.cursor) // self._pruner.shards))
+            self._seek(-((self._plan.start - self._pruner.stats.cursor) // self._pruner.shards))
+
+
+def require_loaded(pruner: Pruner, loader_state: Mapping[str, int]) -> None:
+    if (spent := pruner.stats.spent) < loader_state["spent"]:
+        raise OrderError(
+            f"the loader was saved after {loader_state['spent']} samples, but the pruner is at "
+            f"{spent}: save and load the pruner's state_dict as well"
+        )

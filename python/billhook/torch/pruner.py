@@ -102,8 +102,9 @@ class Pruner(base.Pruner, Generic[Sample]):
         tokens with len(ids) + 1 `offsets`. The result is the weighted sum over the number of
         samples or unmasked tokens, or over `count`: under accumulation, that of the whole step.
 
-        The cursor moves by len(ids) x shards, unless `advance` is False or the pruner follows an
-        optimiser. CUDA losses are recorded on the current stream, without waiting for it.
+        The cursor moves by len(ids) x shards, or over one step of a packed plan, unless `advance`
+        is False or the pruner follows an optimiser. CUDA losses are recorded on the current stream,
+        without waiting for it.
         """
         if count is not None:
             _check_count(count)
