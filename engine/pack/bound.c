@@ -1,6 +1,5 @@
 /* Tokens and tiles each give bounds of their own. Beside the plain total, they come from rounding
- * sizes in ways that keep every valid pack valid: the dual feasible functions of Fekete and
- * Schepers, "New classes of fast lower bounds for bin packing problems", 2001. */
+ * sizes in ways that keep every valid pack valid, which are known as dual feasible functions. */
 #include "pack/bound.h"
 
 enum {

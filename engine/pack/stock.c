@@ -33,9 +33,10 @@ static void sort_by_slant(bh_stock *stock, const bh_piece *pieces, size_t count)
     }
     uint16_t shelf_of[SLANTS + 1];
     double before = 0;
-    for (size_t slant = 0; slant <= SLANTS; before += loads[slant++]) {
+    for (size_t slant = 0; slant <= SLANTS; slant++) {
         const uint16_t shelf = (uint16_t)(BH_SHELVES * (before + loads[slant] / 2) / total);
         shelf_of[slant] = shelf < BH_SHELVES ? shelf : BH_SHELVES - 1;
+        before += loads[slant];
     }
     for (size_t i = 0; i < count; i++)
         stock->spots[i].shelf = shelf_of[stock->spots[i].shelf];

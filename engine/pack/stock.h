@@ -6,7 +6,7 @@
 #include "pack/shelf.h"
 
 enum {
-    /* With 2, many tile counts pack 0.3% worse. With 8, planning takes half as long again. */
+    /* Of 2, 3, 5 and 8, this made the fewest packs over 15 shapes of data, and more are slower. */
     BH_SHELVES = 3,
     BH_STOCK_ROOM = BH_SHELF_ROOM
 };

@@ -10,8 +10,8 @@
 #include "pack/trade.h"
 
 enum {
-    /* Room that cannot be used counts this much more than room that still can. At 0 the mixed
-     * shapes of bench/pack.py take up to 8% more packs; from 1 to 5 there is little difference. */
+    /* Room that cannot be used counts this much more than room that still can. At 0, mixed text and
+     * images took up to 8% more packs; from 1 to 5 there was little difference. */
     STRANDED_WEIGHT = 2,
 
     /* Random pieces must leave room for this many of the largest. At 1, up to 1% more packs. */

@@ -126,7 +126,8 @@ static void rank_by_fill(bh_ranked *ranked, size_t count, const bh_pack *list, b
 
 /* ---- Emptying -------------------------------------------------------------------------------- */
 
-/* More of any of these saves under 0.1% of the packs on the shapes of bench/pack.py. */
+/* Twice the tries save 1% of the packs where tiles and tokens are unrelated, and under 0.4%
+ * elsewhere, for a sixth more time. */
 enum {
     ROUNDS = 24,
     PATIENCE = 2,     /* rounds in a row that empty no pack */

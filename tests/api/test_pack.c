@@ -85,8 +85,8 @@ TEST(few_samples_meet_again_in_the_next_epoch) {
 }
 
 TEST(neither_steps_nor_ranks_drift_from_short_to_long) {
-    for (int order = 0; order <= BH_ORDER_LENGTH_GROUP; order++)
-        for (int method = 0; method <= BH_PACK_PADDED; method++) {
+    for (bh_pack_order order = 0; order <= BH_ORDER_LENGTH_GROUP; order++)
+        for (bh_pack_method method = 0; method <= BH_PACK_PADDED; method++) {
             packed *job = packed_open(
                 SHAPE_IMAGES, .samples = 16000, .ranks = 2, .max_tokens = 4096, .max_tiles = 9,
                 .method = method, .order = order, .batch_size = method == BH_PACK_PADDED ? 2 : 0);
@@ -212,7 +212,7 @@ TEST(a_step_has_one_group_unless_that_is_too_small_to_fill_it) {
 }
 
 TEST(a_ranks_parts_are_of_similar_length_in_any_order) {
-    for (int order = 0; order <= BH_ORDER_LENGTH_GROUP; order++) {
+    for (bh_pack_order order = 0; order <= BH_ORDER_LENGTH_GROUP; order++) {
         packed *job = packed_open(SHAPE_IMAGES, .samples = 20000, .max_tokens = 4096,
                                   .max_tiles = 9, .ranks = 2, .parts = 4, .order = order);
         packed_pack(job, 1);

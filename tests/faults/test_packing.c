@@ -75,8 +75,8 @@ static void sweep(stage *self, bh_status (*act)(stage *)) {
 }
 
 TEST(a_packer_is_left_as_it_was) {
-    for (int method = 0; method <= BH_PACK_PADDED; method++)
-        for (int order = 0; order <= BH_ORDER_LENGTH_GROUP; order++) {
+    for (bh_pack_method method = 0; method <= BH_PACK_PADDED; method++)
+        for (bh_pack_order order = 0; order <= BH_ORDER_LENGTH_GROUP; order++) {
             const bool padded = method == BH_PACK_PADDED;
             stage self = {
                 .job = packed_open(SHAPE_MIXED, .samples = 200, .max_tokens = 4096, .max_tiles = 12,
