@@ -31,6 +31,7 @@ from .errors import (
 )
 from .meters import MetricLogger, MultiDataIterMetricLogger, SmoothedValue, init_log
 from .mix import Mixer, MixSettings, SourceStats
+from .packing import Limits, Pack, Packer, Packing, PackSettings
 from .pruner import Plan, Pruner, Stats
 from .settings import Settings
 from .sparsity import WeightMask, WeightPruner, WeightSettings
@@ -43,12 +44,17 @@ __all__ = [
     "Error",
     "FileError",
     "InterruptError",
+    "Limits",
     "MetricLogger",
     "MixSettings",
     "Mixer",
     "MultiDataIterMetricLogger",
     "OrderError",
     "OutOfMemoryError",
+    "Pack",
+    "PackSettings",
+    "Packer",
+    "Packing",
     "ParamInfo",
     "Plan",
     "PolicyError",

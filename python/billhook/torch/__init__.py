@@ -3,6 +3,8 @@
 from .data import Collate, IndexedDataset, PlanSampler
 from .distributed import GroupTransport
 from .mix import Mixer
+from .packed_batch import PackCollate, PackedBatch
+from .packing import PackSampler, mean_count
 from .pruner import Pruner
 from .schedule import ProgressLR, cosine, linear
 from .sparsity import SparseSharing, WeightPruner
@@ -12,6 +14,9 @@ __all__ = [
     "GroupTransport",
     "IndexedDataset",
     "Mixer",
+    "PackCollate",
+    "PackSampler",
+    "PackedBatch",
     "PlanSampler",
     "ProgressLR",
     "Pruner",
@@ -19,4 +24,5 @@ __all__ = [
     "WeightPruner",
     "cosine",
     "linear",
+    "mean_count",
 ]
