@@ -27,8 +27,7 @@ static void draw_row(const canvas *page, const entry *run, const value_names *na
     const phrase settings = name_settings(told);
     html(page, "<tr><th scope=\"row\"><a href=\"#run-%zu\">", run->number);
     draw_run_name(page, run);
-    html(page, "</a></th><td class=\"words\" data-column=\"Setting\">%s</td>",
-         *settings.text ? settings.text : "–");
+    html(page, "</a></th><td class=\"words\" data-column=\"Setting\">%s</td>", settings.text);
     for (const fact *each = told->kind->facts; each->label; each++)
         html(page, "<td data-column=\"%s\">%s</td>", each->label, each->tell(told).text);
     for (size_t i = 0; i < names->count && i < MOST_VALUE_FACTS; i++) {
@@ -75,7 +74,7 @@ void draw_comparison(const canvas *page, const entry *entries, size_t count) {
         overlay(page, &drawn, entries, count, names.items[i]);
     }
     for (const comparison *each = kind->comparisons; each->title; each++) {
-        chart drawn = {.title = each->title, .x = {kind->step, UNIT_COUNT}, .y = each->y};
+        chart drawn = {.title = each->title, .x = {kind->step, .unit = UNIT_COUNT}, .y = each->y};
         overlay(page, &drawn, entries, count, each->figure);
     }
     html(page, "</div>\n");

@@ -11,12 +11,17 @@ static void draw_facts(const canvas *page, const story *told) {
     const phrase settings = name_settings(told);
     html(page, "<dl class=\"facts\">");
     if (*settings.text)
-        html(page, "<div class=\"setting\"><dt>Setting</dt><dd>%s</dd></div>", settings.text);
+        html(page, "<div class=\"words\"><dt>Setting</dt><dd>%s</dd></div>", settings.text);
     for (const fact *each = told->kind->facts; each->label; each++)
         html(page, "<div><dt>%s</dt><dd>%s</dd></div>", each->label, each->tell(told).text);
     for (size_t i = 0; i < told->by_host.count && i < MOST_VALUE_FACTS; i++)
         html(page, "<div><dt>Last %s</dt><dd>%s</dd></div>", told->by_host.items[i]->name,
              phrase_number(series_last(told->by_host.items[i]), UNIT_PLAIN).text);
+    if (told->notice_count > 0) {
+        html(page, "<div class=\"words\"><dt>Notices</dt><dd>");
+        draw_notice_counts(page, told);
+        html(page, "</dd></div>");
+    }
     html(page, "</dl>\n");
 }
 

@@ -127,7 +127,7 @@ def test_a_resumed_run_is_one_run_although_another_came_between():
     replayed("infobatch", "--set=ratio=0.1")
     replayed("infobatch", "--resume=run.ckpt", "--stop-after=3")
     other, resumed = report(replayed("infobatch", "--resume=run.ckpt")).all("details")
-    assert resumed.facts() == whole.facts()
+    assert resumed.facts() == whole.facts() | {"Notices": "2 resumes "}
     for title in ("Samples kept and saved", "Scores", "Saved so far"):
         assert resumed.lines(title) == whole.lines(title)
     assert [notice[:2] for notice in resumed.notices()] == [("resume", "epoch 2")] * 2

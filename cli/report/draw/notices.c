@@ -20,9 +20,8 @@ static phrase describe(const story *told, const notice *what) {
         text = phrase_of("from %s", *path.text ? path.text : "a checkpoint in memory");
         if (what->reached > what->when.step)
             phrase_add(&text, "; ",
-                       phrase_of("the run had reached %s %s, and only what followed the resume is "
-                                 "drawn from here on",
-                                 step, phrase_number(what->reached, UNIT_COUNT).text)
+                       phrase_of("the run had reached %s %s, and went back", step,
+                                 phrase_number(what->reached, UNIT_COUNT).text)
                            .text);
     }
     return text;
@@ -107,6 +106,4 @@ void draw_notice_counts(const canvas *page, const story *told) {
         if (counts[kind] > 0)
             html(page, "<span class=\"tally\"><i class=\"sign %s\"></i>%s</span> ",
                  notice_names[kind], phrase_counted((double)counts[kind], notice_names[kind]).text);
-    if (told->notice_count == 0)
-        html(page, "–");
 }

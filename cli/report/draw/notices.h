@@ -9,7 +9,7 @@
 void draw_marks(const canvas *page, const story *told, const ruler *x, bool by_cost);
 void draw_notice_list(const canvas *page, const story *told);
 
-/* How many there are of each kind, or a dash. */
+/* How many there are of each kind, which is also the marks' legend. */
 void draw_notice_counts(const canvas *page, const story *told);
 
 #endif

@@ -6,7 +6,7 @@ chart chart_by_step(const story *self, const char *title, const char *note, axis
     return (chart){
         .title = title,
         .note = note,
-        .x = {self->kind->step, UNIT_COUNT},
+        .x = {self->kind->step, .unit = UNIT_COUNT},
         .y = y,
         .marked = self,
     };
