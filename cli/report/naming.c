@@ -3,8 +3,9 @@
 #include "report/kinds/kind.h"
 
 void name_add_setting(phrase *list, const char *name, json_value value) {
-    if (value.type != JSON_NULL)
-        phrase_add(list, ", ", phrase_of("%s=%s", name, value_phrase(value).text).text);
+    const phrase shown = value_phrase(value);
+    if (*shown.text)
+        phrase_add(list, ", ", phrase_of("%s=%s", name, shown.text).text);
 }
 
 phrase name_params(span event) {

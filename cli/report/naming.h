@@ -16,7 +16,7 @@ typedef struct entry {
 /* Fills in what follows `story` and `number`. */
 void name_entries(entry *entries, size_t count);
 
-/* Adds "name=value" to a list, unless the value is null. */
+/* Adds "name=value" to a list, unless the value is null or empty. */
 void name_add_setting(phrase *list, const char *name, json_value value);
 
 /* The parameters of an event that names a script, as "ratio=0.5, delta=0.875". */
