@@ -8,8 +8,14 @@
 #include "base/sized.h"
 #include "base/smaller.h"
 
+/* The place in the ring of the index-th oldest value, for an index up to `room`. */
+static size_t place_of(const bh_meter *meter, size_t index) {
+    const size_t place = meter->oldest + index;
+    return place < meter->room ? place : place - meter->room;
+}
+
 static double value_at(const bh_meter *meter, size_t index) {
-    return meter->values[(meter->oldest + index) % meter->room];
+    return meter->values[place_of(meter, index)];
 }
 
 static bool make_room(bh_meter *meter, size_t wanted) {
@@ -30,11 +36,11 @@ static bool make_room(bh_meter *meter, size_t wanted) {
 }
 
 static void push(bh_meter *meter, double value) {
-    meter->values[(meter->oldest + meter->held) % meter->room] = value;
+    meter->values[place_of(meter, meter->held)] = value;
     if (meter->held < meter->room)
         meter->held++;
     else
-        meter->oldest = (meter->oldest + 1) % meter->room;
+        meter->oldest = place_of(meter, 1);
 }
 
 bh_status bh_meter_open(int64_t window, bh_meter **meter, bh_error *error) {

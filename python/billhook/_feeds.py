@@ -52,7 +52,7 @@ class Feed(ABC):
 
 
 class Passes(Feed):
-    """A loader that can be iterated again. `measure` gives the length of the pass that has begun."""
+    """A loader that can be iterated again. `measure` gives the length of the current pass."""
 
     def __init__(
         self,

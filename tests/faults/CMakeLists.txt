@@ -12,5 +12,7 @@ list(TRANSFORM wrapped PREPEND "LINKER:--wrap=")
 add_library(fault_injection OBJECT inject.c scene.c)
 target_link_libraries(fault_injection PUBLIC test_support)
 target_link_options(fault_injection PUBLIC ${wrapped})
+# The linker refuses a hidden wrapper of a function that a shared library, such as MPI's, calls too.
+target_compile_options(fault_injection PRIVATE -fvisibility=default)
 
 add_cmocka_tests(faults fault_injection)

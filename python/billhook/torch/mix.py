@@ -118,8 +118,8 @@ def _parts(loader: Any) -> list[Any]:
 
 def _find_pruners(loaders: Mapping[Key, Any]) -> dict[Key, Pruner]:
     return {
-        key: part.pruner
+        key: pruner
         for key, loader in loaders.items()
         for part in _parts(loader)
-        if isinstance(getattr(part, "pruner", None), Pruner)
+        if isinstance(part, Sampler) and isinstance(pruner := getattr(part, "pruner", None), Pruner)
     }
