@@ -40,14 +40,13 @@ static bool read_values(const table *source, size_t index, double *values, bool 
 
 /* Whether each sample has one value, wherever it has any. */
 static bool fold_epochs(const loss_table *self, const double *by_row, double *by_sample) {
-    if (!self->order) { /* only arrays of arrays have epochs then, and those have no extras */
-        memcpy(by_sample, by_row, self->samples * sizeof *by_row);
-        return true;
-    }
     for (size_t sample = 0; sample < self->samples; sample++) {
+        const size_t first = self->order ? self->starts[sample] : 0;
+        const size_t end = self->order ? self->starts[sample + 1] : self->epochs;
         double known = NAN;
-        for (size_t at = self->starts[sample]; at < self->starts[sample + 1]; at++) {
-            const double value = by_row[self->order[at]];
+        for (size_t at = first; at < end; at++) {
+            const double value =
+                by_row[self->order ? self->order[at] : at * self->samples + sample];
             if (!isnan(known) && !isnan(value) && value != known)
                 return false;
             known = isnan(value) ? known : value;
@@ -69,7 +68,8 @@ static bool read_extra(loss_table *self, const table *source, size_t index) {
     bool usable;
     if (!extra->by_row || !extra->by_sample)
         return FAIL("out of memory");
-    if (!read_values(source, index, extra->by_row, &usable))
+    if (!read_values(source, index, extra->by_row, &usable) ||
+        (usable && !loss_table_settle(self, &extra->by_row)))
         return false;
     if (!usable)
         drop(&extra->by_row);

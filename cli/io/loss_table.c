@@ -83,6 +83,43 @@ static bool has_no_twins(const loss_table *self, const table *source) {
     return true;
 }
 
+/* Tries for a full grid, which is far quicker to read from than rows in any order. */
+static bool fills_a_grid(loss_table *self, size_t rows) {
+    if (rows != self->epochs * self->samples)
+        return false;
+    uint32_t *places = calloc(rows, sizeof *places);
+    uint8_t *taken = calloc(rows / 8 + 1, 1);
+    bool full = places && taken;
+    bool moved = false;
+    for (size_t row = 0; full && row < rows; row++) {
+        const size_t place = epoch_of(self, row) * self->samples + self->ids.of_row[row];
+        full = !(taken[place / 8] >> place % 8 & 1);
+        taken[place / 8] |= (uint8_t)(1 << place % 8);
+        places[row] = (uint32_t)place;
+        moved |= place != row;
+    }
+    free(taken);
+    if (full && moved)
+        self->place_of_row = places;
+    else
+        free(places);
+    return full;
+}
+
+bool loss_table_settle(const loss_table *self, double **by_row) {
+    if (!self->place_of_row)
+        return true;
+    const size_t rows = self->epochs * self->samples;
+    double *moved = calloc(rows, sizeof *moved);
+    if (!moved)
+        return FAIL("out of memory");
+    for (size_t row = 0; row < rows; row++)
+        moved[self->place_of_row[row]] = (*by_row)[row];
+    free(*by_row);
+    *by_row = moved;
+    return true;
+}
+
 static bool read_samples(loss_table *self, const table *source, int64_t samples) {
     if (samples > BH_MAX_SAMPLES)
         return FAIL("--samples may be at most %lld", (long long)BH_MAX_SAMPLES);
@@ -91,8 +128,11 @@ static bool read_samples(loss_table *self, const table *source, int64_t samples)
     self->samples = self->ids.of_row ? self->ids.count : source->rows / self->epochs;
     if (!self->ids.of_row && self->epoch_labels.count < 2)
         return true;
-    return (self->ids.of_row || number_within_epochs(self, source)) &&
-           arrange_rows(self, source->rows) && has_no_twins(self, source);
+    if (!self->ids.of_row && !number_within_epochs(self, source))
+        return false;
+    return fills_a_grid(self, source->rows)
+               ? loss_table_settle(self, &self->losses)
+               : arrange_rows(self, source->rows) && has_no_twins(self, source);
 }
 
 /* Says how it has read what could have been meant otherwise. */
@@ -147,6 +187,7 @@ void loss_table_free(loss_table *self) {
     labels_free(&self->ids);
     labels_free(&self->epoch_labels);
     free(self->losses);
+    free(self->place_of_row);
     free(self->order);
     free(self->starts);
 }

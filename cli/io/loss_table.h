@@ -20,10 +20,11 @@ typedef struct loss_table {
     labels ids;
     double *losses; /* by row */
 
-    /* Sample s has the rows order[starts[s]] up to order[starts[s + 1]], by rising epoch. Where
-     * these are NULL, its row in epoch e is e x samples + s. */
+    /* Sample s has the rows order[starts[s]] up to order[starts[s + 1]], by rising epoch. They are
+     * NULL if every epoch has every sample: the rows are then moved to e x samples + s. */
     uint32_t *order;
     uint32_t *starts;
+    uint32_t *place_of_row; /* where they move to; NULL if they stay */
     labels epoch_labels;
 
     extra_column extras[TABLE_OTHERS];
@@ -38,6 +39,9 @@ typedef struct loss_table {
 bool loss_table_read(loss_table *self, const document *source, const text_options *text,
                      const loss_options *asked);
 void loss_table_free(loss_table *self);
+
+/* Moves the values of a column, just read, to where its rows now are. It may replace the array. */
+bool loss_table_settle(const loss_table *self, double **by_row);
 
 /* Copies out what an array by row says of some samples in an epoch, counted from 0. A sample that
  * the epoch lacks has its latest earlier value, as the engine would have kept it, or else NaN. */

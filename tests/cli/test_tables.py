@@ -317,9 +317,10 @@ EXTRAS = """id,epoch,loss,Class Name,length,correct
         ("signals.correct", [1, 0, 1]),
     ],
 )
-def test_other_columns_reach_the_script(column, expected):
+@pytest.mark.parametrize("content", [EXTRAS, EXTRAS.replace("2,2,1,,40,True\n", "")])
+def test_other_columns_reach_the_script(content, column, expected):
     body = f"assert(not ctx.columns.correct) return ctx:all():weigh(ctx.{column}:fill(8) + 1)"
-    assert in_order(show(EXTRAS, "--row=2", body=body)) == [x + 1 for x in expected]
+    assert in_order(show(content, "--row=2", body=body)) == [x + 1 for x in expected]
 
 
 def test_columns_picks_among_them():

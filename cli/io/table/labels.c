@@ -16,21 +16,31 @@ void labels_free(labels *self) {
 
 /* ---- Whole numbers --------------------------------------------------------------------------- */
 
-/* For numbers that are not much larger than there are rows, which needs no sorting. */
+/* For numbers that are not much larger than there are rows. A bit for each needs no sorting, and
+ * stays in the cache when they come in random order. */
 static bool rank_small(labels *self, const double *counts, size_t rows, size_t largest) {
-    uint32_t *ranks = calloc(largest + 1, sizeof *ranks);
-    if (!ranks)
+    struct word {
+        uint64_t bits;
+        size_t before;
+    } *words = calloc(largest / 64 + 1, sizeof *words);
+    if (!words)
         return FAIL("out of memory");
-    for (size_t row = 0; row < rows; row++)
-        ranks[(size_t)counts[row]] = 1;
-    for (size_t value = 0; value <= largest; value++)
-        if (ranks[value]) {
-            ranks[value] = (uint32_t)self->count;
-            self->numbers[self->count++] = (double)value;
-        }
-    for (size_t row = 0; row < rows; row++)
-        self->of_row[row] = ranks[(size_t)counts[row]];
-    free(ranks);
+    for (size_t row = 0; row < rows; row++) {
+        const int64_t value = (int64_t)counts[row];
+        words[value / 64].bits |= UINT64_C(1) << value % 64;
+    }
+    for (size_t at = 0; at <= largest / 64; at++) {
+        words[at].before = self->count;
+        for (uint64_t bits = words[at].bits; bits; bits &= bits - 1)
+            self->numbers[self->count++] = (double)(64 * (int64_t)at + __builtin_ctzll(bits));
+    }
+    for (size_t row = 0; row < rows; row++) {
+        const int64_t value = (int64_t)counts[row];
+        const struct word *word = &words[value / 64];
+        const uint64_t below = word->bits & ((UINT64_C(1) << value % 64) - 1);
+        self->of_row[row] = (uint32_t)word->before + (uint32_t)__builtin_popcountll(below);
+    }
+    free(words);
     return true;
 }
 
@@ -60,7 +70,7 @@ bool labels_of_counts(labels *self, const double *counts, size_t rows) {
     double largest = 0;
     for (size_t row = 0; row < rows; row++)
         largest = counts[row] > largest ? counts[row] : largest;
-    if (largest < 8.0 * (double)rows + 65536)
+    if (largest < 64.0 * (double)rows + 1024)
         return rank_small(self, counts, rows, (size_t)largest);
     rank_large(self, counts, rows);
     return true;
