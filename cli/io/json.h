@@ -1,4 +1,4 @@
-/* Picks values out of the JSON that the engine writes, which is valid and has no white space. */
+/* Picks values out of a JSON object, to show them. */
 #ifndef CLI_IO_JSON_H
 #define CLI_IO_JSON_H
 
