@@ -25,3 +25,10 @@ add_fuzzer(weights 3000 ../data/weights-*)
 add_fuzzer(state 300 seeds/*.state)
 add_fuzzer(params 500 seeds/*.json)
 add_fuzzer(npy 200000 seeds/*.npy "${PROJECT_SOURCE_DIR}/cli/io/npy_header.c")
+
+file(GLOB reader "${PROJECT_SOURCE_DIR}/cli/io/table/*.c")
+foreach(part message printable io/decimal io/document io/extra_columns io/json_reader io/loss_table
+        io/manifest io/mapped_file)
+    list(APPEND reader "${PROJECT_SOURCE_DIR}/cli/${part}.c")
+endforeach()
+add_fuzzer(table 30000 seeds/*.table ${reader})
