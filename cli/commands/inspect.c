@@ -4,6 +4,7 @@
 
 #include "commands/commands.h"
 #include "io/json.h"
+#include "io/json_reader.h"
 #include "message.h"
 #include "printable.h"
 
@@ -74,7 +75,7 @@ static const row rows[] = {
 };
 
 static bool print_row(FILE *stream, const char *description, const row *shown) {
-    char *value = json_member(description, shown->member);
+    char *value = json_member(span_of(description), shown->member);
     if (!value)
         return FAIL("out of memory");
     if (*value && !(shown->dull && strcmp(value, shown->dull) == 0)) {
@@ -111,7 +112,7 @@ static const list lists[] = {
      " batches taken"},
 };
 
-static bool print_item(FILE *stream, const char *item, const list *shown) {
+static bool print_item(FILE *stream, span item, const list *shown) {
     fprintf(stream, "%-19s", shown->label);
     for (size_t i = 0; shown->details[i].member; i++) {
         char *value = json_member(item, shown->details[i].member);
@@ -126,12 +127,15 @@ static bool print_item(FILE *stream, const char *item, const list *shown) {
 }
 
 static bool print_list(FILE *stream, const char *description, const list *shown) {
-    char *items = json_member(description, shown->member);
-    bool printed = items || FAIL("out of memory");
-    for (const char *at = items; printed && (at = json_next_object(at));)
-        printed = print_item(stream, at, shown);
-    free(items);
-    return printed;
+    json_value item;
+    if (!json_find(span_of(description), shown->member, &item))
+        return true;
+    json_reader items = json_open(item.text);
+    json_next(&items, &item);
+    while (json_next(&items, &item) && json_finish(&items, &item))
+        if (item.type == JSON_OBJECT && !print_item(stream, item.text, shown))
+            return false;
+    return true;
 }
 
 static bool print_text(FILE *stream, const char *description) {
@@ -152,7 +156,7 @@ static bool print_json(FILE *stream, const char *description) {
 
 /* A file gets the script as it is. A pipe may end in a terminal. */
 static bool print_source(FILE *stream, const char *description) {
-    char *source = json_member(description, "source");
+    char *source = json_member(span_of(description), "source");
     if (!source)
         return FAIL("out of memory");
     struct stat target;

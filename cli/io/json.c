@@ -2,9 +2,9 @@
 
 #include "io/json_reader.h"
 
-char *json_member(const char *object, const char *name) {
+char *json_member(span object, const char *name) {
     json_value member;
-    if (!json_find(span_of(object), name, &member) || member.type == JSON_NULL)
+    if (!json_find(object, name, &member) || member.type == JSON_NULL)
         return strdup("");
     char *text = strndup(member.text.at, member.text.length);
     if (text && member.type == JSON_STRING)

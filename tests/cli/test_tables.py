@@ -357,7 +357,7 @@ def test_standard_input(form):
 
 def test_a_named_pipe():
     os.mkfifo("pipe")
-    with subprocess.Popen(["cp", write(CLEAN), "pipe"]):
+    with subprocess.Popen(["timeout", "60", "cp", write(CLEAN), "pipe"]):
         assert in_order(run("plan", script(SHOW_SCORES), "--losses", "pipe")) == LOSSES
 
 
