@@ -31,8 +31,10 @@ FUZZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DCMAKE_C_COMPILER=clang \
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 VENV := .venv/installed
 TORCH := .venv/installed-torch
+BENCHMARKS := bench-planning bench-loop bench-reading bench-torch
 
-.PHONY: all install clean lint format demo demo-program demo-reload compare bench bench-torch gpu-check
+.PHONY: all install clean lint format demo demo-program demo-reload compare gpu-check
+.PHONY: bench bench-programs $(BENCHMARKS)
 .PHONY: test test-release test-sanitized test-threads test-fuzz test-python
 .NOTPARALLEL:
 
@@ -95,12 +97,19 @@ compare: demo-program $(if $(filter %.py,$(TRAINER)),$(TORCH),$(VENV))
 	PYTHONPATH=python:examples .venv/bin/python -m comparison $(POLICIES) --save $(SAVE) \
 	    --seeds $(SEEDS) --trainer "$(TRAINER)" --cache "$(BUILD)/compare" $(ARGS)
 
-bench: $(VENV)
+# Flags belong to one benchmark, so with them only the first runs.
+bench: $(if $(ARGS),$(firstword $(BENCHMARKS)),$(BENCHMARKS))
+
+bench-programs: $(VENV)
 	@scripts/require.sh build
 	$(call configure,$(BUILD),-DBILLHOOK_BENCH=ON)
 	$(call compile,$(BUILD))
-	.venv/bin/python bench/run.py --build "$(BUILD)" $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-torch)
+
+bench-planning bench-reading: bench-%: bench-programs
+	.venv/bin/python bench/$*.py --build "$(BUILD)" $(ARGS)
+
+bench-loop: bench-programs
+	"$(BUILD)/bench/bench_loop" $(or $(ARGS),1280000) examples/systematic.lua bench/independent.lua
 
 bench-torch: all $(TORCH)
 	@scripts/require.sh examples

@@ -1,4 +1,4 @@
-# billhook's side of run.py.
+# billhook's side of planning.py.
 
 add_executable(bench_measure measure.c)
 target_link_libraries(bench_measure PRIVATE billhook::billhook)
@@ -6,9 +6,8 @@ target_link_libraries(bench_measure PRIVATE billhook::billhook)
 add_executable(bench_save save.c)
 target_link_libraries(bench_save PRIVATE billhook_internal)
 
-# Ways to shuffle, compared by hand: see docs/performance.md.
-add_executable(bench_order order.c)
-target_link_libraries(bench_order PRIVATE billhook_internal)
+add_executable(bench_loop loop.c)
+target_link_libraries(bench_loop PRIVATE billhook::billhook m)
 
 add_subdirectory(gpu)
 

@@ -1,4 +1,4 @@
-"""NumPy's side of the benchmark: the arguments, the job and the JSON of measure.c.
+"""NumPy's side of the benchmark: the job and the JSON of measure.c, and its arguments to TIMED.
 
 The policies give exact counts, weights and a shuffled order. To NumPy's advantage, they check no
 input, compute no digest, and never meet a loss that is not finite.
@@ -130,7 +130,7 @@ def report_plan(pruner: Pruner, ids: Ids, row: Floats) -> float:
     seconds = 0.0
     for first in range(0, len(ids), PIECE_SIZE):
         starts = range(first, min(first + PIECE_SIZE, len(ids)), BATCH_SIZE)
-        batches = [(batch := ids[i : i + BATCH_SIZE], row[batch]) for i in starts]
+        batches = [(batch := ids[i : i + BATCH_SIZE], row[batch % len(row)]) for i in starts]
         start = time.perf_counter()
         for batch_ids, losses in batches:
             pruner.observe(batch_ids, losses)
@@ -138,26 +138,27 @@ def report_plan(pruner: Pruner, ids: Ids, row: Floats) -> float:
     return seconds * BATCH_SIZE / len(ids)
 
 
-def run_epoch(pruner: Pruner, row: Floats) -> dict[str, float]:
+def run_epoch(pruner: Pruner, row: Floats, last: bool) -> dict[str, float]:
     start = time.perf_counter()
     ids, _ = pruner.plan()
     plan_seconds = time.perf_counter() - start
-    batch_seconds = report_plan(pruner, ids, row)
+    batch_seconds = 0 if last else report_plan(pruner, ids, row)
     return {"kept": len(ids), "plan_seconds": plan_seconds, "batch_seconds": batch_seconds}
 
 
 def main() -> None:
     policy, path = sys.argv[1:3]
-    samples, warm_up, timed = map(int, sys.argv[3:])
-    losses = np.fromfile(path, np.float32).reshape(-1, samples)
+    row_length, samples, warm_up, timed = map(int, sys.argv[3:])
+    losses = np.fromfile(path, np.float32).reshape(-1, row_length)
 
     resident_before = resident_bytes("VmRSS:")
     pruner = POLICIES[policy](samples)
-    epochs = [run_epoch(pruner, losses[epoch % len(losses)]) for epoch in range(warm_up + timed)]
+    count = warm_up + timed
+    epochs = [run_epoch(pruner, losses[i % len(losses)], i == count - 1) for i in range(count)]
     result = {
         "versions": f"NumPy {np.__version__}, scikit-learn {sklearn.__version__}",
-        "epochs": epochs[warm_up:],
-        "resident_bytes": resident_bytes("VmHWM:") - resident_before,
+        "epochs": epochs,
+        "peak_bytes": resident_bytes("VmHWM:") - resident_before,
     }
     print(json.dumps(result))
 

@@ -1,15 +1,16 @@
-/* billhook's side of the benchmark. baseline.py takes the same arguments and prints the same JSON.
+/* billhook's side of the planning benchmark. baseline.py does the same job and prints the same
+ * JSON.
  *
- *     bench_measure POLICY LOSSES SAMPLES WARM_UP TIMED
+ *     bench_measure POLICY LOSSES ROW_LENGTH SAMPLES WARM_UP TIMED THREADS SHARDS LONGEST_READ
  *
- * LOSSES holds rows of SAMPLES raw float32 values, which the epochs report in turn. After WARM_UP
- * epochs, each of TIMED more gives the time to make and read its plan, and to report a batch of it.
- */
+ * LOSSES holds rows of raw float32 values, which the epochs report in turn. Each of the WARM_UP +
+ * TIMED epochs gives the time to make its plan and read it, and to report a batch of it. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -24,8 +25,15 @@ enum {
 typedef struct recording {
     float *losses;
     int64_t rows;
-    int64_t samples;
+    int64_t length; /* of a row, which starts over for higher ids */
 } recording;
+
+/* Where a host has its plans read to. */
+typedef struct buffers {
+    int64_t *ids;
+    float *weights;
+    int64_t length;
+} buffers;
 
 static _Noreturn void fail(const char *subject, const char *reason) {
     fprintf(stderr, "bench_measure: %s: %s\n", subject, reason);
@@ -37,11 +45,15 @@ static void check(const bh_pruner *pruner, bh_status status) {
         fail("the engine", status == BH_DONE ? "the run ended" : bh_pruner_error(pruner)->message);
 }
 
+/* Resident at once, and so before memory is first measured; in huge pages, as NumPy's arrays are.
+ */
 static void *allocate(int64_t count, size_t size) {
-    void *memory = calloc((size_t)count, size);
-    if (!memory)
-        fail("calloc", "out of memory");
-    return memory;
+    const size_t bytes = (size_t)count * size;
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        fail("mmap", strerror(errno));
+    (void)madvise(memory, bytes, MADV_HUGEPAGE);
+    return memset(memory, 0, bytes);
 }
 
 static int64_t positive_number(const char *text) {
@@ -77,31 +89,28 @@ static int64_t resident_bytes(const char *field) {
     return 1024 * kibibytes;
 }
 
-/* Read rather than mapped, so that it is all resident before memory is first measured. */
-static recording load(const char *path, int64_t samples) {
+static recording load(const char *path, int64_t length) {
     struct stat about;
     FILE *file = fopen(path, "rb");
     if (!file || fstat(fileno(file), &about) != 0)
         fail(path, strerror(errno));
-    const int64_t rows = about.st_size / (int64_t)sizeof(float) / samples;
+    const int64_t rows = about.st_size / (int64_t)sizeof(float) / length;
     if (rows == 0)
         fail(path, "shorter than one row");
-    float *losses = allocate(rows * samples, sizeof(float));
-    if (fread(losses, sizeof(float) * (size_t)samples, (size_t)rows, file) != (size_t)rows)
+    float *losses = allocate(rows * length, sizeof(float));
+    if (fread(losses, sizeof(float) * (size_t)length, (size_t)rows, file) != (size_t)rows)
         fail(path, "could not be read");
     fclose(file);
-    return (recording){losses, rows, samples};
+    return (recording){losses, rows, length};
 }
 
 /* Returns the seconds taken to make the next plan and read it. */
-static double plan_and_read(bh_pruner *pruner, bh_plan *plan) {
-    int64_t ids[PIECE_SIZE];
-    float weights[PIECE_SIZE];
+static double plan_and_read(bh_pruner *pruner, bh_plan *plan, buffers into) {
     const double start = seconds_now();
     check(pruner, bh_pruner_plan(pruner, plan));
-    for (int64_t first = 0; first < plan->count; first += PIECE_SIZE) {
-        const int64_t count = smaller(PIECE_SIZE, plan->count - first);
-        check(pruner, bh_pruner_read(pruner, first, count, ids, weights));
+    for (int64_t first = 0; first < plan->count; first += into.length) {
+        const int64_t count = smaller(into.length, plan->count - first);
+        check(pruner, bh_pruner_read(pruner, first, count, into.ids, into.weights));
     }
     return seconds_now() - start;
 }
@@ -123,58 +132,86 @@ static void report_batch(bh_pruner *pruner, const int64_t *ids, const float *los
 
 /* Reports the whole plan in order, and returns the seconds that a batch took. Ids and losses are
  * made ready off the clock, as a loader and a model would have them. */
-static double report_plan(bh_pruner *pruner, const bh_plan *plan, const float *row) {
-    int64_t ids[PIECE_SIZE];
+static double report_plan(bh_pruner *pruner, const bh_plan *plan, recording row, buffers into) {
     float losses[PIECE_SIZE];
     double seconds = 0;
-    for (int64_t first = 0; first < plan->count; first += PIECE_SIZE) {
-        const int64_t count = smaller(PIECE_SIZE, plan->count - first);
-        check(pruner, bh_pruner_read(pruner, first, count, ids, NULL));
-        for (int64_t i = 0; i < count; i++)
-            losses[i] = row[ids[i]];
+    for (int64_t first = 0; first < plan->count; first += into.length) {
+        const int64_t read = smaller(into.length, plan->count - first);
+        check(pruner, bh_pruner_read(pruner, first, read, into.ids, NULL));
+        for (const int64_t *ids = into.ids; ids < into.ids + read; ids += PIECE_SIZE) {
+            const int64_t count = smaller(PIECE_SIZE, into.ids + read - ids);
+            for (int64_t i = 0; i < count; i++)
+                losses[i] = row.losses[(uint32_t)ids[i] % (uint32_t)row.length];
 
-        const double start = seconds_now();
-        for (int64_t i = 0; i < count; i += BATCH_SIZE)
-            report_batch(pruner, ids + i, losses + i, smaller(BATCH_SIZE, count - i));
-        seconds += seconds_now() - start;
+            const double start = seconds_now();
+            for (int64_t i = 0; i < count; i += BATCH_SIZE)
+                report_batch(pruner, ids + i, losses + i, smaller(BATCH_SIZE, count - i));
+            seconds += seconds_now() - start;
+        }
     }
     return seconds * BATCH_SIZE / (double)plan->count;
 }
 
-static void measure(const char *policy, const recording *data, int64_t warm_up, int64_t timed) {
+/* Stands in for the other shards, whose losses an exchange would bring. */
+static void score_all(bh_pruner *pruner, int64_t samples, recording row) {
+    int64_t ids[PIECE_SIZE];
+    bh_batch batch = BH_BATCH_INIT;
+    batch.ids = ids;
+    for (int64_t first = 0; first < samples; first += batch.count) {
+        const int64_t offset = first % row.length;
+        batch.count = smaller(PIECE_SIZE, smaller(samples - first, row.length - offset));
+        batch.losses = row.losses + offset;
+        for (int64_t i = 0; i < batch.count; i++)
+            ids[i] = first + i;
+        check(pruner, bh_pruner_score(pruner, &batch));
+    }
+}
+
+static void measure(const bh_config *config, recording data, int64_t epochs, buffers into) {
     const int64_t resident_before = resident_bytes("VmRSS:");
-    bh_config config = BH_CONFIG_INIT;
-    config.samples = data->samples;
-    config.epochs = RUN_EPOCHS;
-    config.policy = policy;
     bh_pruner *pruner;
     bh_error error;
-    if (bh_pruner_open(&config, &pruner, &error) != BH_OK)
-        fail(policy, error.message);
+    if (bh_pruner_open(config, &pruner, &error) != BH_OK)
+        fail(config->policy, error.message);
 
     printf("{\"versions\": \"billhook %s\", \"epochs\": [", bh_version());
-    for (int64_t epoch = 0; epoch < warm_up + timed; epoch++) {
+    for (int64_t epoch = 0; epoch < epochs; epoch++) {
         bh_plan plan = BH_PLAN_INIT;
-        const double plan_seconds = plan_and_read(pruner, &plan);
-        const float *row = data->losses + epoch % data->rows * data->samples;
-        const double batch_seconds = report_plan(pruner, &plan, row);
-        if (epoch >= warm_up)
-            printf("%s{\"kept\": %" PRId64 ", \"plan_seconds\": %g, \"batch_seconds\": %g}",
-                   epoch > warm_up ? ", " : "", plan.kept, plan_seconds, batch_seconds);
+        const double plan_seconds = plan_and_read(pruner, &plan, into);
+        const recording row = {data.losses + epoch % data.rows * data.length, 1, data.length};
+        double batch_seconds = 0;
+        if (config->shards > 1) {
+            score_all(pruner, config->samples, row);
+            check(pruner, bh_pruner_advance(pruner, plan.kept));
+        } else if (epoch + 1 < epochs) {
+            batch_seconds = report_plan(pruner, &plan, row, into);
+        }
+        printf("%s{\"kept\": %" PRId64 ", \"plan_seconds\": %g, \"batch_seconds\": %g}",
+               epoch > 0 ? ", " : "", plan.kept, plan_seconds, batch_seconds);
     }
 
     bh_stats stats = BH_STATS_INIT;
     check(pruner, bh_pruner_stats(pruner, &stats));
-    printf("], \"counted_bytes\": %" PRId64 ", \"resident_bytes\": %" PRId64 "}\n",
-           stats.peak_memory_bytes, resident_bytes("VmHWM:") - resident_before);
+    const int64_t resident = resident_bytes("VmHWM:") - resident_before;
+    printf("], \"peak_bytes\": %" PRId64 "}\n",
+           resident > stats.peak_memory_bytes ? resident : stats.peak_memory_bytes);
     bh_pruner_close(pruner);
 }
 
 int main(int argc, char **argv) {
-    if (argc != 6)
-        fail("usage", "bench_measure POLICY LOSSES SAMPLES WARM_UP TIMED");
-    const recording data = load(argv[2], positive_number(argv[3]));
-    measure(argv[1], &data, positive_number(argv[4]), positive_number(argv[5]));
-    free(data.losses);
+    if (argc != 10)
+        fail("usage", "bench_measure POLICY LOSSES ROW_LENGTH SAMPLES WARM_UP TIMED THREADS SHARDS "
+                      "LONGEST_READ");
+    bh_config config = BH_CONFIG_INIT;
+    config.policy = argv[1];
+    config.samples = positive_number(argv[4]);
+    config.epochs = RUN_EPOCHS;
+    config.threads = (int32_t)positive_number(argv[7]);
+    config.shards = (int32_t)positive_number(argv[8]);
+    const int64_t length = smaller(positive_number(argv[9]), config.samples);
+    const buffers into = {allocate(length, sizeof(int64_t)), allocate(length, sizeof(float)),
+                          length};
+    measure(&config, load(argv[2], positive_number(argv[3])),
+            positive_number(argv[5]) + positive_number(argv[6]), into);
     return EXIT_SUCCESS;
 }

@@ -17,8 +17,7 @@ import pytorch_fashion_mnist as example
 import torch
 from billhook import PruningWarning, _abi, _library
 from billhook.torch import Pruner
-from rows import duration
-from run import VERDICTS, describe_cpu, print_table
+from tables import VERDICTS, describe_cpu, duration, print_table
 from torch import Tensor
 from torch.utils.data import TensorDataset
 

@@ -6,31 +6,33 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-# Until then RePB has many samples that it never saw.
-WARM_UP_EPOCHS = 3
+import numpy as np
+from workload import Losses
 
+MILLION = 1_000_000
+NUMPY_UP_TO = 100 * MILLION  # it takes up to 75 bytes a sample
 
-@dataclass(frozen=True)
-class Side:
-    name: str
-    command: list[str]
-    environment: dict[str, str]
+# Until its fourth epoch RePB has many samples that it never saw.
+WARM_UP_EPOCHS = {"infobatch": 1, "seta": 1, "repb": 3}
+# SeTa's window has six positions, whose plans differ much in length.
+TIMED_EPOCHS = 6
+LONGEST_READ = 1 << 26
 
 
 @dataclass(frozen=True)
 class Measurement:
     """Times are medians over the timed epochs, and bytes are peaks, for one sample."""
 
-    versions: str
     kept: float
     plan_seconds: float
-    slowest_plan_seconds: float
+    slowest_plan_seconds: float  # of the warm-up too
     batch_seconds: float
-    resident_bytes: float
-    counted_bytes: float
+    peak_bytes: float
 
 
 @dataclass(frozen=True)
@@ -42,47 +44,85 @@ class Saving:
     plain_seconds: float
 
 
-def engine_side(program: Path) -> Side:
-    return Side("billhook", [str(program)], dict(os.environ))
+def run_for_json(command: list[object], environment: dict[str, str] | None = None) -> Any:
+    words = list(map(str, command))
+    process = subprocess.run(words, env=environment, stdout=subprocess.PIPE, check=False)
+    if process.returncode != 0:
+        sys.exit(f"bench: '{' '.join(words)}' failed with status {process.returncode}")
+    return json.loads(process.stdout)
 
 
-def numpy_side() -> Side:
+def numpy_environment() -> dict[str, str]:
     # These would keep OpenBLAS from choosing its best code for the machine.
     overrides = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-    environment = {name: value for name, value in os.environ.items() if name not in overrides}
-    for library in ("OMP", "OPENBLAS", "MKL"):
-        environment[f"{library}_NUM_THREADS"] = "1"
-    script = Path(__file__).with_name("baseline.py")
-    return Side("NumPy", [sys.executable, str(script)], environment)
+    kept = {name: value for name, value in os.environ.items() if name not in overrides}
+    return kept | {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
-def measure(side: Side, policy: str, losses: Path, samples: int, epochs: int) -> Measurement:
-    print(f"{policy} at {samples:,} samples: {side.name}", file=sys.stderr)
-    command = [*side.command, policy, *map(str, (losses, samples, WARM_UP_EPOCHS, epochs))]
-    process = subprocess.run(command, env=side.environment, stdout=subprocess.PIPE, check=False)
-    if process.returncode != 0:
-        sys.exit(f"bench: {side.name}'s side failed with status {process.returncode}")
+@dataclass
+class Sides:
+    """Each measurement is taken when it is first asked for."""
 
-    result = json.loads(process.stdout)
-    plan_seconds = [epoch["plan_seconds"] for epoch in result["epochs"]]
-    return Measurement(
-        versions=result["versions"],
-        kept=statistics.mean(epoch["kept"] for epoch in result["epochs"]) / samples,
-        plan_seconds=statistics.median(plan_seconds),
-        slowest_plan_seconds=max(plan_seconds),
-        batch_seconds=statistics.median(epoch["batch_seconds"] for epoch in result["epochs"]),
-        resident_bytes=result["resident_bytes"] / samples,
-        counted_bytes=result.get("counted_bytes", 0) / samples,
-    )
+    build: Path
+    losses: Losses
+    quick: bool
+    versions: set[str] = field(default_factory=set)
+    taken: dict[tuple[object, ...], Measurement] = field(default_factory=dict)
+
+    def engine(
+        self, policy: str, samples: int, threads: int = 1, shards: int = 1, read: int = LONGEST_READ
+    ) -> Measurement:
+        timed = 2 if self.quick or samples > NUMPY_UP_TO else TIMED_EPOCHS
+        program = [self.build / "bench" / "bench_measure"]
+        return self._measure(program, policy, samples, [timed, threads, shards, read], None)
+
+    def numpy(self, policy: str, samples: int) -> Measurement:
+        # scikit-learn takes over a minute an epoch at 100M.
+        timed = 1 if samples > 10 * MILLION else 2 if self.quick else TIMED_EPOCHS
+        program = [Path(sys.executable), Path(__file__).with_name("baseline.py")]
+        return self._measure(program, policy, samples, [timed], numpy_environment())
+
+    def _measure(
+        self,
+        program: list[Path],
+        policy: str,
+        samples: int,
+        settings: list[int],
+        environment: dict[str, str] | None,
+    ) -> Measurement:
+        warm_up = WARM_UP_EPOCHS[policy]
+        command = (*program, policy, *self.losses.file_for(samples), samples, warm_up, *settings)
+        if command not in self.taken:
+            print(f"{policy} at {samples:,} samples: {program[-1].name}", file=sys.stderr)
+            result = run_for_json(list(command), environment)
+            self.versions.add(result["versions"])
+            timed = result["epochs"][warm_up:]
+            self.taken[command] = Measurement(
+                kept=statistics.mean(epoch["kept"] for epoch in timed) / samples,
+                plan_seconds=statistics.median(epoch["plan_seconds"] for epoch in timed),
+                slowest_plan_seconds=max(epoch["plan_seconds"] for epoch in result["epochs"]),
+                batch_seconds=statistics.median(
+                    epoch["batch_seconds"] for epoch in result["epochs"][:-1]
+                ),
+                peak_bytes=result["peak_bytes"] / samples,
+            )
+        return self.taken[command]
+
+    def saving(self, samples: int) -> Saving:
+        print(f"saving {samples:,} samples", file=sys.stderr)
+        # In the build folder, since the system's temporary one may be in memory.
+        with tempfile.TemporaryDirectory(dir=self.build) as folder:
+            result = run_for_json([self.build / "bench" / "bench_save", samples, folder])
+        medians = map(statistics.median, zip(*result["seconds"], strict=True))
+        return Saving(result["bytes"], *medians)
 
 
-def measure_saving(build: Path, samples: int) -> Saving:
-    print(f"saving {samples:,} samples", file=sys.stderr)
-    # In the build folder, since the system's temporary one may be in memory.
-    with tempfile.TemporaryDirectory(dir=build) as folder:
-        command = [str(build / "bench" / "bench_save"), str(samples), folder]
-        process = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if process.returncode != 0:
-        sys.exit(f"bench: saving failed with status {process.returncode}")
-    result = json.loads(process.stdout)
-    return Saving(result["bytes"], *map(statistics.median, zip(*result["seconds"], strict=True)))
+def memcpy_seconds(samples: int) -> float:
+    """The median time to copy the scores into memory that has been used before."""
+    source, target = np.ones(samples, np.float32), np.ones(samples, np.float32)
+    times = []
+    for _ in range(5):
+        start = time.perf_counter()
+        np.copyto(target, source)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

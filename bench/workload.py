@@ -1,12 +1,15 @@
 """The losses that both sides of the benchmark report."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
+
+LONGEST_ROW = 10_000_000
 
 
 def synthetic_rows(samples: int) -> Iterator[Floats]:
@@ -42,8 +45,21 @@ def resampled_rows(recorded: Floats, samples: int) -> Iterator[Floats]:
         yield row[sources]
 
 
-def write_losses(path: Path, samples: int, recorded: Floats | None) -> None:
-    rows = synthetic_rows(samples) if recorded is None else resampled_rows(recorded, samples)
-    with path.open("wb") as file:
-        for row in rows:
-            row.tofile(file)
+@dataclass(frozen=True)
+class Losses:
+    """Files of raw float32 rows. Past LONGEST_ROW samples, a row starts over."""
+
+    folder: Path
+    recorded: Floats | None
+
+    def file_for(self, samples: int) -> tuple[Path, int]:
+        """A file, and the length of its rows."""
+        length = min(samples, LONGEST_ROW)
+        path = self.folder / f"{length}.f32"
+        if not path.exists():
+            source = self.recorded
+            rows = synthetic_rows(length) if source is None else resampled_rows(source, length)
+            with path.open("wb") as file:
+                for row in rows:
+                    row.tofile(file)
+        return path, length

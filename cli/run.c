@@ -1,6 +1,7 @@
 #include "run.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "message.h"
 #include "ranks/ranks.h"
@@ -20,6 +21,14 @@ static bool attach_columns(const run *self, const losses *input) {
             return false;
     }
     return true;
+}
+
+/* An eighth of the samples, which takes 1.5 bytes for each, in whole pieces. */
+static bool make_room(run *self, int64_t samples) {
+    self->stretch = (samples / 8 / PIECE_SIZE + 1) * PIECE_SIZE;
+    self->ids = malloc((size_t)self->stretch * sizeof *self->ids);
+    self->weights = malloc((size_t)self->stretch * sizeof *self->weights);
+    return (self->ids && self->weights) || FAIL("out of memory");
 }
 
 static bool open_pruner(run *self, const options *opts, const losses *input, bh_config config) {
@@ -44,7 +53,7 @@ static bool open_pruner(run *self, const options *opts, const losses *input, bh_
         ranks_all_well() &&
         (bh_pruner_open(&config, &self->pruner, &error) == BH_OK || FAIL("%s", error.message));
     free(params);
-    if (!opened || !attach_columns(self, input))
+    if (!opened || !make_room(self, input->samples) || !attach_columns(self, input))
         return false;
     const unsigned flags = opts->new_schedule ? BH_LOAD_NEW_SCHEDULE : 0;
     return !opts->resume || run_check(self, bh_pruner_load(self->pruner, opts->resume, flags));
@@ -67,6 +76,8 @@ bool run_open_unsharded(run *self, const options *opts, const losses *input) {
 
 void run_close(run *self) {
     bh_pruner_close(self->pruner);
+    free(self->ids);
+    free(self->weights);
 }
 
 bool run_check(const run *self, bh_status status) {
@@ -81,14 +92,25 @@ bool run_plan(run *self) {
     return run_check(self, status);
 }
 
-bool run_read(const run *self, piece_fn visit, void *context) {
+static bool visit_stretch(const run *self, int64_t count, piece_fn visit, void *context) {
     piece part;
-    for (int64_t first = 0; first < self->plan.count; first += PIECE_SIZE) {
+    for (int64_t first = 0; first < count; first += PIECE_SIZE) {
+        part.count = count - first < PIECE_SIZE ? count - first : PIECE_SIZE;
+        memcpy(part.ids, self->ids + first, (size_t)part.count * sizeof *part.ids);
+        memcpy(part.weights, self->weights + first, (size_t)part.count * sizeof *part.weights);
+        if (!visit(context, &part))
+            return false;
+    }
+    return true;
+}
+
+bool run_read(const run *self, piece_fn visit, void *context) {
+    for (int64_t first = 0; first < self->plan.count; first += self->stretch) {
         const int64_t left = self->plan.count - first;
-        part.count = left < PIECE_SIZE ? left : PIECE_SIZE;
-        const bh_status status =
-            bh_pruner_read(self->pruner, first, part.count, part.ids, part.weights);
-        if (!run_check(self, status) || (visit && !visit(context, &part)))
+        const int64_t count = left < self->stretch ? left : self->stretch;
+        if (!run_check(self,
+                       bh_pruner_read(self->pruner, first, count, self->ids, self->weights)) ||
+            (visit && !visit_stretch(self, count, visit, context)))
             return false;
     }
     return true;

@@ -11,9 +11,14 @@ typedef struct run {
     bh_plan plan; /* the latest */
     bool done;
     bool whole_steps;
+
+    /* Room for a stretch of the plan. Long reads are much quicker than short ones. */
+    int64_t stretch;
+    int64_t *ids;
+    float *weights;
 } run;
 
-/* Plans are read, and losses reported, this many at a time, so memory does not grow with them. */
+/* Plans are handed on, and losses reported, this many at a time. */
 enum {
     PIECE_SIZE = LOSSES_LARGEST_BATCH
 };

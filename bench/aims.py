@@ -1,0 +1,106 @@
+"""What the planning benchmark's figures are held to."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sides import MILLION, Sides
+
+IMAGENET = 1_280_000
+TEN, HUNDRED, BILLION = 10 * MILLION, 100 * MILLION, 1000 * MILLION
+
+
+class Aim(NamedTuple):
+    job: str  # what --only looks at
+    samples: int
+    subject: str
+    figure: Callable[[Sides, str, int], float]  # from the policy and the samples
+    unit: str
+    least: float | None = None
+    most: float | None = None
+
+    @property
+    def policy(self) -> str:
+        return self.job.split()[1] if self.job.startswith(("plan", "memory")) else "infobatch"
+
+    @property
+    def bound(self) -> str:
+        if self.least is not None:
+            return f"at least {self.least:g}{self.unit}"
+        return "" if self.most is None else f"at most {self.most:g}{self.unit}"
+
+    def met_by(self, figure: float) -> bool | None:
+        if self.least is not None:
+            return figure >= self.least
+        return None if self.most is None else figure <= self.most
+
+
+def against_numpy(sides: Sides, policy: str, samples: int) -> float:
+    return sides.numpy(policy, samples).plan_seconds / sides.engine(policy, samples).plan_seconds
+
+
+def over_infobatch(sides: Sides, policy: str, samples: int) -> float:
+    infobatch = sides.engine("infobatch", samples)
+    return sides.engine(policy, samples).plan_seconds / infobatch.plan_seconds
+
+
+def cost_with(**settings: int) -> Callable[[Sides, str, int], float]:
+    def figure(sides: Sides, policy: str, samples: int) -> float:
+        changed = sides.engine(policy, samples, **settings)
+        return changed.plan_seconds / sides.engine(policy, samples).plan_seconds
+
+    return figure
+
+
+def second_thread(sides: Sides, policy: str, samples: int) -> float:
+    return 1 / cost_with(threads=2)(sides, policy, samples)
+
+
+def growth(sides: Sides, policy: str, samples: int) -> float:
+    large, small = sides.engine(policy, samples), sides.engine(policy, TEN)
+    return large.plan_seconds / samples / (small.plan_seconds / TEN)
+
+
+def slowest(sides: Sides, policy: str, samples: int) -> float:
+    return sides.engine(policy, samples).slowest_plan_seconds
+
+
+def peak(sides: Sides, policy: str, samples: int) -> float:
+    return sides.engine(policy, samples).peak_bytes
+
+
+def reporting(sides: Sides, policy: str, samples: int) -> float:
+    return sides.numpy(policy, samples).batch_seconds / sides.engine(policy, samples).batch_seconds
+
+
+def saving(sides: Sides, _policy: str, samples: int) -> float:
+    saved = sides.saving(samples)
+    return saved.seconds / saved.plain_seconds
+
+
+AIMS = [
+    Aim("plan infobatch", IMAGENET, "speed against NumPy", against_numpy, "x", least=2.5),
+    Aim("plan infobatch", TEN, "speed against NumPy", against_numpy, "x", least=10),
+    Aim("plan seta", IMAGENET, "speed against NumPy", against_numpy, "x", least=20),
+    Aim("plan seta", TEN, "speed against NumPy", against_numpy, "x", least=200),
+    Aim("plan repb", IMAGENET, "time against infobatch", over_infobatch, "x", most=3),
+    Aim("plan repb", TEN, "time against infobatch", over_infobatch, "x", most=2),
+    *(
+        Aim(f"plan {policy}", HUNDRED, subject, figure, "x", least, most)
+        for subject, figure, least, most in (
+            ("speed with two threads", second_thread, 1.6, None),
+            ("time a sample against 10M", growth, None, 1.5),
+        )
+        for policy in ("infobatch", "seta", "repb")
+    ),
+    Aim("plan infobatch", TEN, "time for 1 of 64 shards", cost_with(shards=64), "x", most=0.5),
+    Aim("plan infobatch", HUNDRED, "time for 1 of 64 shards", cost_with(shards=64), "x", most=0.5),
+    Aim("plan infobatch", TEN, "time if read 128 at a time", cost_with(read=128), "x"),
+    Aim("plan infobatch", HUNDRED, "time if read 128 at a time", cost_with(read=128), "x"),
+    Aim("plan infobatch", BILLION, "slowest of three plans", slowest, " s", most=15),
+    Aim("plan seta", BILLION, "slowest of three plans", slowest, " s", most=15),
+    Aim("memory infobatch", TEN, "peak a sample", peak, " B", most=16),
+    Aim("memory seta", TEN, "peak a sample", peak, " B", most=24),
+    Aim("memory repb", TEN, "peak a sample", peak, " B", most=32),
+    Aim("report 128 losses", IMAGENET, "speed against NumPy", reporting, "x", least=10),
+    Aim("save a checkpoint", TEN, "time against a write and fsync", saving, "x", most=3),
+]
