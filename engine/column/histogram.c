@@ -41,7 +41,7 @@ typedef struct pass {
     size_t grid_count;
     cell *cells; /* a table for each worker, merged into the first */
     size_t cell_count;
-    struct float_cell *float_cells; /* a table for each worker, or NULL */
+    bh_float_cell *float_cells; /* a table for each worker, or NULL */
 } pass;
 
 static size_t cell_index(const grid *range, uint64_t ordinal) {
@@ -76,21 +76,14 @@ static size_t first_cell_index(const pass *step, uint64_t ordinal) {
 
 /* ---- Float32 values -------------------------------------------------------------------------- */
 
-/* The first pass counts these by their own bits, in half the time. The top bits name a cell that
- * lies within one of the real ones, and the low bits rise with the magnitude in equal steps. */
+/* The first pass counts these by their own bits, several times as fast. The top bits name a cell
+ * that lies within one of the real ones, and the low bits rise with the magnitude in equal steps.
+ */
 enum {
-    LOW_BITS = 23 - FINE_BITS,
-    LOW_MASK = (1 << LOW_BITS) - 1,
-    FLOAT_CELLS = 1 << (32 - LOW_BITS),
+    FLOAT_CELLS = 1 << (32 - BH_CELL_BITS),
     FLOATS_FROM = 8 * FLOAT_CELLS /* samples a worker, to repay clearing and reading its table */
 };
-
-typedef struct float_cell {
-    uint64_t sum; /* of the low bits */
-    uint32_t count;
-    uint16_t max;
-    uint16_t headroom; /* from the least up to LOW_MASK, so that a cell starts as zeros */
-} float_cell;
+_Static_assert(BH_CELL_BITS <= 23 - FINE_BITS, "a float's cell must not straddle two real ones");
 
 /* The block as float32, or NULL if that would round it. */
 static const float *exact_floats(const bh_column *column, size_t block, float room[BH_BLOCK]) {
@@ -102,31 +95,15 @@ static const float *exact_floats(const bh_column *column, size_t block, float ro
     return column->domain->kernels->narrow[BH_STORAGE_F32](values, room) ? room : NULL;
 }
 
-static void tally_floats(float_cell *cells, const float *values) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < BH_BLOCK; i++) {
-        uint32_t bits;
-        memcpy(&bits, values + i, sizeof bits);
-        float_cell *to = &cells[bits >> LOW_BITS];
-        const uint16_t low = bits & LOW_MASK;
-        to->sum += low;
-        to->count++;
-        if (__builtin_expect(low > to->max, 0))
-            to->max = low;
-        if (__builtin_expect((low ^ LOW_MASK) > to->headroom, 0))
-            to->headroom = low ^ LOW_MASK;
-    }
-}
-
 static uint64_t float_ordinal(size_t index, uint16_t low) {
-    const uint32_t bits = (uint32_t)index << LOW_BITS | low;
+    const uint32_t bits = (uint32_t)index << BH_CELL_BITS | low;
     float value;
     memcpy(&value, &bits, sizeof value);
     return bh_ordinal(value);
 }
 
-static cell widen_cell(float_cell from, size_t index) {
-    const uint16_t min = from.headroom ^ LOW_MASK;
+static cell widen_cell(bh_float_cell from, size_t index) {
+    const uint16_t min = from.headroom ^ BH_CELL_MASK;
     const uint64_t inner = float_ordinal(index, min);
     const uint64_t outer = float_ordinal(index, from.max);
     const wide all_inner = from.count * ((wide)1 << COUNT_SHIFT | inner);
@@ -139,7 +116,7 @@ static cell widen_cell(float_cell from, size_t index) {
 }
 
 /* Returns false if a cell beside zero holds subnormal values, which span many binades. */
-static bool add_float_cells(const pass *step, const float_cell *cells) {
+static bool add_float_cells(const pass *step, const bh_float_cell *cells) {
     if (cells[0].max > 0 || cells[FLOAT_CELLS / 2].max > 0)
         return false;
     for (size_t index = 0; index < FLOAT_CELLS; index++)
@@ -159,7 +136,8 @@ static void tally_all(void *job, bh_slice slice) {
         float room[BH_BLOCK];
         const float *floats = step.float_cells ? exact_floats(step.column, block, room) : NULL;
         if (floats) {
-            tally_floats(step.float_cells + (size_t)slice.worker * FLOAT_CELLS, floats);
+            step.column->domain->kernels->count_f32(floats, step.float_cells +
+                                                                (size_t)slice.worker * FLOAT_CELLS);
             continue;
         }
         uint64_t ordinals[BH_BLOCK];
@@ -215,7 +193,7 @@ static bool fill_first_cells(pass *step) {
     if (domain.length / workers < FLOATS_FROM || !exact_floats(step->column, 0, room))
         return fill_cells(step, tally_all);
 
-    step->float_cells = bh_alloc_zeroed(domain.heap, workers * FLOAT_CELLS * sizeof(float_cell));
+    step->float_cells = bh_alloc_zeroed(domain.heap, workers * FLOAT_CELLS * sizeof(bh_float_cell));
     const bool filled = step->float_cells && fill_cells(step, tally_all);
     bool exact = true;
     for (size_t worker = 0; filled && worker < workers; worker++)

@@ -47,6 +47,19 @@ typedef struct bh_totals {
     double max; /* -inf of nothing */
 } bh_totals;
 
+/* Counts the float32 values that differ only in their lowest bits. It starts as zeros. */
+enum {
+    BH_CELL_BITS = 15,
+    BH_CELL_MASK = (1 << BH_CELL_BITS) - 1
+};
+
+typedef struct bh_float_cell {
+    uint64_t sum; /* of those bits */
+    uint32_t count;
+    uint16_t max;
+    uint16_t headroom; /* from the least up to BH_CELL_MASK */
+} bh_float_cell;
+
 /* Finds a mask's member by its rank: jump to the nearest landmark, then count bits from there. */
 typedef struct bh_locator {
     const uint64_t *words;
@@ -78,9 +91,11 @@ typedef struct bh_kernels {
      * the two, rising, into room for a block. Returns how many those are. */
     size_t (*sift)(const double *values, double low, double high, uint64_t *above,
                    uint16_t *offsets);
-    /* The last two for a float32 array, without widening it first. */
+    /* `total` and `between` for a float32 array, without widening it first. */
     bh_totals (*total_f32)(const float *values);
     void (*between_f32)(const float *values, float low, float high, uint64_t *words);
+    /* Adds each value to the cell that its upper bits name. */
+    void (*count_f32)(const float *values, bh_float_cell *cells);
 
     size_t (*count_bits)(const uint64_t *words);
     /* Writes the offsets of the set bits, rising, into room for a block. Returns their count. */
@@ -98,10 +113,6 @@ typedef struct bh_kernels {
     void (*survey)(const bh_locator *locator, size_t block, size_t before);
     /* Replaces each rank by the id of the member that has it. */
     void (*locate)(const bh_locator *locator, uint32_t *ranks, size_t count);
-    /* Gives levels[1] for each id whose bit is set in a whole mask, and levels[0] for the others.
-     */
-    void (*choose)(const uint64_t *words, const float levels[2], const uint32_t *ids, size_t count,
-                   float *chosen);
 
     /* Folds an epoch's reports into `latest`: -inf keeps it, +inf makes it missing, and any other
      * value replaces it. Sets the bits of those that reported, and returns the count of +inf. */

@@ -24,9 +24,10 @@ static inline __m256i load_ints(const void *from) {
     return _mm256_loadu_si256(from);
 }
 
-/* The processor's own prefetching stops at the end of a page, which is also that of a block. */
-static inline void prefetch_ahead(const float *values) {
-    __builtin_prefetch(values + BH_BLOCK);
+/* The processor's own prefetching stops at the end of a page, which is also that of a block. This
+ * takes a third off a pass over 4-byte values. */
+static inline void prefetch_ahead(const void *values) {
+    __builtin_prefetch((const float *)values + BH_BLOCK);
 }
 
 /* ---- Storage --------------------------------------------------------------------------------- */
@@ -48,13 +49,14 @@ static void widen_u8(const void *stored, double *values) {
 
 static void widen_u32(const void *stored, double *values) {
     const __m128i *from = stored;
-    EACH(store(values + i,
+    EACH(prefetch_ahead(from + i / 4);
+         store(values + i,
                from_whole(_mm256_cvtepu32_epi64(_mm_loadu_si128(from + i / 4)), UINT32_MAX)))
 }
 
 static void widen_f32(const void *stored, double *values) {
     const float *from = stored;
-    EACH(store(values + i, _mm256_cvtps_pd(_mm_loadu_ps(from + i))))
+    EACH(prefetch_ahead(from + i); store(values + i, _mm256_cvtps_pd(_mm_loadu_ps(from + i))))
 }
 
 static void widen_f64(const void *stored, double *values) {
@@ -298,6 +300,30 @@ static void between_f32(const float *values, float low, float high, uint64_t *wo
     }
 }
 
+/* A cell is one vector, which takes one sum and one maximum: half the time of field by field. */
+static void count_f32(const float *values, bh_float_cell *cells) {
+    const __m128i low_bits = _mm_setr_epi32(BH_CELL_MASK, 0, 0, 0);
+    const __m128i one_more = _mm_setr_epi32(0, 0, 1, 0);
+    uint32_t places[BH_BLOCK];
+    uint32_t extremes[BH_BLOCK]; /* max and headroom */
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        uint32_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        places[i] = (bits >> BH_CELL_BITS) * (uint32_t)sizeof *cells;
+        extremes[i] = (bits & BH_CELL_MASK) | (~bits & BH_CELL_MASK) << 16;
+    }
+    for (size_t line = 0; line < BH_BLOCK; line += 16) {
+        prefetch_ahead(values + line);
+#pragma GCC unroll 16
+        for (size_t i = line; i < line + 16; i++) {
+            __m128i *cell = (__m128i *)((char *)cells + places[i]);
+            const __m128i own = _mm_loadu_si32(extremes + i);
+            const __m128i sums = _mm_add_epi64(_mm_loadu_si128(cell), (own & low_bits) | one_more);
+            _mm_storeu_si128(cell, _mm_max_epu16(sums, _mm_slli_si128(own, 12)));
+        }
+    }
+}
+
 /* ---- Bits ------------------------------------------------------------------------------------ */
 
 static inline size_t ones(uint64_t bits) {
@@ -325,14 +351,17 @@ static size_t count_bits(const uint64_t *words) {
 
 static size_t list_bits(const uint64_t *words, uint16_t *offsets) {
     const uint8_t *bytes = (const uint8_t *)words;
+    __m128i first = _mm_setzero_si128();
     size_t count = 0;
-    for (size_t i = 0; i < BH_BLOCK; i += 8) {
-        const uint64_t spread = _pdep_u64(bytes[i / 8], UINT64_C(0x0101010101010101)) * 0xff;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < BH_BLOCK / 8; i++) {
+        const uint8_t byte = bytes[i];
+        const uint64_t spread = _pdep_u64(byte, UINT64_C(0x0101010101010101)) * 0xff;
         const uint64_t packed = _pext_u64(UINT64_C(0x0706050403020100), spread);
         const __m128i within = _mm_cvtepu8_epi16(_mm_cvtsi64_si128((long long)packed));
-        _mm_storeu_si128((void *)(offsets + count),
-                         _mm_add_epi16(within, _mm_set1_epi16((short)i)));
-        count += ones(bytes[i / 8]);
+        _mm_storeu_si128((void *)(offsets + count), _mm_add_epi16(within, first));
+        first = _mm_add_epi16(first, _mm_set1_epi16(8));
+        count += ones(byte);
     }
     return count;
 }
@@ -387,21 +416,6 @@ static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
             piece[i] = (uint32_t)(start + nth_one(bits, skip));
         }
     }
-}
-
-static void choose(const uint64_t *words, const float levels[2], const uint32_t *ids, size_t count,
-                   float *chosen) {
-    const __m256 low = _mm256_set1_ps(levels[0]);
-    const __m256 high = _mm256_set1_ps(levels[1]);
-    size_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-        const __m256i id = load_ints(ids + i);
-        const __m256i bits =
-            _mm256_i32gather_epi32((const void *)words, _mm256_srli_epi32(id, 5), 4);
-        const __m256i at_sign = _mm256_sllv_epi32(bits, ~id & _mm256_set1_epi32(31));
-        _mm256_storeu_ps(chosen + i, _mm256_blendv_ps(low, high, _mm256_castsi256_ps(at_sign)));
-    }
-    bh_scalar_kernels.choose(words, levels, ids + i, count - i, chosen + i);
 }
 
 /* ---- The Feistel network --------------------------------------------------------------------- */
@@ -516,7 +530,7 @@ static size_t merge(const float *reports, const float *latest, float *merged, ui
     return non_finite;
 }
 
-/* Streaming stores do not read what they replace, which takes a third off the time. */
+/* Streaming stores do not read what they replace, which halves the time. */
 static void erase(float *reports, size_t blocks) {
     for (size_t i = 0; i < blocks * BH_BLOCK; i += 8)
         _mm256_stream_ps(reports + i, _mm256_set1_ps(-INFINITY));
@@ -577,6 +591,7 @@ const bh_kernels bh_avx2_kernels = {
     .sift = sift,
     .total_f32 = total_f32,
     .between_f32 = between_f32,
+    .count_f32 = count_f32,
     .count_bits = count_bits,
     .list_bits = list_bits,
     .keep_below = keep_below,
@@ -584,7 +599,6 @@ const bh_kernels bh_avx2_kernels = {
     .decipher = decipher,
     .survey = survey,
     .locate = locate,
-    .choose = choose,
     .merge = merge,
     .erase = erase,
 };

@@ -210,6 +210,20 @@ static void between_f32(const float *values, float low, float high, uint64_t *wo
     EACH(set_bit(words, i, values[i] >= low && values[i] <= high))
 }
 
+static void count_f32(const float *values, bh_float_cell *cells) {
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        uint32_t bits;
+        memcpy(&bits, values + i, sizeof bits);
+        bh_float_cell *to = &cells[bits >> BH_CELL_BITS];
+        const uint16_t low = bits & BH_CELL_MASK;
+        const uint16_t headroom = BH_CELL_MASK - low;
+        to->sum += low;
+        to->count++;
+        to->max = low > to->max ? low : to->max;
+        to->headroom = headroom > to->headroom ? headroom : to->headroom;
+    }
+}
+
 /* ---- Bits ------------------------------------------------------------------------------------ */
 
 static size_t count_bits(const uint64_t *words) {
@@ -252,12 +266,6 @@ static void locate(const bh_locator *locator, uint32_t *ranks, size_t count) {
                 rest = locator->words[++word];
         ranks[i] = (uint32_t)(word * 64 + (size_t)__builtin_ctzll(rest));
     }
-}
-
-static void choose(const uint64_t *words, const float levels[2], const uint32_t *ids, size_t count,
-                   float *chosen) {
-    for (size_t i = 0; i < count; i++)
-        chosen[i] = levels[bit_at(words, ids[i])];
 }
 
 /* ---- The Feistel network --------------------------------------------------------------------- */
@@ -342,6 +350,7 @@ const bh_kernels bh_scalar_kernels = {
     .sift = sift,
     .total_f32 = total_f32,
     .between_f32 = between_f32,
+    .count_f32 = count_f32,
     .count_bits = count_bits,
     .list_bits = list_bits,
     .keep_below = keep_below,
@@ -349,7 +358,6 @@ const bh_kernels bh_scalar_kernels = {
     .decipher = decipher,
     .survey = survey,
     .locate = locate,
-    .choose = choose,
     .merge = merge,
     .erase = erase,
 };

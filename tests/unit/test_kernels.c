@@ -233,6 +233,23 @@ TEST(totals) {
     }
 }
 
+TEST(counting_floats) {
+    const bh_kernels *fast = fast_or_skip();
+    static bh_float_cell ours[1 << (32 - BH_CELL_BITS)];
+    static bh_float_cell theirs[LENGTH(ours)];
+    ours[0].sum = theirs[0].sum = UINT32_MAX; /* so that it carries */
+    for (uint64_t trial = 0; trial < TRIALS; trial++) {
+        BH_BLOCK_BUFFER(values);
+        draw_values(trial, 1, values);
+        float narrow[BH_BLOCK];
+        plain->narrow[BH_STORAGE_F32](values, narrow);
+        fast->count_f32(narrow, ours);
+        plain->count_f32(narrow, theirs);
+    }
+    assert_true(theirs[0].sum > UINT32_MAX);
+    assert_memory_equal(ours, theirs, sizeof ours);
+}
+
 /* ---- Bits ------------------------------------------------------------------------------------ */
 
 TEST(counting_and_listing_bits) {
@@ -301,23 +318,6 @@ TEST(surveying_and_locating) {
             locate_with(fast, words, shift, ours);
             assert_memory_equal(ours, theirs, count * sizeof *ours);
         }
-}
-
-TEST(choosing_between_two_levels) {
-    const bh_kernels *fast = fast_or_skip();
-    const float levels[] = {1, 2.5F};
-    for (uint64_t trial = 0; trial < TRIALS; trial++) {
-        uint64_t words[IDS / 64];
-        uint32_t ids[BH_BLOCK];
-        float ours[BH_BLOCK] = {0};
-        float theirs[BH_BLOCK] = {0};
-        draw_words(trial, words, IDS / 64);
-        for (size_t i = 0; i < BH_BLOCK; i++)
-            ids[i] = (uint32_t)bh_random_below(trial, i, IDS);
-        fast->choose(words, levels, ids, BH_BLOCK - trial % 20, ours);
-        plain->choose(words, levels, ids, BH_BLOCK - trial % 20, theirs);
-        assert_memory_equal(ours, theirs, sizeof ours);
-    }
 }
 
 /* ---- The Feistel network --------------------------------------------------------------------- */
@@ -389,10 +389,10 @@ int main(void) {
         cmocka_unit_test(sifting),
         cmocka_unit_test(classifying),
         cmocka_unit_test(totals),
+        cmocka_unit_test(counting_floats),
         cmocka_unit_test(counting_and_listing_bits),
         cmocka_unit_test(keeping_below_a_bound),
         cmocka_unit_test(surveying_and_locating),
-        cmocka_unit_test(choosing_between_two_levels),
         cmocka_unit_test(enciphering_and_deciphering),
         cmocka_unit_test(merging),
     };
