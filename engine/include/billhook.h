@@ -279,7 +279,8 @@ typedef struct bh_plan {
 BH_API bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan);
 
 /* Copies out this shard's positions first to first + count - 1, within plan.count, in training
- * order. Either buffer may be NULL. It moves nothing, so a loader may read ahead or twice. */
+ * order. Either buffer may be NULL. It moves nothing, so a loader may read ahead or twice. On
+ * millions of samples, long reads are quicker. */
 BH_API bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count, int64_t *ids,
                                 float *weights);
 
