@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import warnings
 from pathlib import Path
 
 import billhook.torch
@@ -10,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from pytorch_fashion_mnist import DATA, load
 from torch import nn
+
+Labelled = tuple[torch.Tensor, torch.Tensor]
 
 
 def network() -> nn.Module:
@@ -58,6 +61,19 @@ def accuracy(model: nn.Module, images: torch.Tensor, labels: torch.Tensor) -> fl
     return (guesses == labels).double().mean().item()
 
 
+def split(data: Path, validate: int | None) -> tuple[Labelled, Labelled]:
+    """The samples to train on, and those to judge on."""
+    images, labels = load(data, "train").tensors
+    if validate is None:
+        test_images, test_labels = load(data, "t10k").tensors
+        return (images, labels), (test_images, test_labels)
+    if not 0 < validate < len(labels):
+        raise SystemExit(f"--validate takes a number from 1 to {len(labels) - 1}, not {validate}")
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
+    held_out, rest = order[:validate], order[validate:]
+    return (images[rest], labels[rest]), (images[held_out], labels[held_out])
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--policy", default="infobatch", help="a built-in name or a .lua file")
@@ -68,14 +84,16 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=0, help="the first seed")
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--data", type=Path, default=DATA, help="the dataset's folder")
+    parser.add_argument("--validate", type=int, help="judge on this many held-out training samples")
     parser.add_argument("--json", action="store_true", help="the results are JSON in any case")
     return parser.parse_args()
 
 
 def main(arguments: argparse.Namespace) -> None:
     torch.set_num_threads(1)  # results then do not depend on the number of cores
-    images, labels = load(arguments.data, "train").tensors
-    test_set = load(arguments.data, "t10k").tensors
+    if arguments.policy == "full":  # that the baseline prunes nothing is its purpose
+        warnings.simplefilter("ignore", billhook.PruningWarning)
+    (images, labels), held_out = split(arguments.data, arguments.validate)
     for seed in range(arguments.seed, arguments.seed + arguments.seeds):
         torch.manual_seed(seed)
         model = network()
@@ -91,7 +109,7 @@ def main(arguments: argparse.Namespace) -> None:
         ) as pruner:
             weighted = train(model, pruner, images, labels)
             run = {"seed": seed, "samples": pruner.stats.spent, "weighted": weighted}
-        print(json.dumps({**run, "accuracy": accuracy(model, *test_set)}), flush=True)
+        print(json.dumps({**run, "accuracy": accuracy(model, *held_out)}), flush=True)
 
 
 if __name__ == "__main__":

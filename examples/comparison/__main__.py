@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from . import contest, entrants, tables
@@ -16,27 +17,20 @@ PASSED_ON = {
 }
 
 
-class Parser(argparse.ArgumentParser):
-    def convert_arg_line_to_args(self, arg_line: str) -> list[str]:
-        """An @FILE has an argument on each line, apart from empty lines and comments."""
-        line = arg_line.strip("\ufeff \t")
-        return [line] if line and not line.startswith("#") else []
-
-
 def share(text: str) -> float:
-    if not 0 < float(text) <= 0.999:
-        raise argparse.ArgumentTypeError(f"{text} is not a share above 0 and up to 0.999, like 0.5")
-    return float(text)
+    with suppress(ValueError):
+        if 0 < float(text) <= 0.999:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a share above 0 and up to 0.999, like 0.5")
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    parser = Parser(
+    parser = argparse.ArgumentParser(
         prog="compare",
         description="Trains with each policy on equal numbers of samples, beside the baselines.",
-        fromfile_prefix_chars="@",
     )
     add = parser.add_argument
-    add("policies", nargs="+", metavar="POLICY", help="as in band, my.lua or band:low=0.6,high=0.9")
+    add("policies", nargs="+", metavar="POLICY", help="as in my.lua, band:low=0.6 or @list.txt")
     add("--save", nargs="+", type=share, default=[0.5], help="the budgets, as shares saved")
     add("--seeds", type=int, default=5, metavar="N", help="runs of each policy (default 5)")
     add("--seed", type=int, default=0, metavar="N", help="the first seed (default 0)")
@@ -54,7 +48,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
 
 
 def compare(arguments: argparse.Namespace) -> str:
-    policies = [entrants.parse(text) for text in arguments.policies]
+    policies = [entrants.parse(text) for text in entrants.expand(arguments.policies)]
     given = {flag: value for flag in PASSED_ON if (value := vars(arguments)[flag]) is not None}
     flags = [f"{flag}={value}" for flag, value in given.items()]
     flags += ["--batch-means"] * arguments.batch_means
@@ -62,7 +56,8 @@ def compare(arguments: argparse.Namespace) -> str:
 
     seeds = range(arguments.seed, arguments.seed + arguments.seeds)
     both = not arguments.no_normalized
-    contests = [contest.hold(trainer, policies, save, seeds, both) for save in arguments.save]
+    budgets = dict.fromkeys(arguments.save)
+    contests = [contest.hold(trainer, policies, save, seeds, both) for save in budgets]
     measure = "Validation" if "--validate" in given else "Test"
     return tables.report(contests, contest.unpruned(trainer, seeds), measure)
 
@@ -70,8 +65,10 @@ def compare(arguments: argparse.Namespace) -> str:
 if __name__ == "__main__":
     try:
         print(compare(parse_arguments(sys.argv[1:])))
-    except (entrants.ComparisonError, OSError) as error:
+    except entrants.ComparisonError as error:
         sys.exit(f"compare: {error}")
+    except OSError as error:
+        sys.exit(f"compare: {error.filename or 'error'}: {error.strerror}")
     except KeyboardInterrupt:
         print("\ncompare: stopped. The same command goes on from here.", file=sys.stderr)
         sys.exit(130)

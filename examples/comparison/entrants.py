@@ -1,6 +1,8 @@
 """The policies of a comparison, as the command line names them."""
 
+import codecs
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +38,22 @@ def _value(text: str) -> object:
         return float(text)
     except ValueError:
         return text
+
+
+def _listed(path: Path) -> list[str]:
+    content = path.read_bytes()
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        lines = map(str.strip, content.decode("utf-16" if wide else "utf-8-sig").splitlines())
+    except UnicodeDecodeError:
+        raise ComparisonError(f"{path} is not text in UTF-8 or UTF-16") from None
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+def expand(words: Iterable[str]) -> Iterator[str]:
+    """An @FILE stands for its lines, apart from empty ones and comments."""
+    for word in words:
+        yield from _listed(Path(word[1:])) if word.startswith("@") else [word]
 
 
 def parse(text: str) -> Entrant:

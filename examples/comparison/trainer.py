@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from itertools import groupby
 from pathlib import Path
 
@@ -21,6 +21,22 @@ class Run:
     accuracy: float
     samples: int
     weighted: bool  # if not, normalize_weights would have changed nothing
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Run":
+        """Raises a ValueError that says what is wrong. Other keys are the trainer's own."""
+        try:
+            given = json.loads(text)
+            run = cls(*(given[field.name] for field in fields(cls)))
+        except KeyError as key:
+            raise ValueError(f"it lacks {key}") from None
+        except (ValueError, TypeError):
+            raise ValueError("it is not a JSON object") from None
+        if type(run.accuracy) not in (int, float) or not 0 <= run.accuracy <= 1:
+            raise ValueError("accuracy must be a number from 0 to 1")
+        if (type(run.seed), type(run.samples), type(run.weighted)) != (int, int, bool):
+            raise ValueError("seed and samples must be whole numbers, and weighted true or false")
+        return run
 
 
 def _digest(content: bytes) -> str:
@@ -60,8 +76,8 @@ class Trainer:
 
     def _recall(self, key: str, seed: int) -> Run | None:
         try:
-            return Run(**json.loads((self._cache / f"{key}-{seed}.json").read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):  # a damaged one is trained again
+            return Run.from_json((self._cache / f"{key}-{seed}.json").read_bytes())
+        except (FileNotFoundError, ValueError):  # a damaged one is trained again
             return None
 
     def _remember(self, key: str, run: Run) -> None:
@@ -88,6 +104,6 @@ class Trainer:
 
 def _parse_run(line: str) -> Run:
     try:
-        return Run(**json.loads(line))
-    except (ValueError, TypeError):
-        raise ComparisonError(f"the trainer printed {line.strip()!r}, which is no run") from None
+        return Run.from_json(line)
+    except ValueError as error:
+        raise ComparisonError(f"the trainer printed {line.strip()!r}, but {error}") from None

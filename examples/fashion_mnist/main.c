@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "options.h"
 #include "peers.h"
@@ -17,7 +18,7 @@ static bool flushed(void) {
     return false;
 }
 
-/* What examples/compare reads. */
+/* What examples/comparison reads. */
 static bool print_json(uint64_t seed, const training_result *run) {
     if (peers_rank() == 0)
         printf("{\"seed\": %" PRIu64 ", \"accuracy\": %.9g, \"samples\": %" PRId64
@@ -55,9 +56,10 @@ static bool run_seeds(const task *data, training_recipe recipe, const options *o
 
 static bool compare(const task *data, const options *opts) {
     training_recipe pruned = opts->training;
-    pruned.config.on_warning = progress_warn;
+    /* A baseline gets no warnings: that it prunes nothing is its purpose. */
+    const bool is_baseline = opts->json && strcmp(pruned.config.policy, "full") == 0;
+    pruned.config.on_warning = is_baseline ? NULL : progress_warn;
 
-    /* No warnings here: that this run prunes nothing is its purpose. */
     training_recipe full = {.config = BH_CONFIG_INIT};
     full.config.policy = "full";
     full.config.epochs = pruned.config.epochs;

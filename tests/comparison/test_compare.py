@@ -188,9 +188,41 @@ def test_unequal_costs_are_refused():
         compare("static")
 
 
-def test_a_list_of_policies_may_be_a_file_and_any_name_stays_in_its_cell():
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ('run["accuracy"] = 89.1', "accuracy must be a number from 0 to 1"),
+        ('run["accuracy"] = float("nan")', "accuracy must be a number from 0 to 1"),
+        ('run["weighted"] = "false"', "weighted true or false"),
+        ('del run["samples"]', "it lacks 'samples'"),
+        ('print("epoch 1")', "'epoch 1', but it is not a JSON object"),
+    ],
+)
+def test_a_trainers_wrong_line_is_explained_and_not_kept(change, message):
+    last = "print(json.dumps(run)"
+    Path("trainer.py").write_text(PRETENDER.replace(last, f"{change}; {last}"))
+    with pytest.raises(ComparisonError, match=message):
+        compare("band")
+    assert not Path("build/compare").exists()
+
+
+def test_a_trainer_may_print_more_keys():
+    plain = compare("band")
+    Path("trainer.py").write_text(PRETENDER.replace("run = {", 'run = {"loss": 0.3, '))
+    assert compare("band") == plain
+
+
+@pytest.mark.parametrize("save", ["50", "50%", "0,5", "nan"])
+def test_a_budget_is_a_share(save, capsys):
+    with pytest.raises(SystemExit):
+        compare("band", "--save", save)
+    assert f"{save} is not a share above 0" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_list_of_policies_may_be_a_file_and_any_name_stays_in_its_cell(encoding):
     Path("my.lua").rename("a|b: c.lua")
-    Path("list").write_bytes("\ufeff# ours\r\n\r\n a|b: c.lua \r\nband\r\n".encode())
+    Path("list").write_bytes("\ufeff# ours\r\n\r\n a|b: c.lua \r\nband\r\n".encode(encoding))
     assert [row[0] for row in rows(compare("@list"))[2:]] == ["band", r"a\|b: c.lua"]
 
 
@@ -205,13 +237,15 @@ def write_stripes(part, count):
 
 
 @pytest.mark.skipif(not DEMO.exists(), reason="the demo is not built")
-def test_the_demo_trains_on_a_users_data():
+def test_the_demo_trains_on_a_users_data(capfd):
     write_stripes("train", 900)
     flags = [f"--trainer={DEMO}", "--epochs=8", "--validate=300", "--seeds=2"]
     report = compare("balanced", "forgetting", "my.lua", *flags)
     assert "Validation accuracy, seeds 0 to 1. Unpruned, on 4,800 samples" in report
     assert sorted(row[1] for row in rows(report)) == ["either"] * 4 + ["off", "on"]
     assert all(float(row[2].split()[0]) > 90 for row in rows(report))
+    warned = re.findall(r"without having pruned: (\S+)", capfd.readouterr().err)
+    assert {Path(policy).stem for policy in warned} == {"my"}
 
 
 def test_the_pytorch_trainer_reports_as_the_demo_does():
@@ -221,3 +255,12 @@ def test_the_pytorch_trainer_reports_as_the_demo_does():
     flags = ["--json", "--data=.", "--policy=balanced", "--epochs=8", "--save=0.5", "--seed=4"]
     run = json.loads(subprocess.check_output([sys.executable, program, *flags]))
     assert run == {"seed": 4, "accuracy": 1, "samples": 6000, "weighted": True}
+
+
+def test_the_pytorch_trainer_validates_without_a_test_set():
+    write_stripes("train", 1500)
+    flags = ["--data=.", "--policy=full", "--epochs=4", "--validate=100"]
+    line = [sys.executable, ROOT / "examples/pytorch_cnn.py", *flags]
+    done = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout) == {"seed": 0, "accuracy": 1, "samples": 5600, "weighted": False}
+    assert "Warning" not in done.stderr
