@@ -85,6 +85,10 @@ AIMS = [
     Aim("plan repb", IMAGENET, "time against infobatch", over_infobatch, "x", most=3),
     Aim("plan repb", TEN, "time against infobatch", over_infobatch, "x", most=2),
     *(
+        Aim(f"plan {policy}", TEN, "time against infobatch", over_infobatch, "x")
+        for policy in ("random", "band", "greedy", "ucb", "boundary")
+    ),
+    *(
         Aim(f"plan {policy}", HUNDRED, subject, figure, "x", least, most)
         for subject, figure, least, most in (
             ("speed with two threads", second_thread, 1.6, None),

@@ -100,10 +100,14 @@ def main() -> None:
     print(f"\nCPU:      {describe_cpu()}")
     print(f"Versions: {', '.join(sorted(sides.versions))}, Python {platform.python_version()}")
     print(f"Losses:   {source}")
-    print("Figures:  the median time of a plan, and peak bytes a sample\n")
-    print_table(plans, PLAN_HEADINGS, "<>>>>>>>>>")
-    print()
-    print_table(verdicts, AIM_HEADINGS, "<><><<")
+    print("Figures:  the median time of a plan, and peak bytes a sample")
+    for lines, headings, alignments in (
+        (plans, PLAN_HEADINGS, "<>>>>>>>>>"),
+        (verdicts, AIM_HEADINGS, "<><><<"),
+    ):
+        if lines:
+            print()
+            print_table(lines, headings, alignments)
 
 
 if __name__ == "__main__":

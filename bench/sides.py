@@ -90,7 +90,7 @@ class Sides:
         settings: list[int],
         environment: dict[str, str] | None,
     ) -> Measurement:
-        warm_up = WARM_UP_EPOCHS[policy]
+        warm_up = WARM_UP_EPOCHS.get(policy, 1)
         command = (*program, policy, *self.losses.file_for(samples), samples, warm_up, *settings)
         if command not in self.taken:
             print(f"{policy} at {samples:,} samples: {program[-1].name}", file=sys.stderr)

@@ -27,7 +27,9 @@ static bh_column *within(lua_State *L, int index) {
 /* ---- Sample by sample ------------------------------------------------------------------------ */
 
 static int unary(lua_State *L, bh_unary operation) {
-    bh_column *column = operation == BH_NEGATE ? bh_check_operand(L, 1) : bh_check_column(L, 1);
+    if (operation != BH_NEGATE)
+        bh_check_column(L, 1);
+    bh_column *column = bh_check_ingredient(L, 1);
     BH_PUSH_COLUMN(L, bh_column_unary(operation, column));
     return 1;
 }
@@ -40,8 +42,10 @@ METHOD(column_exp, unary, BH_EXP)
 METHOD(column_log, unary, BH_LOG)
 
 static int binary(lua_State *L, bh_binary operation) {
-    bh_column *left = operation == BH_FILL ? bh_check_column(L, 1) : bh_check_operand(L, 1);
-    bh_column *right = bh_check_operand(L, 2);
+    if (operation == BH_FILL)
+        bh_check_column(L, 1);
+    bh_column *left = bh_check_ingredient(L, 1);
+    bh_column *right = bh_check_ingredient(L, 2);
     BH_PUSH_COLUMN(L, bh_column_binary(operation, left, right));
     return 1;
 }

@@ -113,6 +113,14 @@ bh_column *bh_check_operand(lua_State *L, int index) {
     return column;
 }
 
+bh_column *bh_check_ingredient(lua_State *L, int index) {
+    bh_column *column = bh_check_operand(L, index);
+    if (column->borrowed || !bh_column_is_costly(column))
+        return column;
+    bh_sandbox_tidy(L);
+    return set_column(L, lua_touserdata(L, index), bh_column_store(column));
+}
+
 bh_groups bh_check_groups(lua_State *L, int index) {
     bh_require_narrow(L);
     bh_check_operand(L, index);

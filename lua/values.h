@@ -37,6 +37,10 @@ bh_groups bh_check_groups(lua_State *L, int index);
 /* A column as it is, a number as a constant, or a mask as 1 and 0. Converts it in its place. */
 bh_column *bh_check_operand(lua_State *L, int index);
 
+/* The same, for a recipe. A costly one becomes an array here, once, and not in each that uses it.
+ */
+bh_column *bh_check_ingredient(lua_State *L, int index);
+
 extern const luaL_Reg bh_column_methods[];
 extern const luaL_Reg bh_mask_methods[];
 extern const luaL_Reg bh_arithmetic[];

@@ -30,9 +30,13 @@ static void drop_formula(bh_column *column) {
     bh_mask_release(self->mask);
 }
 
+bool bh_column_is_costly(const bh_column *column) {
+    return column->cost >= MAX_OPERAND_COST;
+}
+
 bh_column *bh_column_operand(bh_column *user, bh_column *operand) {
     bh_column *kept =
-        operand->cost < MAX_OPERAND_COST ? bh_column_retain(operand) : bh_column_store(operand);
+        bh_column_is_costly(operand) ? bh_column_store(operand) : bh_column_retain(operand);
     user->borrowed |= operand->borrowed;
     if (kept)
         user->cost += kept->cost + 1;

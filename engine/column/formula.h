@@ -21,6 +21,7 @@ bh_column *bh_column_where(bh_mask *mask, bh_column *inside, bh_column *outside)
  * to `operand`, or to a stored copy if reading it is getting costly. That bounds the time and the
  * stack that a read takes, however long a script's chain of operations. Adds to `user`'s cost. */
 bh_column *bh_column_operand(bh_column *user, bh_column *operand);
+bool bh_column_is_costly(const bh_column *column);
 
 /* The samples for which the comparison holds. It never does for a missing value. */
 bh_mask *bh_column_compare(bh_comparison comparison, const bh_column *left, const bh_column *right);

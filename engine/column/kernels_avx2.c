@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/smaller.h"
+#include "column/elementary.h"
 #include "column/kernels.h"
 #include "column/permutation.h"
 
@@ -132,8 +133,12 @@ static void unary(bh_unary operation, double *values) {
         APPLY(_mm256_floor_pd(x));
     case BH_SQRT:
         APPLY(_mm256_sqrt_pd(x));
-    default:
-        bh_scalar_kernels.unary(operation, values);
+    case BH_EXP:
+        bh_exp_avx2(values);
+        break;
+    case BH_LOG:
+        bh_log_avx2(values);
+        break;
     }
 #undef APPLY
 }

@@ -170,6 +170,17 @@ TEST(the_limit_holds_at_load_time_and_however_small_it_is) {
         assert_open_refused(CONFIG(.memory_limit = limit), BH_ERROR_POLICY, "the memory limit");
 }
 
+TEST(a_long_recipe_is_stored_once_however_often_it_is_used) {
+    rig *run = rig_open(.samples = 20000, .memory_limit = 2 * MIB,
+                        .policy_source = PLAN("local c, uses = ctx:random(), {} "
+                                              "for i = 1, 12 do c = c + 0.1 end "
+                                              "for i = 1, 50 do uses[i] = c * i end "
+                                              "return ctx:keep(uses[50]:gt(60))"));
+    assert_true(rig_plan(run));
+    assert_int_equal(run->plan.kept, 20000);
+    rig_close(run);
+}
+
 TEST(garbage_is_collected_and_does_not_count) {
 #define AND_PLAN " return ctx:all()"
     const char *sources[] = {
@@ -236,6 +247,7 @@ int main(void) {
         cmocka_unit_test(a_state_that_grows_from_plan_to_plan_is_stopped_and_can_be_emptied),
         cmocka_unit_test(the_limit_strikes_in_compiled_code),
         cmocka_unit_test(the_limit_holds_at_load_time_and_however_small_it_is),
+        cmocka_unit_test(a_long_recipe_is_stored_once_however_often_it_is_used),
         cmocka_unit_test(garbage_is_collected_and_does_not_count),
         cmocka_unit_test(memory_stays_flat_while_a_policy_updates_its_state),
         cmocka_unit_test(a_loop_over_ids_is_compiled),
