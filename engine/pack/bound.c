@@ -34,14 +34,18 @@ static void add(histogram *sizes, uint64_t size) {
 }
 
 /* Cut limit + 1 into equal shares, and a pack has room for all but one of them. */
-static uint64_t by_shares(const histogram *sizes, uint64_t shares) {
-    uint64_t taken = 0;
-    for (uint64_t share = 1; share < shares; share++)
-        for (uint64_t bin = divide_up(share * sizes->bins, shares),
-                      end = divide_up((share + 1) * sizes->bins, shares);
-             bin < end; bin++)
-            taken += share * sizes->counts[bin];
-    return divide_up(taken, shares - 1);
+static uint64_t by_shares(const histogram *sizes) {
+    uint32_t at_least[BINS + 1] = {0};
+    for (uint64_t bin = sizes->bins; bin-- > 0;)
+        at_least[bin] = at_least[bin + 1] + sizes->counts[bin];
+    uint64_t best = 0;
+    for (uint64_t shares = 2; shares <= MOST_SHARES; shares++) {
+        uint64_t taken = 0;
+        for (uint64_t share = 1; share < shares; share++)
+            taken += at_least[divide_up(share * sizes->bins, shares)];
+        best = larger(best, divide_up(taken, shares - 1));
+    }
+    return best;
 }
 
 /* Ignore the pieces below some size, and one that leaves less room than that fills its pack. */
@@ -58,10 +62,7 @@ static uint64_t by_gaps(const histogram *sizes) {
 }
 
 static uint64_t bound_of(const histogram *sizes) {
-    uint64_t bound = larger(divide_up(sizes->total, sizes->limit), by_gaps(sizes));
-    for (uint64_t shares = 2; shares <= MOST_SHARES; shares++)
-        bound = larger(bound, by_shares(sizes, shares));
-    return bound;
+    return larger(divide_up(sizes->total, sizes->limit), larger(by_gaps(sizes), by_shares(sizes)));
 }
 
 int64_t bh_lower_bound(const bh_piece *pieces, bh_lot lot) {

@@ -21,8 +21,8 @@ typedef struct bh_shelf {
     uint32_t *pieces; /* smallest first */
     int32_t *major;
 
-    /* Level 0 has each piece's minor measure, or BH_TAKEN. Each further
-     * level has the least of every FAN below it. */
+    /* Level 0 has each piece's minor measure, or BH_TAKEN. Each further level has the least of
+     * every FAN below it. */
     uint32_t *least[BH_SHELF_LEVELS];
 
     /* before[m] pieces have a major measure below m << shift. It shortens the search for one. */

@@ -16,8 +16,7 @@ static bool can_fill(tally held, size_t width) {
     return held.packs + lacking(held, width) <= held.pieces;
 }
 
-/* Groups with too few pieces to fill their last step are pooled, with as many others as it takes.
- */
+/* Pools the groups with too few pieces to fill their last step, and as many others as it takes. */
 static void choose_pool(const tally *tallies, size_t groups, size_t width, bool apart,
                         bool *pooled) {
     tally pool = {0};

@@ -88,8 +88,7 @@ static bool trade(bh_packs *packs, bh_pack *giver, bh_pack *taker, bh_load limit
                   least = bh_load_minus(giver->load, limit);
     const float no_trade = cost_of(wanted, 0, 0);
 
-    /* The best offer for each subset that is returned, without branches so that it is vectorised.
-     */
+    /* The best offer for each subset that is returned. Without branches, it is vectorised. */
     float costs[OFFERS];
     int32_t offers[OFFERS] = {0};
     for (size_t back = 0; back < OFFERS; back++)

@@ -89,9 +89,10 @@ static bh_status check(bh_pruner *pruner, const bh_packer *packer, const bh_pack
 static bh_status propose(bh_pruner *pruner, bh_packer *packer, proposal *next) {
     const bh_lineup *lineup = &pruner->course.lineup;
     const size_t cursor = (size_t)bh_schedule_trained(&pruner->course.schedule);
-    const size_t from = lineup->unpacked ? lineup->packed_from : cursor;
+    const bool packed_before = lineup->unpacked != NULL;
+    const size_t from = packed_before ? lineup->packed_from : cursor;
     BH_TRY(lay_out_from(pruner, packer, from, next));
-    if (!lineup->unpacked ||
+    if (!packed_before ||
         !resume(lineup, cursor, bh_recipe_width(&packer->recipe), &next->layout)) {
         if (from != cursor)
             BH_TRY(lay_out_from(pruner, packer, cursor, next));
