@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "commands/commands.h"
 #include "io/lengths.h"
@@ -175,6 +176,7 @@ static bool configure(job *self, uint64_t seed) {
     config->group_count = (int64_t)input->group_count;
     config->group_max_tokens = self->max_tokens;
     config->group_max_tiles = self->max_tiles;
+    config->group_names = (const char *const *)input->group_names;
     return set_group_limits(self);
 }
 
@@ -187,24 +189,49 @@ static bool check(const bh_packer *packer, bh_status status) {
     return status == BH_OK || FAIL("%s", bh_packer_error(packer)->message);
 }
 
+/* The text as one word for a shell, for the caller to free; NULL without memory. */
+static char *shell_word(const char *text) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%";
+    if (text[strspn(text, plain)] == '\0')
+        return strdup(text);
+    char *word = malloc(4 * strlen(text) + sizeof "''"), *end = word;
+    if (!word)
+        return NULL;
+    for (*end++ = '\''; *text; text++)
+        if (*text == '\'')
+            end = stpcpy(end, "'\\''");
+        else
+            *end++ = *text;
+    stpcpy(end, "'");
+    return word;
+}
+
+static bool tell_group_limits(const char *group, int64_t tokens, int64_t tiles) {
+    char *name = shell_word(group);
+    if (!name)
+        return FAIL("out of memory");
+    if (tiles)
+        say("found --group %s=%" PRId64 ",%" PRId64, name, tokens, tiles);
+    else
+        say("found --group %s=%" PRId64, name, tokens);
+    free(name);
+    return true;
+}
+
 /* Tells of the limits as the flags that would set them. */
 static bool search(const job *self) {
-    if (!check(self->packer,
-               bh_packer_search(self->packer, self->asked->batch, self->config.max_tokens,
-                                self->max_tokens, self->max_tiles)))
+    int64_t *tokens = self->max_tokens, *tiles = self->max_tiles;
+    if (!check(self->packer, bh_packer_search(self->packer, self->asked->batch,
+                                              self->config.max_tokens, tokens, tiles)))
         return false;
-    const lengths *input = &self->input;
-    for (size_t i = 0; i == 0 || i < input->group_count; i++) {
-        char tiles[40] = "";
-        if (self->max_tiles[i])
-            snprintf(tiles, sizeof tiles, "%s%" PRId64, input->groups ? "," : " --max-tiles ",
-                     self->max_tiles[i]);
-        if (input->groups)
-            say("found --group %s=%" PRId64 "%s", input->group_names[i], self->max_tokens[i],
-                tiles);
-        else
-            say("found --max-tokens %" PRId64 "%s", self->max_tokens[i], tiles);
-    }
+    if (!self->input.groups && tiles[0])
+        say("found --max-tokens %" PRId64 " --max-tiles %" PRId64, tokens[0], tiles[0]);
+    else if (!self->input.groups)
+        say("found --max-tokens %" PRId64, tokens[0]);
+    for (int64_t i = 0; i < self->config.group_count; i++)
+        if (!tell_group_limits(self->input.group_names[i], tokens[i], tiles[i]))
+            return false;
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* Checking a config, and making a packer of it. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/error.h"
 #include "base/sized.h"
@@ -41,8 +42,8 @@ static bh_status check_method(const bh_pack_config *config, bh_error *error) {
 }
 
 static bh_status check_groups(const bh_pack_config *config, bh_error *error) {
-    if (!config->groups &&
-        (config->group_count || config->group_max_tokens || config->group_max_tiles))
+    if (!config->groups && (config->group_count || config->group_max_tokens ||
+                            config->group_max_tiles || config->group_names))
         return BH_FAIL(error, BH_ERROR_ARGUMENT,
                        "there are settings for groups, but the samples' groups are not given");
     if (!config->groups)
@@ -75,6 +76,21 @@ static bh_status check(const bh_pack_config *config, bh_error *error) {
 
 static int64_t limit_of(const int64_t *own, size_t group, int64_t common) {
     return own && own[group] ? own[group] : common;
+}
+
+static bool label_groups(bh_packer *packer, const bh_pack_config *config) {
+    if (!config->groups)
+        return true;
+    packer->labels = bh_alloc(&packer->heap, packer->recipe.groups * sizeof *packer->labels);
+    for (size_t group = 0; packer->labels && group < packer->recipe.groups; group++) {
+        bh_group_label *label = &packer->labels[group];
+        if (config->group_names && config->group_names[group])
+            snprintf(label->text, sizeof label->text, "'%.*s'", (int)sizeof label->text - 3,
+                     config->group_names[group]);
+        else
+            snprintf(label->text, sizeof label->text, "%zu", group);
+    }
+    return packer->labels;
 }
 
 static bool copy(bh_packer *packer, const bh_pack_config *config) {
@@ -121,7 +137,7 @@ bh_status bh_packer_open(const bh_pack_config *config, bh_packer **packer, bh_er
     ours.parts += !ours.parts;
     BH_TRY(check(&ours, error));
     bh_packer *made = bh_heap_owner_new(sizeof *made);
-    if (!made || !copy(made, &ours)) {
+    if (!made || !copy(made, &ours) || !label_groups(made, &ours)) {
         bh_packer_close(made);
         return BH_FAIL_MEMORY(error, "opening the packer");
     }
@@ -134,6 +150,7 @@ void bh_packer_close(bh_packer *packer) {
         return;
     bh_layout_clear(&packer->layout);
     bh_free(packer->recipe.limits);
+    bh_free(packer->labels);
     bh_free(packer->groups);
     bh_free(packer->tiles);
     bh_free(packer->tokens);

@@ -35,21 +35,23 @@ void bh_gathered_clear(bh_gathered *gathered) {
     bh_free(gathered->starts);
 }
 
-static bh_status require_limits(const bh_recipe *recipe, bh_error *error) {
+static bh_status require_limits(const bh_packer *packer, bh_error *error) {
+    const bh_recipe *recipe = &packer->recipe;
     for (size_t group = 0; recipe->method != BH_PACK_PADDED && group < recipe->groups; group++)
         if (recipe->limits[group].tokens == 0)
             return recipe->groups == 1
                        ? BH_FAIL(error, BH_ERROR_ARGUMENT,
                                  "packing needs max_tokens: set it, or search for it")
                        : BH_FAIL(error, BH_ERROR_ARGUMENT,
-                                 "group %zu has no max_tokens: set it, or search for it", group);
+                                 "group %s has no max_tokens: set it, or search for it",
+                                 packer->labels[group].text);
     return BH_OK;
 }
 
 bh_status bh_packer_lay_out(bh_packer *packer, int64_t epoch, const uint64_t *members,
                             bh_layout *layout, bh_error *error) {
     *layout = (bh_layout){0};
-    BH_TRY(require_limits(&packer->recipe, error));
+    BH_TRY(require_limits(packer, error));
     const bh_key key = bh_packer_key(packer, epoch);
     bh_gathered gathered;
     const bool made = bh_packer_gather(packer, members, &gathered) &&

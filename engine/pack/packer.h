@@ -4,12 +4,18 @@
 
 #include "pack/layout.h"
 
+/* What an error calls a group: its name in quotes, or its number. */
+typedef struct bh_group_label {
+    char text[96];
+} bh_group_label;
+
 struct bh_packer {
     bh_heap heap;
     size_t samples;
     uint32_t *tokens;
-    uint32_t *tiles;  /* NULL for text */
-    uint16_t *groups; /* NULL for a single one */
+    uint32_t *tiles;        /* NULL for text */
+    uint16_t *groups;       /* NULL for a single one */
+    bh_group_label *labels; /* of each group; NULL if the config had none */
     uint64_t seed;
     bh_recipe recipe; /* a limit of 0 tokens has yet to be searched for */
     bh_layout layout;

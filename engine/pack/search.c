@@ -131,9 +131,7 @@ static trial take_best(search *self) {
 
 static bh_status explain(const search *self, size_t group) {
     bh_packer *packer = self->packer;
-    char subject[32] = "", reason[160];
-    if (packer->groups)
-        snprintf(subject, sizeof subject, " in group %zu", group);
+    char reason[160];
     const size_t width = bh_recipe_width(&packer->recipe);
     if ((double)self->count < self->batch * (double)bh_smaller(width, self->count))
         snprintf(reason, sizeof reason, "%zu samples are too few for the %zu packs of one step",
@@ -144,8 +142,9 @@ static bh_status explain(const search *self, size_t group) {
                  self->nearest.limit.tokens == self->context ? ", which is the context length"
                                                              : "");
     return BH_FAIL(&packer->error, BH_ERROR_ARGUMENT,
-                   "found no limits for a mean batch from %.0f to %.0f%s: %s", self->batch,
-                   self->batch + 1, subject, reason);
+                   "found no limits for a mean batch from %.0f to %.0f%s%s: %s", self->batch,
+                   self->batch + 1, packer->labels ? " in group " : "",
+                   packer->labels ? packer->labels[group].text : "", reason);
 }
 
 static bh_status search_group(search *self, size_t group, bh_load *found) {

@@ -95,6 +95,12 @@ class Packing:
         """Where each step begins, and then the end. The differences are the steps' samples."""
         return self.offsets[:: self.ranks * self.parts].copy()
 
+    def _sizes(self, step: int) -> list[int]:
+        """The number of samples in each of the step's packs."""
+        width = self.ranks * self.parts
+        sizes: list[int] = np.diff(self.offsets[step * width : (step + 1) * width + 1]).tolist()
+        return sizes
+
 
 class Packer:
     """Packs samples of unequal length so that ranks neither pad nor wait for each other.
@@ -138,9 +144,13 @@ class Packer:
         if (groups := settings.get("groups")) is not None:
             self._groups, arrays["groups"] = _number(_column("groups", groups))
             config.group_count = len(self._groups)
+            names = [str(group).encode(errors="replace") for group in self._groups]
+            config.group_names = (ctypes.c_char_p * len(names))(*names)
         for name, values in arrays.items():
             if len(values) != self.samples:
-                raise ArgumentError(f"there are {self.samples} tokens, but {len(values)} {name}")
+                raise ArgumentError(
+                    f"tokens has {self.samples} values, but {name} has {len(values)}"
+                )
 
         for name in "max_tokens", "max_tiles":
             limit = settings.get(name)
@@ -187,7 +197,7 @@ class Packer:
     def search(self, batch: int, *, context: int | None = None) -> Limits:
         """Finds the most even limits with a mean batch from `batch` to `batch` + 1, and keeps them.
 
-        No pack will have more than `context` tokens. If there are no such limits, it says why.
+        The limit on tokens is at most `context`. If there are no such limits, it says why.
         """
         found = np.zeros((2, max(len(self._groups), 1)), np.int64)
         self._engine.call(

@@ -14,7 +14,7 @@ from . import _abi, _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
-from .errors import ArgumentError, CheckpointError
+from .errors import ArgumentError, CheckpointError, OrderError
 from .packing import Packer, Packing
 from .settings import Settings, make_config
 
@@ -83,6 +83,7 @@ class Pruner:
     ) -> None:
         config = make_config(samples, policy, epochs, settings)
         self._samples: int = config.samples
+        self._seed: int = config.seed
         self._shard: int = config.shard
         self._shards: int = config.shards
         self._step_size: int = config.step_size
@@ -192,6 +193,11 @@ class Pruner:
         """
         if not isinstance(packer, Packer):
             raise TypeError(f"packer must be a billhook.Packer, not {type(packer).__name__}")
+        if (width := packer.ranks * packer.parts) < self._shards:
+            raise ArgumentError(
+                f"the pruner has {self._shards} shards, but the packer makes packs for {width}: "
+                f"set its ranks"
+            )
 
         def work() -> Packing:
             self._packing = packer._pack_plan(self._engine)
@@ -300,9 +306,15 @@ class Pruner:
     def _count(self, reported: int, advance: bool) -> None:
         samples = reported * self._shards
         if self._packing is not None and self._shards > 1:
-            bounds, step = self._packing.step_offsets, self._packed_step(self._pending)
-            if step < self._packing.steps:  # or the engine will refuse
-                samples = int(bounds[step + 1] - bounds[step])
+            step = self._packed_step(self._pending)
+            if sizes := self._packing._sizes(step):  # past the last step, the engine will refuse
+                samples = sum(sizes)
+                if advance and reported not in sizes:
+                    raise OrderError(
+                        f"no pack of step {step} has the {reported} samples that were reported: "
+                        f"was the loader sharded again? To report anything but whole packs in "
+                        f"order, pass advance=False and call advance(samples)"
+                    )
         if advance:
             self._move(samples)
         else:

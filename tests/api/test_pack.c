@@ -255,6 +255,14 @@ TEST(each_group_gets_limits_of_its_own) {
         job, bh_packer_search(job->packer, 4, 2048, found, NULL), BH_ERROR_ARGUMENT,
         "in group 1: the nearest is 2.00, at 2048 tokens, which is the context length");
     packed_close(job);
+
+    job = packed_open(SHAPE_GIVEN, .samples = 800, .tokens = tokens, .groups = groups,
+                      .group_count = 2, .group_names = (const char *[]){"chat", "books"});
+    assert_packer_refuses(job, bh_packer_search(job->packer, 4, 2048, NULL, NULL),
+                          BH_ERROR_ARGUMENT, "in group 'books': the nearest");
+    assert_packer_refuses(job, bh_packer_pack(job->packer, 1, NULL, 0, NULL), BH_ERROR_ARGUMENT,
+                          "group 'chat' has no max_tokens");
+    packed_close(job);
 }
 
 TEST(a_hopeless_search_ends_with_its_reason_and_changes_nothing) {

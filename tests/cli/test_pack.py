@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shlex
 from collections import defaultdict
 from pathlib import Path
 
@@ -135,7 +136,8 @@ def manifest():
     datasets = {}
     for name in np.unique(SOURCES):
         path = f"./data/{name}_token_lengths.json"
-        pairs = zip(TILES[SOURCES == name].tolist(), TOKENS[SOURCES == name].tolist(), strict=True)
+        own = name == SOURCES
+        pairs = zip(TILES[own].tolist(), TOKENS[own].tolist(), strict=True)
         records = [{"vit_num": v, "token_num": t, "image_flags": v} for v, t in pairs]
         write(f"sft/{path}", json.dumps(records, indent=4))
         datasets[name] = {"token_lengths": path}
@@ -196,6 +198,18 @@ def test_search_tells_the_flags_that_repeat_it(lengths, flags):
     found = " ".join(re.findall("found (.*)", result.stderr)).split()
     assert run("pack", lengths, "--ranks", RANKS, *found).stdout == result.stdout
     assert "context length" in refusal("pack", lengths, "--search", "--max-tokens", 1000, *flags)
+
+
+def test_search_names_groups_as_a_shell_takes_them():
+    names = np.repeat(["$(date)", "it's", "two words"], COUNT // 3)
+    path = table(names, TOKENS, header="source tokens")
+    result = run("pack", path, "--search", "--group-by", "source")
+    assert "--group '$(date)'=" in result.stderr
+    found = shlex.split(" ".join(re.findall("found (.*)", result.stderr)))
+    assert run("pack", path, *found).stdout == result.stdout
+    assert "in group '$(date)'" in refusal(
+        "pack", path, "--search", "--group-by", "source", "--max-tokens", 1000
+    )
 
 
 def test_oversize_samples_and_empty_slots_are_told():

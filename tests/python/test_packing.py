@@ -43,6 +43,8 @@ def test_groups_have_names_and_limits_of_their_own():
     again = Packer(TOKENS, groups=sources, **limits._asdict()).pack()
     assert again.digest == packer.pack().digest
     assert 4 <= again.mean_batch <= 5
+    with pytest.raises(ArgumentError, match="in group 'books'"):
+        packer.search(4, context=100)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,7 @@ def test_groups_have_names_and_limits_of_their_own():
         (np.array([5, 2**63], np.uint64), {}, "sample 1 must be a length"),
         ([], {}, "number of samples must be from 1"),
         ([[5, 6]], {}, "one dimension"),
-        ([5, 6], {"tiles": [1]}, "2 tokens, but 1 tiles"),
+        ([5, 6], {"tiles": [1]}, "tokens has 2 values, but tiles has 1"),
         ([5, 6], {"method": "best"}, "one of tight, isf, padded"),
         ([5, 6], {"groups": ["a", None]}, "all names or all numbers"),
         ([5, 6], {"groups": ["a", "b"], "max_tokens": {"a": 9}}, "lacks the group 'b'"),
@@ -91,6 +93,21 @@ def test_each_report_moves_every_shards_cursor_by_a_whole_step(accumulation):
                 assert pruner.stats.cursor == packing.step_offsets[step]
         assert pruner.progress == 1
     assert cursors[0] == cursors[1] == cursors[2]
+
+
+def test_a_shard_that_would_miss_packs_is_refused():
+    pruner = Pruner(500, "full", epochs=1, shard=0, shards=2)
+    pruner.plan()
+    with pytest.raises(ArgumentError, match="2 shards, but the packer makes packs for 1"):
+        pruner.pack(Packer(TOKENS, max_tokens=512))
+    packs = list(pruner.pack(Packer(TOKENS, max_tokens=512, ranks=2)).of_rank(0))
+
+    def train_on_every_other():
+        for ids, weights in packs[::2]:
+            pruner.observe(ids, weights)
+
+    with pytest.raises(OrderError, match="was the loader sharded again"):
+        train_on_every_other()
 
 
 def test_a_packing_lasts_as_long_as_its_plan():

@@ -78,6 +78,7 @@ typedef struct bh_pack_config {
     int64_t group_count;
     const int64_t *group_max_tokens; /* NULL, or one per group, where 0 means max_tokens */
     const int64_t *group_max_tiles;  /* likewise */
+    const char *const *group_names;  /* NULL, or one per group, for errors to call them by */
 
     int32_t ranks; /* the data-parallel ones; 0 means 1 */
 
@@ -147,9 +148,9 @@ BH_API bh_status bh_packer_read(bh_packer *packer, int64_t first, int64_t count,
                                 float *weights);
 
 /* Finds limits for each group that give a mean batch from `batch` to `batch` + 1, with the least
- * sum of the three ratios among those tried, and with at most `context` tokens (0 for any number).
- * Later packings use them. Each buffer is NULL or has room for a limit per group, or for one
- * without groups; the limit on tiles is 0 for text.
+ * sum of the three ratios among those tried, and a limit of at most `context` tokens (0 for any).
+ * Later packings use them, and the longest samples may exceed them. Each buffer is NULL or has room
+ * for a limit per group, or for one without groups; the limit on tiles is 0 for text.
  *
  * It tries a bounded number. If none will do, that is BH_ERROR_ARGUMENT, with the reason. */
 BH_API bh_status bh_packer_search(bh_packer *packer, int64_t batch, int64_t context,

@@ -3,6 +3,7 @@
 from ctypes import (
     POINTER,
     Structure,
+    c_char_p,
     c_double,
     c_int,
     c_int32,
@@ -36,6 +37,7 @@ class PackConfig(Structure):
         ("group_count", c_int64),
         ("group_max_tokens", c_void_p),
         ("group_max_tiles", c_void_p),
+        ("group_names", POINTER(c_char_p)),
         ("ranks", c_int32),
         ("parts", c_int32),
         ("method", c_int),

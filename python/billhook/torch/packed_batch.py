@@ -1,5 +1,6 @@
 """A pack's samples as one sequence, with all that keeps them apart."""
 
+import reprlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -109,7 +110,14 @@ def _take_text(fields: dict[str, Any]) -> tuple[Tensor, Tensor]:
 def _row(name: str, values: Any, length: int | None = None) -> Tensor:
     if isinstance(values, np.ndarray):  # a memory map of uint16 is neither writable nor PyTorch's
         values = values.astype(np.int64)
-    row = torch.as_tensor(values, dtype=torch.int64, device="cpu")
+    try:
+        row = torch.as_tensor(values, dtype=torch.int64, device="cpu")
+    except (TypeError, ValueError, RuntimeError) as error:
+        paired = isinstance(values, tuple) and len(values) == 2
+        hint = "; with pruner.dataset, use pruner.collate(PackCollate())" if paired else ""
+        raise ArgumentError(
+            f"a sample's {name} must be token ids, not {reprlib.repr(values)}{hint}"
+        ) from error
     if row.ndim != 1 or length not in (None, len(row)):
         wanted = "(tokens,)" if length is None else f"({length},), like its input_ids"
         raise ArgumentError(f"a sample's {name} have the shape {tuple(row.shape)}, not {wanted}")

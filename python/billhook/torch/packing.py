@@ -30,9 +30,10 @@ class PackSampler(Sampler[list[int]]):
             pruner.dataset, batch_sampler=sampler, collate_fn=pruner.collate(PackCollate())
         )
 
-    With a pruner, every plan from now on is packed, and the pruner knows the epoch, the shards and
-    where to resume. Without one, call `set_epoch`; the shards are those of torch.distributed unless
-    they are given. With `parts`, that many neighbouring shards form one rank.
+    With a pruner, the rest of its run is packed, and it knows the epoch, the shards, the default
+    seed and where to resume. Without one, call `set_epoch`; the shards are those of
+    torch.distributed unless they are given. With `parts`, that many neighbouring shards form one
+    rank.
 
     Iterating and measuring it move nothing. A pack is empty if there are too few samples to go
     round, and the step must be taken all the same.
@@ -52,13 +53,20 @@ class PackSampler(Sampler[list[int]]):
         parts = _convert.integer("parts", settings.get("parts", 1))
         if parts < 1 or shards % parts:
             raise ArgumentError(f"{shards} shards cannot form ranks of {parts} parts")
+        if pruner is not None:
+            settings.setdefault("seed", pruner._seed)
         self.packer = Packer(tokens, tiles, ranks=shards // parts, **settings)
         self.pruner = pruner
         self._place = divmod(shard, parts)
         self._epoch, self._first_step = 1, 0
         self._packing: Packing | None = None
         if pruner is not None:
-            pruner._packer = self.packer
+            if self.packer.samples != pruner.samples:
+                raise ArgumentError(
+                    f"there are {self.packer.samples} lengths for the pruner's {pruner.samples} "
+                    f"samples"
+                )
+            pruner._packer, pruner._packing = self.packer, None
 
     def set_epoch(self, epoch: int, *, first_step: int = 0) -> None:
         """Picks the epoch. To resume in one, give the steps that were trained, not those fetched.
