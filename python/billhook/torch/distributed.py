@@ -58,14 +58,16 @@ class GroupTransport:
             group = dist.new_group(backend=backend, timeout=_deadline(seconds))
         except RuntimeError as cause:
             raise TransportError(
-                f"cannot reach the other ranks (each must open the pruner): {cause}"
+                f"cannot reach the other ranks (each must open the pruner or mixer): {cause}"
             ) from cause
         return cls(cast("ProcessGroup", group))
 
     def destroy(self) -> None:
         """Frees the group's sockets and threads, unless it has gone with the default group."""
-        with suppress(ValueError):
-            dist.destroy_process_group(self.group)
+        # Let go of it now: a forked DataLoader worker that collected it as garbage would crash.
+        if (group := vars(self).pop("group", None)) is not None:
+            with suppress(ValueError):
+                dist.destroy_process_group(group)
 
     def reduce_max(self, values: NDArray[np.float32], seconds: float) -> NDArray[np.float32]:
         tensor = torch.from_numpy(values).to(self.device)
