@@ -208,6 +208,13 @@ static bh_status match_schedule(const bh_reader *reader, const bh_blend *saved,
     return BH_OK;
 }
 
+/* The coming draws find out anew what has ended. */
+static void reopen(bh_blend *blend) {
+    blend->done = false;
+    for (size_t i = 0; i < blend->count; i++)
+        blend->sources[i].ran_out = false;
+}
+
 static void take_settings(bh_blend *saved, const bh_blend *ours, bool scripted) {
     saved->steps = ours->steps;
     saved->interval = ours->interval;
@@ -232,7 +239,7 @@ static bh_status prepare(bh_mixer *mixer, bh_reader *reader, unsigned flags, sav
         return MISMATCH("it has seed = %" PRIu64 ", and this one %" PRIu64, saved->blend.seed,
                         mixer->blend.seed);
     if (flags & BH_LOAD_NEW_SCHEDULE)
-        saved->blend.done = false; /* the next draw finds out anew */
+        reopen(&saved->blend);
     else
         BH_TRY(match_schedule(reader, &saved->blend, &mixer->blend));
 

@@ -118,6 +118,19 @@ bh_status bh_mixer_observe(bh_mixer *mixer, int64_t source, double loss, int64_t
     return BH_OK;
 }
 
+bh_status bh_mixer_observe_each(bh_mixer *mixer, int64_t source, const double *losses,
+                                int64_t count) {
+    bh_source *found;
+    BH_TRY(find_source(mixer, source, &found));
+    if (count < 0 || (count > 0 && !losses))
+        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT,
+                       "cannot read %" PRId64 " losses of source '%s'%s", count, found->name,
+                       losses ? "" : " from NULL");
+    for (int64_t i = 0; mixer->scripted && i < count; i++)
+        bh_losses_record(&found->own, losses[i], 1);
+    return BH_OK;
+}
+
 bh_status bh_mixer_get_stats(bh_mixer *mixer, bh_mixer_stats *stats) {
     BH_TRY(bh_sized_check(stats, "bh_mixer_stats", &mixer->error));
     const bh_blend *blend = &mixer->blend;

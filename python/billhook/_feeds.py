@@ -7,11 +7,11 @@ from itertools import count, islice
 from typing import Any
 
 from .errors import ArgumentError, Error, OrderError
-from .pruner import Pruner
+from .pruner import Plan, Pruner
 
 END = object()
 
-# Surrounds the start of a loader's pass, given its number from 0.
+# Surrounds the start of a loader's pass, given the epoch that the loader is to be told.
 PassStart = Callable[[int], AbstractContextManager[object]]
 
 
@@ -23,6 +23,26 @@ def naming(source: str) -> Iterator[None]:
     except Error as error:
         error.args = (f"source '{source}': {error}",)
         raise
+
+
+def parts_of(loader: Any) -> list[Any]:
+    """The loader, its dataset and its samplers, however deeply they wrap each other."""
+    parts = [loader]
+    for part in parts:
+        for name in ("batch_sampler", "sampler", *(["dataset"] if part is loader else [])):
+            inner = getattr(part, name, None)
+            if inner is not None and not any(inner is known for known in parts):
+                parts.append(inner)
+    return parts
+
+
+def parts_with_an_epoch(loader: Any) -> list[Any]:
+    """Those that show what `set_epoch` has told them, as DistributedSampler does."""
+    return [
+        part
+        for part in ([] if isinstance(loader, Iterator) else parts_of(loader))
+        if hasattr(part, "set_epoch") and isinstance(getattr(part, "epoch", None), int)
+    ]
 
 
 class Feed(ABC):
@@ -47,6 +67,10 @@ class Feed(ABC):
         """Lets go of the loader's iterator, and so of its workers."""
         self._batches, self._held = None, END
 
+    def finish(self) -> None:
+        """Gives END from now on, until it is told to forget."""
+        self._batches, self._held = iter(()), END
+
     @abstractmethod
     def _after(self, taken: int) -> Iterator[Any]: ...
 
@@ -61,15 +85,17 @@ class Passes(Feed):
         measure: Callable[[], int | None],
         cycles: bool,
         start: PassStart,
+        first_epoch: int,
     ) -> None:
         super().__init__()
         self._name, self._loader, self._measure = name, loader, measure
-        self._cycles, self._start = cycles, start
+        self._cycles, self._start, self._first_epoch = cycles, start, first_epoch
 
     def _after(self, taken: int) -> Iterator[Any]:
         skip = taken
         for number in count() if self._cycles else [0]:
-            with self._start(number):  # a sampler may shuffle as late as the first batch
+            # A sampler may shuffle as late as the first batch.
+            with self._start(self._first_epoch + number):
                 length = self._measure()
                 if length and skip >= length:
                     skip -= length
@@ -118,10 +144,28 @@ class Pruned(Feed):
     def __init__(self, name: str, loader: Iterable[Any], pruner: Pruner, start: PassStart) -> None:
         super().__init__()
         self._name, self._loader, self._pruner, self._start = name, loader, pruner, start
+        self._plan: Plan | None = None
+        self._taken_before_plan = 0
+
+    def forget(self) -> None:
+        super().forget()
+        self._plan = None
 
     def _after(self, taken: int) -> Iterator[Any]:
         with naming(self._name):
-            for epoch in self._pruner.epochs():
-                with self._start(epoch - 1):
+            if self._plan is None or self._plan is not self._pruner.current_plan:
+                self._plan, self._taken_before_plan = self._plan_from_cursor(), taken
+            while self._plan is not None:
+                with self._start(self._plan.epoch - 1):
                     batches = iter(self._loader)
-                yield from batches
+                for batch in islice(batches, taken - self._taken_before_plan, None):
+                    taken += 1
+                    yield batch
+                self._plan, self._taken_before_plan = self._pruner.plan(), taken
+
+    def _plan_from_cursor(self) -> Plan | None:
+        """Collective. An epoch that an earlier mixer began is resumed: planning would end it."""
+        pruner, plan = self._pruner, self._pruner.current_plan
+        if plan is not None and plan.start < pruner.stats.cursor < plan.kept:
+            pruner.load_state_dict(pruner.state_dict())
+        return pruner.ensure_plan()

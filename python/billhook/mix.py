@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from . import _abi, _convert, _feeds
 from ._abi import mix as abi
 from ._convert import StrPath
-from ._engine import Engine, EventCallback
+from ._engine import Engine, EventCallback, warn
 from .errors import ArgumentError, CheckpointError, OrderError
 from .pruner import Pruner
 from .settings import fill_config
@@ -76,6 +76,9 @@ class Mixer(Generic[Key]):
     source in `pruners` has a loader that reads its pruner's current plan: the mixer plans each
     epoch, and the source runs out when the pruner is done. For the rest see `MixSettings`.
 
+    A mixer is one run. Of several in a row, give each its `epoch`: that is added to the seed, and
+    is what `set_epoch` tells the loaders in their first pass.
+
     With a transport, opening and iterating are collective.
     """
 
@@ -87,13 +90,19 @@ class Mixer(Generic[Key]):
         on_end: OnEnd | Mapping[Key, OnEnd] = "cycle",
         lengths: Mapping[Key, int | None] | None = None,
         pruners: Mapping[Key, Pruner] | None = None,
+        epoch: int | None = None,
         **settings: Unpack[MixSettings],
     ) -> None:
         if not isinstance(loaders, Mapping):
             raise TypeError(f"loaders must map names to loaders, not be {type(loaders).__name__}")
+        if epoch is None:
+            _warn_of_set_epochs(loaders)
         self._keys = list(loaders)
         self._indices = {key: index for index, key in enumerate(self._keys)}
-        self._seed = _convert.integer("seed", settings.get("seed") or 0, _convert.UINT64)
+        self._epoch = _convert.integer("epoch", epoch or 0, range(2**63))
+        seed = _convert.integer("seed", settings.get("seed") or 0, _convert.UINT64)
+        self._seed = settings["seed"] = (seed + self._epoch) % 2**64
+        self._settings = settings
         self._pruners = self._by_source("pruners", pruners)
         if not isinstance(on_end, Mapping):
             on_end = dict.fromkeys(loaders, on_end)
@@ -103,13 +112,17 @@ class Mixer(Generic[Key]):
             self._source(key, loader, rules.get(key, "cycle"), stated)
             for key, loader in loaders.items()
         ]
+        self._ended = False
+        self._engine = self._open(weights)
 
+    def _open(self, weights: Mapping[Key, float] | None) -> Engine:
+        settings = self._settings
         config = _make_config(self._sources, settings)
         if weights is not None:
             config.weights = self._weights(self._by_source("weights", weights))
-        self._ended = False
-        self._engine = Engine(settings.get("transport"), settings.get("on_event"), kind="mixer")
-        self._engine.open(config)
+        engine = Engine(settings.get("transport"), settings.get("on_event"), kind="mixer")
+        engine.open(config)
+        return engine
 
     def _by_source(self, name: str, values: Mapping[Key, Any] | None) -> dict[Key, Any]:
         if not isinstance(values, Mapping | None):
@@ -130,7 +143,7 @@ class Mixer(Generic[Key]):
         self, key: Key, loader: Iterable[Any], on_end: str, lengths: dict[Key, int | None]
     ) -> _Source:
         name = str(key)
-        if on_end not in abi.ON_END:
+        if not isinstance(on_end, str) or on_end not in abi.ON_END:
             raise ArgumentError(
                 f"on_end of source '{name}' must be 'cycle', 'drop' or 'stop', not {on_end!r}"
             )
@@ -139,6 +152,8 @@ class Mixer(Generic[Key]):
         start = partial(self._starting, name, loader)
         cycles = on_end == "cycle"
         if (pruner := self._pruners.get(key)) is not None:
+            if not isinstance(pruner, Pruner):
+                raise TypeError(f"the pruner of source '{name}' must be a Pruner, not {pruner!r}")
             if sum(other is pruner for other in self._pruners.values()) > 1:
                 raise ArgumentError(f"source '{name}' shares its pruner with another")
             pruned = _feeds.Pruned(name, loader, pruner, start)
@@ -147,11 +162,11 @@ class Mixer(Generic[Key]):
         def measure() -> int | None:
             return lengths[key] if key in lengths else self._length_of(loader)
 
-        with start(0):
+        with nullcontext() if isinstance(loader, Iterator) else start(self._epoch):
             length = measure()
         if length is not None:
             length = _convert.integer(f"the length of source '{name}'", length, range(2**63))
-        feed: _feeds.Feed = _feeds.Passes(name, loader, measure, cycles, start)
+        feed: _feeds.Feed = _feeds.Passes(name, loader, measure, cycles, start, self._epoch)
         if isinstance(loader, Iterator):
             feed = _feeds.Stream(name, loader, must_last=cycles or length is not None)
         return _Source(name, feed, length, on_end, unannounced=length is None and not cycles)
@@ -162,10 +177,11 @@ class Mixer(Generic[Key]):
             len(loader) if isinstance(loader, Sized) and not isinstance(loader, Iterator) else None
         )
 
-    def _starting(self, name: str, loader: Any, number: int) -> AbstractContextManager[object]:
+    def _starting(self, name: str, loader: Any, epoch: int) -> AbstractContextManager[object]:
         """Surrounds the start of a loader's pass."""
-        if hasattr(loader, "set_epoch"):
-            loader.set_epoch(number)
+        for part in _feeds.parts_of(loader):
+            if hasattr(part, "set_epoch"):
+                part.set_epoch(epoch)
         return nullcontext()
 
     def close(self) -> None:
@@ -191,14 +207,14 @@ class Mixer(Generic[Key]):
     def __iter__(self) -> Iterator[tuple[Any, Key]]:
         """Goes on from where the run stands. A batch counts as taken once it has been yielded."""
         if self._ended:
-            raise OrderError("this mix has ended: for another epoch, open one with another seed")
+            raise OrderError("this mix has ended: open another mixer, and give it the next epoch")
         while draw := self._draw():
             source = self._sources[draw.source]
             batch = source.feed.peek(draw.taken)
             has_batch = batch is not _feeds.END
             in_doubt = source.unannounced or not has_batch
             if in_doubt and self._run("bh_mixer_confirm", has_batch) == _abi.DONE:
-                source.feed.forget()
+                source.feed.finish()
                 continue
             self._engine.call("bh_mixer_advance")
             source.feed.release()
@@ -219,11 +235,14 @@ class Mixer(Generic[Key]):
         """Records a source's loss for the policy: one for each sample, or the mean of `count`."""
         if source not in self._indices:
             raise ArgumentError(f"there is no source {source!r}")
-        losses = _convert.losses(loss)
-        with np.errstate(all="ignore"):
-            mean = losses.sum(dtype=np.float64) / losses.size
-        count = losses.size if count is None else _convert.integer("count", count)
-        self._engine.call("bh_mixer_observe", self._indices[source], mean, count)
+        index, losses = self._indices[source], _convert.losses(loss).astype(np.float64)
+        if count is None:
+            self._engine.call("bh_mixer_observe_each", index, losses.ctypes.data, losses.size)
+        elif losses.size == 1:
+            count = _convert.integer("count", _convert.scalar("count", count))
+            self._engine.call("bh_mixer_observe", index, losses.item(), count)
+        else:
+            raise ArgumentError(f"a count goes with one mean loss, not with {losses.size} losses")
 
     # ---- Where the run stands --------------------------------------------------------------------
 
@@ -331,6 +350,15 @@ class _Source:
     length: int | None
     on_end: str
     unannounced: bool  # it may run out on one rank alone, so the ranks confirm each batch
+
+
+def _warn_of_set_epochs(loaders: Mapping[Key, Iterable[Any]]) -> None:
+    for key, loader in loaders.items():
+        if any(part.epoch > 0 for part in _feeds.parts_with_an_epoch(loader)):
+            warn(
+                f"source '{key}' is set back to epoch 0, and so repeats that epoch's order: "
+                f"give the mixer its epoch"
+            )
 
 
 def _make_config(sources: list[_Source], settings: MixSettings) -> abi.MixerConfig:

@@ -142,6 +142,7 @@ TEST(calls_out_of_order_or_range_are_refused) {
     assert_fails(mixer, bh_mixer_draw(mixer, NULL), BH_ERROR_ARGUMENT, "bh_draw is NULL");
     assert_fails(mixer, bh_mixer_observe(mixer, 3, 1, 1), BH_ERROR_ARGUMENT, "no source 3");
     assert_fails(mixer, bh_mixer_observe(mixer, 1, 1, -1), BH_ERROR_ARGUMENT, "'books'");
+    assert_fails(mixer, bh_mixer_observe_each(mixer, 1, NULL, 2), BH_ERROR_ARGUMENT, "from NULL");
     assert_fails(mixer, bh_mixer_load(mixer, BH_SOURCE_DIR "/tests/data/v1-each.ckpt", 0),
                  BH_ERROR_CHECKPOINT, "another kind");
     char story[MIXING_STEPS + 1] = "";

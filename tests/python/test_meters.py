@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from billhook import ArgumentError, MetricLogger, MultiDataIterMetricLogger, SmoothedValue
-from billhook.meters import init_log, logger, synchronize_random_choice
+from billhook.meters import init_log, logger, random_choice_iterators, synchronize_random_choice
+from test_mix import Shuffled
 
 
 @pytest.mark.parametrize("window", [1, 2, 20, 33, None])
@@ -62,6 +63,19 @@ def test_a_logger_can_be_copied_pickled_and_reset():
     assert not hasattr(metrics, "other")
 
 
+def test_the_window_can_be_changed_through_deque():
+    meter = SmoothedValue(2, "{median} {value}")
+    meter.update(9.5)
+    meter.deque.clear()
+    assert (len(meter.deque), meter.deque.maxlen, meter.count) == (0, 2, 1)
+    meter.deque.extend([1, 2, 3])
+    assert str(meter) == "2 3"
+    meter.deque[0] = 0.5
+    assert (str(meter), meter.deque.pop(), meter.value) == ("0.5 3", 3, 0.5)
+    meter.deque = [4.0]
+    assert np.mean(meter.deque) == meter.avg == 4
+
+
 def test_a_bad_value_is_named_and_changes_nothing():
     metrics = MetricLogger()
     with pytest.raises(TypeError, match="acc must be a number"):
@@ -103,6 +117,18 @@ def test_empty_loops_and_loops_without_a_length(capsys):
     assert re.match(r"\{braces} %s\t\[0]\ttime: ", capsys.readouterr().out)
 
 
+def test_the_last_step_is_shown_when_the_end_comes_unannounced(capsys):
+    def positions():
+        return re.findall(r"^\[.*?]", capsys.readouterr().out, re.MULTILINE)
+
+    list(MetricLogger().log_every(iter(range(6)), 4.0))
+    assert positions() == ["[0]", "[4]", "[5]"]
+    list(MultiDataIterMetricLogger().log_every(9, {"a": 1}, {"a": "xyz"}, 5, on_end="drop"))
+    assert positions() == ["[0/9]", "[2/3]"]
+    with pytest.raises(ArgumentError, match="print_freq must be above 0"):
+        list(MetricLogger().log_every("x", 0))
+
+
 def test_iterators_go_on_from_one_loop_to_the_next(capsys):
     random.seed(0)
     iterators = {"a": itertools.count(), "b": itertools.count(), "unused": None}
@@ -123,6 +149,28 @@ def test_weights_may_change_within_a_loop():
         if len(sources) == 2:
             weights.update(a=0, b=1)
     assert sources == "aabbb"
+
+
+@pytest.mark.parametrize("wrap", [iter, list])
+def test_changing_weights_neither_repeats_nor_loses_a_batch(wrap):
+    weights, batches = {"a": 50, "b": 1}, []
+    sources = {"a": wrap("x"), "b": wrap("12345"), "late": iter("yz")}
+    for batch, _ in random_choice_iterators(99, weights, sources, on_end="drop"):
+        batches.append(batch)
+        weights.update(b=len(batches) + 1, late=1)
+    assert sorted(batches) == list("12345xyz")
+
+
+def test_a_loader_cycles_from_the_epoch_that_the_caller_set():
+    loader = Shuffled()
+    loader.set_epoch(7)
+    assert [batch for batch, _ in random_choice_iterators(3, {"a": 1}, {"a": loader})] == [7, 8, 9]
+
+
+def test_the_launchers_rank_counts_until_there_is_a_process_group(capsys, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    init_log("launched").warning("unspoken")
+    assert not capsys.readouterr().err
 
 
 def test_only_rank_0_logs_and_each_line_once(capsys):

@@ -5,6 +5,7 @@ import json
 import math
 import pickle
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import billhook
@@ -150,6 +151,42 @@ def test_a_loaders_exception_loses_no_step():
     assert got + [batch for batch, _ in mixer] == [0, 1, 2, 3]
 
 
+class Shuffled:
+    """Its one batch is the epoch that it was told."""
+
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __iter__(self):
+        yield self.epoch
+
+
+def test_each_epoch_has_its_own_draws_and_orders():
+    def draws(**settings):
+        return list(Mixer(items(a=1, b=1), steps=40, **settings))
+
+    assert draws(seed=5, epoch=2) == draws(seed=7) != draws(seed=5)
+    loaders = {"a": Shuffled()}
+    assert [batch for batch, _ in Mixer(loaders, {"a": 1}, steps=3, epoch=4)] == [4, 5, 6]
+    with pytest.warns(PruningWarning, match="'a' is set back to epoch 0"):
+        Mixer(loaders, {"a": 1})
+
+
+def test_an_iterators_epoch_is_left_alone():
+    class Running(Shuffled):
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            return self.epoch
+
+    running = Running()
+    running.set_epoch(3)
+    assert list(Mixer({"a": running}, {"a": 1}, steps=1)) == [(3, "a")]
+
+
 # ---- Policies ------------------------------------------------------------------------------------
 
 
@@ -181,6 +218,21 @@ def test_a_script_sees_each_sources_mean_loss():
     assert [(s["loss"], s["chance"]) for s in last["sources"]] == [(3, 0.75), (None, 0.25)]
     assert last["sources"][0]["non_finite"] > 0
     assert last["log"] == {"calls": 3}
+
+
+def test_the_mean_loss_does_not_depend_on_how_samples_are_batched():
+    losses = np.append(np.random.default_rng(0).random(59), math.nan)
+
+    def mean(batches):
+        mixer = Mixer(items(a=1), steps=1, policy="temperature")
+        for batch in np.split(losses, batches):
+            mixer.observe("a", batch)
+        list(mixer)
+        return mixer.sources["a"].loss
+
+    assert mean(1) == mean(4) == mean(60) == pytest.approx(np.nanmean(losses))
+    with pytest.raises(ArgumentError, match="one mean loss, not with 60"):
+        Mixer(items(a=1)).observe("a", losses, count=7)
 
 
 @pytest.mark.parametrize(
@@ -294,6 +346,52 @@ def test_a_pruned_source_goes_through_all_its_epochs():
     assert mixer.step == 70
 
 
+def pruned_alone(epochs, loader=PlanLoader):
+    pruner = billhook.Pruner(30, "random", epochs=epochs)
+    return partial(
+        Mixer, {"pruned": loader(pruner)}, {"pruned": 1}, pruners={"pruned": pruner}
+    ), pruner
+
+
+def test_a_pruners_epoch_goes_on_in_the_next_mixer():
+    open_mixer, pruner = pruned_alone(2)
+    unbroken = train(open_mixer(), pruner)
+    open_mixer, pruner = pruned_alone(2)
+    first = train(open_mixer(steps=2), pruner)
+    assert first + train(open_mixer(epoch=1), pruner) == unbroken
+
+
+def test_a_pruned_loaders_exception_loses_no_step():
+    class Flaky(PlanLoader):
+        failures = 1
+
+        def __iter__(self):
+            for place, batch in enumerate(super().__iter__()):
+                if place == 2 and self.failures:
+                    self.failures -= 1
+                    raise OSError("try again")
+                yield batch
+
+    open_mixer, pruner = pruned_alone(2)
+    unbroken = train(open_mixer(), pruner)
+    open_mixer, pruner = pruned_alone(2, Flaky)
+    mixer = open_mixer()
+    with pytest.raises(OSError, match="try again"):
+        train(mixer, pruner)
+    assert train(mixer, pruner) == unbroken[2:]
+
+
+@pytest.mark.parametrize("on_end", ["drop", "stop"])
+def test_a_finished_pruner_can_be_given_more_epochs(on_end):
+    open_mixer, pruner = pruned_alone(1)
+    first = train(mixer := open_mixer(on_end=on_end), pruner)
+    open_longer, pruner = pruned_alone(2)
+    longer = open_longer(on_end=on_end)
+    longer.load_state_dict(mixer.state_dict(), new_schedule=True)
+    assert len(train(longer, pruner)) == len(first)
+    assert pruner.progress == 1
+
+
 def test_a_run_resumes_exactly():
     whole, pruner = elaborate()
     unbroken = train(whole, pruner)
@@ -334,3 +432,36 @@ def test_the_event_log_tells_the_story():
     kinds = [json.loads(line)["event"] for line in Path("log.jsonl").read_text().splitlines()]
     story = ["start", "weights", "source_end", "source_end", "done", "checkpoint", "resume"]
     assert kinds == [f"mix_{kind}" for kind in story]
+
+
+def log_every_kind_of_event():
+    """As tests/data/v1-mix-events.jsonl was written."""
+    events = []
+    fails_once = script("assert(ctx.step ~= 2) ctx:log('step', ctx.step) return ctx.weight")
+    settings = {"policy_source": fails_once, "interval": 2, "keep_on_error": True}
+    mixer = Mixer(items(a=3, b=5), on_end="drop", on_event=events.append, **settings)
+    with pytest.warns(PruningWarning):  # noqa: PT031
+        for _, source in mixer:
+            mixer.observe(source, [mixer.step, math.inf])
+            if mixer.step == 3:
+                mixer.reload(policy_source=script("return 1"))
+            if mixer.step == 5:
+                mixer.reload(policy_source=BY_LOSS)
+    mixer.load_state_dict(mixer.state_dict())
+    return events
+
+
+def test_events_keep_their_stored_fields():
+    def assert_within(old, new):
+        if isinstance(old, dict):
+            for name in old.keys() - {"time", "version", "bytes", "message"}:
+                assert_within(old[name], new[name])
+            assert old.keys() <= new.keys()
+        elif isinstance(old, list):
+            for pair in zip(old, new, strict=True):
+                assert_within(*pair)
+        else:
+            assert old == new
+
+    lines = (Path(__file__).parents[1] / "data" / "v1-mix-events.jsonl").read_text().splitlines()
+    assert_within([json.loads(line) for line in lines], log_every_kind_of_event())

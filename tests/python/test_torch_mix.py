@@ -5,6 +5,7 @@ import io
 import itertools
 import random
 import warnings
+import weakref
 
 import billhook
 import pytest
@@ -12,7 +13,7 @@ import torch
 from billhook.meters import MetricLogger, MultiDataIterMetricLogger, SmoothedValue
 from billhook.torch import Mixer, Pruner
 from test_torch_ranks import on_ranks
-from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, Sampler
 
 
 def elaborate(rank=0, ranks=1, **loading):
@@ -73,6 +74,29 @@ def test_a_resume_repeats_nothing_that_workers_had_fetched_ahead(loading):
     mixer.load_state_dict(torch.load("mix.pt", weights_only=True))
     iter(mixer)  # an unused iterator changes nothing
     assert before + train(mixer, pruners) == unbroken
+
+
+def test_a_distributed_sampler_is_told_the_epoch():
+    sampler = DistributedSampler(range(8), 1, 0)
+    [(batch, _)] = Mixer({"a": DataLoader(range(8), 8, sampler=sampler)}, on_end="drop", epoch=3)
+    sampler.set_epoch(3)
+    assert batch.tolist() == list(sampler)
+
+
+def test_golden_seeds_of_the_passes():
+    """A saved run goes on from them, so every later release must give these."""
+
+    class Seeds(Sampler):
+        generator = None
+
+        def __iter__(self):
+            yield self.generator.initial_seed(), torch.initial_seed()
+
+    mixer = Mixer({"a": Seeds()}, {"a": 1}, steps=2, seed=7, epoch=1, shard=2)
+    assert [seeds for seeds, _ in mixer] == [
+        (60552471457816821, 53074151465293503),
+        (52636589936816364, 16386941497039344),
+    ]
 
 
 def test_a_pruners_error_names_the_source():
@@ -137,7 +161,16 @@ def meter(rank):
     return sources, printed.getvalue()
 
 
+def close_and_let_go_of_the_group():
+    """As garbage, it would crash the DataLoader worker that came to collect it."""
+    for owner in (Mixer({"a": "x"}), Pruner(range(4), epochs=1)):
+        group = weakref.ref(owner._own_transport.group)
+        owner.close()
+        assert group() is None
+
+
 def all_jobs(rank):
+    close_and_let_go_of_the_group()
     return mix_and_resume(rank), mix_uneven_loaders(rank), meter(rank)
 
 

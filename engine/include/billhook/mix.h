@@ -118,8 +118,7 @@ BH_API bool bh_mixer_meeting_due(const bh_mixer *mixer);
 /* COLLECTIVE. Says whether this rank has got a batch from the source just drawn, for one that may
  * run out unannounced. Returns BH_OK if all ranks have. Otherwise it returns BH_DONE: the source
  * has run out on all, and the host draws again. One that was to cycle is then dropped, and one that
- * never gave a batch is an error. A host that knows all ranks to have a batch need not call this.
- */
+ * never gave a batch is an error. It is not needed where all ranks are known to have a batch. */
 BH_API bh_status bh_mixer_confirm(bh_mixer *mixer, bool has_batch);
 
 /* Counts the drawn batch as taken, and moves on to the next step. */
@@ -129,6 +128,10 @@ BH_API bh_status bh_mixer_advance(bh_mixer *mixer);
  * Losses are summed as multiples of 2^-40, so the mean does not depend on their order or on which
  * rank had them. One that is NaN or beyond +-2^32 is counted as not finite, and left out. */
 BH_API bh_status bh_mixer_observe(bh_mixer *mixer, int64_t source, double loss, int64_t count);
+
+/* The same for `count` losses, of one sample or token each. */
+BH_API bh_status bh_mixer_observe_each(bh_mixer *mixer, int64_t source, const double *losses,
+                                       int64_t count);
 
 /* ---- Where the run stands -------------------------------------------------------------------- */
 
@@ -173,7 +176,8 @@ BH_API bh_status bh_mixer_save_buffer(bh_mixer *mixer, void *buffer, size_t capa
 
 /* As bh_pruner_load and bh_pruner_load_buffer; bh_draw.taken then says where each loader goes on.
  * The names and the seed must be the saved run's. So must the weights, lengths, on_end, steps and
- * interval, unless the flag BH_LOAD_NEW_SCHEDULE is given. */
+ * interval, unless the flag BH_LOAD_NEW_SCHEDULE is given. With it, a source that had run out is
+ * drawn again, since it may have more by now. */
 BH_API bh_status bh_mixer_load(bh_mixer *mixer, const char *path, unsigned flags);
 BH_API bh_status bh_mixer_load_buffer(bh_mixer *mixer, const void *buffer, size_t size,
                                       unsigned flags);

@@ -93,6 +93,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "bh_mixer_confirm": (_status, _mixer, c_bool),
     "bh_mixer_advance": (_status, _mixer),
     "bh_mixer_observe": (_status, _mixer, c_int64, c_double, c_int64),
+    "bh_mixer_observe_each": (_status, _mixer, c_int64, c_void_p, c_int64),
     "bh_mixer_get_stats": (_status, _mixer, POINTER(MixerStats)),
     "bh_mixer_get_source": (_status, _mixer, c_int64, POINTER(SourceStats)),
     "bh_mixer_reload": (_status, _mixer, c_char_p, c_char_p, c_char_p),

@@ -4,7 +4,7 @@ import logging
 import os
 
 from .._convert import StrPath
-from .world import get_rank
+from .world import launched_rank
 
 
 def init_log(
@@ -15,9 +15,10 @@ def init_log(
 ) -> logging.Logger:
     """Sends a logger to standard error, and appends it to `log_file`, on rank 0.
 
-    `rank` defaults to that of torch.distributed. Calling this again repeats no line.
+    `rank` defaults to that of torch.distributed, or until that is initialised, to the launcher's
+    RANK. Calling this again repeats no line.
     """
-    rank = get_rank() if rank is None else rank
+    rank = launched_rank() if rank is None else rank
     logger = logging.getLogger(name)
     logger.setLevel(level)
     if rank != 0:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
-import random
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,14 +10,14 @@ from typing import Any, TypeVar
 
 from .. import _convert, _library
 from .._abi.meter import Progress
-from ..mix import Key, Mixer, OnEnd
+from ..errors import ArgumentError
+from ..mix import Key, OnEnd
 from ..transport import Transport
 from . import world
+from .choice import random_choice_iterators
 from .value import SmoothedValue, synchronize
 
 T = TypeVar("T")
-
-_SEED_TIMEOUT = 600
 
 
 class MetricLogger:
@@ -68,7 +66,8 @@ class MetricLogger:
     def _follow(
         self, items: Iterable[T], length: int, print_freq: int, header: str | None
     ) -> Iterator[T]:
-        print_freq = _convert.integer("print_freq", print_freq, range(1, 2**63))
+        if not _convert.real("print_freq", print_freq) > 0:
+            raise ArgumentError(f"print_freq must be above 0, not {print_freq}")
         speaks = (self._transport.rank if self._transport else world.get_rank()) == 0
         step_time, data_time = SmoothedValue(), SmoothedValue()
         progress = Progress(
@@ -79,19 +78,26 @@ class MetricLogger:
             step_time=step_time._pointer,
             data_time=data_time._pointer,
         )
-        began = time.perf_counter()
+        began, shown = time.perf_counter(), 0
         for index, item in enumerate(items):
             data_time.update(time.perf_counter() - began)
             yield item
             step_time.update(time.perf_counter() - began)
             progress.done = index + 1
             if speaks and (index % print_freq == 0 or progress.done == length):
-                progress.meters = str(self).encode(errors="replace")
-                progress.peak_gpu_bytes = world.peak_gpu_bytes()
-                _print("bh_progress_line", progress)
+                self._show(progress)
+                shown = progress.done
             began = time.perf_counter()
         if speaks:
+            if shown < progress.done:  # the end came unannounced
+                progress.length = length and progress.done
+                self._show(progress)
             _print("bh_progress_summary", progress)
+
+    def _show(self, progress: Progress) -> None:
+        progress.meters = str(self).encode(errors="replace")
+        progress.peak_gpu_bytes = world.peak_gpu_bytes()
+        _print("bh_progress_line", progress)
 
 
 def _syncs_as_ours(meter: object) -> bool:
@@ -124,58 +130,3 @@ class MultiDataIterMetricLogger(MetricLogger):
             iter_len, sample_weight_dict, dataloader_dict, on_end=on_end, transport=self._transport
         )
         return self._follow(batches, iter_len, print_freq, header)
-
-
-def random_choice_iterators(
-    iter_len: int,
-    sample_weight_dict: Mapping[Key, float],
-    iterator_dict: Mapping[Key, Any],
-    *,
-    on_end: OnEnd | Mapping[Key, OnEnd] = "cycle",
-    transport: Transport | None = None,
-) -> Iterator[tuple[Any, Key]]:
-    """Collective. Yields (batch, source) up to `iter_len` times, from iterators or loaders.
-
-    It is a `Mixer`, seeded from rank 0's `random`. If the weights are changed meanwhile, which all
-    ranks must do at the same step, a new one takes over.
-    """
-    transport = world.transport() if transport is None else transport
-    mixer_class: Any = Mixer
-    if world.loaded_torch():
-        from ..torch import mix
-
-        mixer_class = mix.Mixer
-    left = _convert.integer("iter_len", iter_len)
-    while left > 0:
-        weights = dict(sample_weight_dict)
-        loaders = {key: _iterable(iterator_dict[key]) for key in weights if key in iterator_dict}
-        usable = {key: weight for key, weight in weights.items() if weight or key in loaders}
-        settings = {"steps": left, "seed": _shared_seed(transport), "transport": transport}
-        with mixer_class(loaders, usable, on_end=on_end, **settings) as mixer:
-            for pair in mixer:
-                yield pair
-                left -= 1
-                if sample_weight_dict != weights:
-                    break
-            else:
-                return
-
-
-def synchronize_random_choice(sample_weight_dict: Mapping[Key, float]) -> Key:
-    """Collective. One key, drawn by weight, and the same on all ranks."""
-    nothing = dict.fromkeys(sample_weight_dict, (None,))
-    [(_, key)] = random_choice_iterators(1, sample_weight_dict, nothing)
-    return key
-
-
-def _iterable(source: Any) -> Any:
-    if hasattr(source, "__next__") and not isinstance(source, Iterator):
-        return map(next, itertools.repeat(source))
-    return source
-
-
-def _shared_seed(transport: Transport | None) -> int:
-    seed = random.randbytes(8) if transport is None or transport.rank == 0 else bytes(8)
-    if transport is not None:
-        seed = transport.broadcast(seed, 0, _SEED_TIMEOUT)
-    return int.from_bytes(seed, "little")

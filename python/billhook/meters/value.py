@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import collections
 import ctypes
 import itertools
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import _convert, _library
@@ -16,6 +15,7 @@ from .._engine import Engine
 from ..errors import OutOfMemoryError
 from ..transport import Transport
 from . import world
+from .window import Window
 
 _EVERY_VALUE = 2**63 - 1
 
@@ -29,7 +29,7 @@ class SmoothedValue:
     def __init__(self, window_size: int | None = DEFAULT_WINDOW, fmt: str | None = None) -> None:
         self.fmt = "{median:.4f} ({global_avg:.4f})" if fmt is None else fmt
         self._window = None if window_size is None else _convert.integer("window_size", window_size)
-        self._integers = 0  # how many of the latest values were, since "{value:d}" needs one back
+        self._integers = 0  # in a row, among the latest values: "{value:d}" needs one back
         self._open()
 
     def _open(self) -> None:
@@ -53,6 +53,7 @@ class SmoothedValue:
         return reading
 
     def _restore(self, reading: Reading, values: Sequence[float]) -> None:
+        reading.held = len(values)
         self._call("bh_meter_restore", reading, (ctypes.c_double * len(values))(*values))
 
     def update(self, value: Any, n: Any = 1) -> None:
@@ -90,11 +91,24 @@ class SmoothedValue:
         return float(self._read().window_mean)
 
     @property
-    def deque(self) -> collections.deque[float]:
-        """A copy of the window."""
+    def deque(self) -> Window:
+        """The window's values, oldest first."""
+        return Window(self._values, self._set_values, self._window)
+
+    @deque.setter
+    def deque(self, values: Iterable[float]) -> None:
+        self._set_values(values)
+
+    def _values(self) -> list[float]:
         values = (ctypes.c_double * self._call("bh_meter_values", None, 0))()
         self._call("bh_meter_values", values, len(values))
-        return collections.deque(values, self._window)
+        return [self._as_given(value, len(values) - place) for place, value in enumerate(values)]
+
+    def _set_values(self, values: Iterable[float]) -> None:
+        numbers = [_convert.scalar("a meter's value", value) for value in values]
+        self._restore(self._read(), numbers)
+        latest_integers = itertools.takewhile(lambda n: isinstance(n, int), reversed(numbers))
+        self._integers = len(list(latest_integers))
 
     # ---- The whole series ------------------------------------------------------------------------
 
@@ -123,7 +137,7 @@ class SmoothedValue:
         reading = self._read()
         for field in (name, f"own_{name}"):
             setattr(reading, field, _convert.scalar(name, value))
-        self._restore(reading, self.deque)
+        self._restore(reading, self._values())
 
     def __str__(self) -> str:
         try:
@@ -143,13 +157,12 @@ class SmoothedValue:
         plain = {k: v for k, v in vars(self).items() if k not in ("_lock", "_pointer")}
         reading = self._read()
         sums = {f: getattr(reading, f) for f in ("count", "total", "own_count", "own_total")}
-        return {"attributes": plain, "sums": sums, "values": list(self.deque)}
+        return {"attributes": plain, "sums": sums, "values": self._values()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
         self._open()
-        values = state["values"]
-        self._restore(Reading(ctypes.sizeof(Reading), len(values), **state["sums"]), values)
+        self._restore(Reading(ctypes.sizeof(Reading), **state["sums"]), state["values"])
 
 
 def synchronize(

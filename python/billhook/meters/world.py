@@ -1,5 +1,6 @@
 """What the meters ask of PyTorch. A program that has not imported it has one rank and no GPU."""
 
+import os
 import sys
 from typing import Any
 
@@ -18,6 +19,12 @@ def _distributed() -> Any:
 def get_rank() -> int:
     """This process's rank in torch.distributed, or 0."""
     return int(dist.get_rank()) if (dist := _distributed()) else 0
+
+
+def launched_rank() -> int:
+    """The same, but from the launcher's environment until torch.distributed is initialised."""
+    announced = os.environ.get("RANK", "")
+    return int(announced) if announced.isdecimal() and not _distributed() else get_rank()
 
 
 def transport() -> Transport | None:

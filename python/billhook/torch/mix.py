@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, IterableDataset, Sampler
 
 from .. import _convert
 from .. import mix as base
+from .._feeds import parts_of
 from ..mix import Key, MixSettings, OnEnd
 from ..pruner import Pruner
 from .distributed import choose_transport, is_distributed
@@ -24,9 +25,9 @@ if TYPE_CHECKING:
 class Mixer(base.Mixer[Key]):
     """A `billhook.Mixer` that knows DataLoaders and torch.distributed.
 
-    It finds a source's pruner through the loader's sampler. It calls `set_epoch` at each pass, and
-    seeds the pass's shuffle and workers from `seed`, the source, the pass and `shard`, so that a
-    resumed run gets the same batches. `shard` is the rank, unless several read the same data.
+    It finds a source's pruner through the loader's sampler. It seeds each pass's shuffle and
+    workers from `seed`, the source, the pass and `shard`, so that a resumed run gets the same
+    batches. `shard` is the rank, unless several read the same data.
 
     Once torch.distributed is initialised, all ranks mix together. `group` names other ranks to do
     so, and transport=None keeps this process to itself.
@@ -40,18 +41,25 @@ class Mixer(base.Mixer[Key]):
         on_end: OnEnd | Mapping[Key, OnEnd] = "cycle",
         lengths: Mapping[Key, int | None] | None = None,
         pruners: Mapping[Key, Pruner] | None = None,
+        epoch: int | None = None,
         group: ProcessGroup | None = None,
         shard: int | None = None,
         **settings: Unpack[MixSettings],
     ) -> None:
-        self._own_transport = choose_transport(group, settings)
         if shard is None:
             shard = torch.distributed.get_rank() if is_distributed() else 0
         self._shard = _convert.integer("shard", shard)
         found = _find_pruners(loaders) if isinstance(loaders, Mapping) else {}
         pruners = {**found, **(pruners or {})}
+        self._own_transport = choose_transport(group, settings)
         super().__init__(
-            loaders, weights, on_end=on_end, lengths=lengths, pruners=pruners, **settings
+            loaders,
+            weights,
+            on_end=on_end,
+            lengths=lengths,
+            pruners=pruners,
+            epoch=epoch,
+            **settings,
         )
 
     def close(self) -> None:
@@ -74,15 +82,14 @@ class Mixer(base.Mixer[Key]):
         return base.Mixer._length_of(loader)
 
     @contextmanager
-    def _starting(self, name: str, loader: Any, number: int) -> Iterator[None]:
+    def _starting(self, name: str, loader: Any, epoch: int) -> Iterator[None]:
         """The host's generators are left as they were."""
         with torch.random.fork_rng(devices=[]), ExitStack() as undo:
-            torch.default_generator.manual_seed(self._seed_for(name, number))
-            for place, part in enumerate(_parts(loader)):
-                if hasattr(part, "set_epoch"):
-                    part.set_epoch(number)
+            torch.default_generator.manual_seed(self._seed_for(name, epoch))
+            undo.enter_context(super()._starting(name, loader, epoch))
+            for place, part in enumerate(parts_of(loader)):
                 if isinstance(part, DataLoader | Sampler):
-                    undo.enter_context(self._own_generator(part, name, number, place))
+                    undo.enter_context(self._own_generator(part, name, epoch, place))
             yield
 
     @contextmanager
@@ -101,25 +108,15 @@ class Mixer(base.Mixer[Key]):
             part.generator = given
 
     def _seed_for(self, *purpose: object) -> int:
+        """Saved runs go on from these seeds: they must never change."""
         text = repr((self._seed, self._shard, *purpose))
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest(), "little")
-
-
-def _parts(loader: Any) -> list[Any]:
-    """The loader, its dataset and its samplers, however deeply they wrap each other."""
-    parts = [loader]
-    for part in parts:
-        for name in ("batch_sampler", "sampler", *(["dataset"] if part is loader else [])):
-            inner = getattr(part, name, None)
-            if inner is not None and not any(inner is known for known in parts):
-                parts.append(inner)
-    return parts
 
 
 def _find_pruners(loaders: Mapping[Key, Any]) -> dict[Key, Pruner]:
     return {
         key: pruner
         for key, loader in loaders.items()
-        for part in _parts(loader)
+        for part in parts_of(loader)
         if isinstance(part, Sampler) and isinstance(pruner := getattr(part, "pruner", None), Pruner)
     }
