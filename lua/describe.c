@@ -1,4 +1,6 @@
 /* bh_policy_builtin and bh_policy_describe. */
+#include <string.h>
+
 #include "base/error.h"
 #include "lua/embedded.h"
 #include "lua/runtime.h"
@@ -62,6 +64,7 @@ static int describe_body(lua_State *L) {
     result->info = (bh_policy_info){
         .size = sizeof result->info, .param_count = (int64_t)count, .params = result->pointers};
     result->info.help = copy_field(L, "help");
+    result->info.hook = copy_field(L, "hook");
     for (size_t i = 0; i < count; i++) {
         bh_param_info *param = &result->params[i];
         result->pointers[i] = param;
@@ -80,9 +83,20 @@ static int describe_body(lua_State *L) {
     return 0;
 }
 
+/* A name that no kind has is taken to be meant for samples. */
+static const bh_embedded_file *builtins_for(const char *policy) {
+    const bh_embedded_file *const others[] = {bh_embedded_mix_policies,
+                                              bh_embedded_sparsity_policies};
+    for (size_t kind = 0; policy && kind < sizeof others / sizeof *others; kind++)
+        for (const bh_embedded_file *builtin = others[kind]; builtin->name; builtin++)
+            if (strcmp(builtin->name, policy) == 0)
+                return others[kind];
+    return bh_embedded_policies;
+}
+
 static bh_status describe(description *result, const char *policy, bh_error *error) {
     bh_script script;
-    BH_TRY(bh_script_open(&script, &result->heap, bh_embedded_policies, policy, NULL, NULL, error));
+    BH_TRY(bh_script_open(&script, &result->heap, builtins_for(policy), policy, NULL, NULL, error));
     const bh_domain domain = bh_domain_make(&result->heap, 1, 1, true);
     const bh_run run = {.script = &script, .domain = &domain, .limits = bh_default_limits(1)};
     const bh_status status = bh_sandbox_run(&run, describe_body, result, error);
@@ -122,6 +136,7 @@ void bh_policy_info_free(bh_policy_info *info) {
         bh_free((void *)param->choices);
     }
     bh_free((void *)info->help);
+    bh_free((void *)info->hook);
     bh_free((void *)info->source);
     bh_free((void *)whole->pointers);
     bh_free(whole->params);

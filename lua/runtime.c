@@ -193,7 +193,7 @@ void bh_runtime_load(lua_State *L) {
     bh_runtime_push(L, "policy", "load");
     lua_pushlstring(L, script->text, script->size);
     lua_pushliteral(L, "=" BH_CHUNK);
-    lua_pushstring(L, box->run->hook ? box->run->hook : "plan");
+    lua_pushstring(L, box->run->hook);
     lua_call(L, 3, 1);
     start_stream(box, box->run->fresh_key);
 

@@ -452,9 +452,10 @@ typedef struct bh_policy_info {
     int64_t param_count;
     const bh_param_info *const *params; /* in alphabetical order */
     const char *source;                 /* the script's text */
+    const char *hook; /* its kind: "plan" for samples, "weights" for a mixer, "prune" for weights */
 } bh_policy_info;
 
-/* Loads a policy, named as in bh_config, and describes it. The host frees *info with
+/* Loads a policy of any kind, named as in bh_config, and describes it. The host frees *info with
  * bh_policy_info_free. On failure *info is NULL and *error, unless `error` is NULL, says why. */
 BH_API bh_status bh_policy_describe(const char *policy, bh_policy_info **info, bh_error *error);
 BH_API void bh_policy_info_free(bh_policy_info *info);

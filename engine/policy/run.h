@@ -33,7 +33,7 @@ static inline bh_key bh_script_key(uint64_t seed, int64_t turn) {
 
 typedef struct bh_run {
     const bh_script *script;
-    const char *hook; /* the function that it must have; NULL for "plan" */
+    const char *hook; /* the function that it must have; NULL for that of any kind */
     const bh_domain *domain;
     bh_limits limits;
     bh_key lasting_key; /* for draws that are fixed for the whole run */

@@ -32,17 +32,23 @@ end
 
 local PURPOSES = { plan = "plans samples", prune = "prunes weights", weights = "weighs sources" }
 
+local function first_hook(script)
+  for hook in order.pairs(PURPOSES) do
+    if type(script[hook]) == "function" then return hook end
+  end
+end
+
 local function check_kind(script, hook)
   if type(script[hook]) == "function" then return end
-  for other, purpose in order.pairs(PURPOSES) do
-    if type(script[other]) == "function" then
-      fail.raise("this policy %s, with %s(), but here one is needed that %s: "
-        .. "'function policy.%s(ctx, p)'", purpose, other, PURPOSES[hook], hook)
-    end
+  local other = first_hook(script)
+  if other then
+    fail.raise("this policy %s, with %s(), but here one is needed that %s: "
+      .. "'function policy.%s(ctx, p)'", PURPOSES[other], other, PURPOSES[hook], hook)
   end
   fail.raise("the policy needs a 'function policy.%s(ctx, p)'", hook)
 end
 
+-- Without a hook, it takes a policy of any kind.
 function Policy.load(text, chunk, hook)
   local script = compile(text, chunk)()
   environment.loading = false
@@ -50,6 +56,7 @@ function Policy.load(text, chunk, hook)
   if type(script) ~= "table" then
     fail.raise("the script returned %s: end it with 'return policy'", fail.describe(script))
   end
+  hook = hook or first_hook(script) or "plan"
   check_kind(script, hook)
   if debug.getlocal(script[hook], 1) == "self" then
     fail.raise("declare %s with a dot, not a colon: 'function policy.%s(ctx, p)'", hook, hook)
@@ -71,6 +78,7 @@ function Policy:params_json() return params.to_json(self.values) end
 function Policy:describe()
   local description = params.describe(self.specs)
   description.help = type(self.script.help) == "string" and self.script.help or ""
+  description.hook = self.hook
   return description
 end
 

@@ -32,6 +32,21 @@ TEST(built_in_policies_are_in_order_and_explain_themselves) {
     assert_null(bh_policy_builtin(INT64_MAX));
 }
 
+TEST(a_policy_of_any_kind_is_described_with_its_hook) {
+    const char *const cases[][2] = {
+        {"seta", "plan"},
+        {"temperature", "weights"},
+        {"layerwise", "prune"},
+        {BH_SOURCE_DIR "/policies/sparsity/magnitude.lua", "prune"},
+    };
+    for (size_t i = 0; i < LENGTH(cases); i++) {
+        bh_policy_info *info = describe(cases[i][0]);
+        assert_string_equal(info->hook, cases[i][1]);
+        assert_true(info->param_count > 0);
+        bh_policy_info_free(info);
+    }
+}
+
 TEST(a_parameter_has_its_type_default_and_range) {
     const struct {
         const char *policy;
@@ -105,6 +120,7 @@ TEST(a_failure_gives_no_description) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(built_in_policies_are_in_order_and_explain_themselves),
+        cmocka_unit_test(a_policy_of_any_kind_is_described_with_its_hook),
         cmocka_unit_test(a_parameter_has_its_type_default_and_range),
         cmocka_unit_test(limits_choices_and_source_come_ready_to_use),
         cmocka_unit_test(a_policy_may_have_no_parameters),

@@ -187,6 +187,7 @@ class PolicyInfo(Structure):
         ("param_count", c_int64),
         ("params", POINTER(POINTER(ParamInfo))),
         ("source", c_char_p),
+        ("hook", c_char_p),
     ]
 
 
