@@ -64,7 +64,10 @@ function access.define(name, meta, methods)
     return methods[key] or require("advice").no_method(name, key, methods)
   end
 
-  function meta.__newindex()
+  function meta.__newindex(_, key)
+    if name == "column" and getmetatable(key) == "mask" then
+      fail.raise("a column cannot be assigned to: make another with mask:where(value, column)")
+    end
     local hint = read and string.format(": make another with ctx:%s(function(id) ... end)", name)
     fail.raise("a %s cannot be assigned to%s", name, hint or "")
   end

@@ -73,6 +73,13 @@ end
 -- These raise. The tables that they are given have the names that do exist as keys.
 
 function advice.no_method(kind, name, methods)
+  if kind == "column" and getmetatable(name) == "mask" then
+    fail.raise("a mask cannot index a column: write column:only(mask), or pass the mask last, "
+      .. "as in column:mean(mask)")
+  end
+  if type(name) == "userdata" then
+    fail.raise("a %s cannot be indexed by %s", kind, fail.describe(name))
+  end
   fail.raise("a %s has no method %s%s", kind, fail.describe(name),
     habit(kind, name) or fail.suggest(name, methods) or listing(methods))
 end

@@ -35,6 +35,9 @@ TEST(an_operator_on_a_column_or_mask_names_the_method) {
         {"x = score >= ctx.id", "as in ctx.score:lt(1)"},
         {"x = ctx:keep(score == 1)", "write mask:invert() or column:eq(x)"},
         {"x = seen:both(not seen)", "write mask:invert() or column:eq(x)"},
+        {"x = score[seen]", "write column:only(mask)"},
+        {"score[seen] = 0", "mask:where(value, column)"},
+        {"x = seen[score]", "a mask cannot be indexed by a column"},
         {"x = math.exp(score)", "such as exp() and log()"},
         {"for _ in ipairs(score) do end", "for id = 0, ctx.samples - 1 do"},
     };
@@ -47,6 +50,11 @@ TEST(so_does_an_operator_of_another_language) {
         {"return a | b", "a:either(b)"},
         {"return ~a", "mask:invert()"},
         {"return a != b", "Lua writes ~="},
+        {"return a ** 2", "write ^"},
+        {"return a // 2", "math.floor(a / b)"},
+        {"a += 1", "x = x + 1"},
+        {"local a\n# why", "starts with --"},
+        {"return a:mean + 1", "a method needs parentheses"},
     };
     for (size_t i = 0; i < LENGTH(cases); i++)
         assert_open_refused(CONFIG(.policy_source = cases[i].text), BH_ERROR_POLICY,
