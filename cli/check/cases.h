@@ -1,4 +1,4 @@
-/* The runs that a policy is tried on, and the made-up data that they report. */
+/* The runs that each kind of policy is tried on, and their made-up data. */
 #ifndef CLI_CHECK_CASES_H
 #define CLI_CHECK_CASES_H
 
@@ -20,19 +20,30 @@ typedef struct hard_case {
     case_method method;
     bool basic; /* the other cases would only fail in the same way */
 
-    int64_t samples;
+    int64_t size;                             /* in samples, sources or weights */
+    float (*value)(int64_t id, int64_t turn); /* a loss, or a weight's magnitude */
     enum {
         EXTENT_WHOLE,
-        EXTENT_FIRST_PLAN,
+        EXTENT_FIRST_TURN,
         EXTENT_FIRST_THIRD
-    } extent;    /* of the run */
-    double save; /* 0 for no budget */
+    } extent; /* of the run */
+
+    double save; /* for samples; 0 for no budget */
     int64_t step_size;
-    float (*loss)(int64_t id, int64_t epoch);
+    enum {
+        SOURCES_CYCLE,
+        SOURCES_RUN_OUT,
+        SOURCES_WITHOUT_LENGTHS
+    } sources;
 } hard_case;
 
-extern const hard_case hard_cases[]; /* up to one without a name */
-extern const hard_case *const ordinary_case;
+/* Each list ends with a case that has no name. */
+extern const hard_case sample_cases[];
+extern const hard_case mix_cases[];
+extern const hard_case sparsity_cases[];
+
+/* NULL if the list has none of that name. All have "ordinary". */
+const hard_case *case_named(const hard_case *cases, const char *name);
 
 /* A column or signal that the made-up host supplies. */
 typedef struct supply {
@@ -46,7 +57,7 @@ typedef struct supply {
     double low, high;
 } supply;
 
-/* A column's values are those of epoch 0. */
-double supply_value(const supply *source, int64_t id, int64_t epoch, float loss);
+/* A column's values are those of turn 0. */
+double supply_value(const supply *source, int64_t id, int64_t turn, float loss);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check/hosts/host.h"
 #include "check/tokens.h"
 #include "printable.h"
 #include "usage/shell.h"
@@ -13,7 +14,7 @@ typedef struct finding {
     struct finding *next;
     severity level;
     sighting where;  /* first seen; it owns its setting */
-    uint64_t others; /* a bit for each other case of hard_cases that showed it */
+    uint64_t others; /* a bit for each other case that showed it */
     char text[sizeof(bh_error) + 256];
 } finding;
 
@@ -62,7 +63,7 @@ void findings_add(findings *self, severity level, sighting where, const char *fo
     for (; *link; link = &(*link)->next)
         if (is_repeat(*link, &fresh)) {
             if (where.hard && where.hard != (*link)->where.hard)
-                (*link)->others |= UINT64_C(1) << (where.hard - hard_cases);
+                (*link)->others |= UINT64_C(1) << (where.hard - self->about->kind->cases);
             return;
         }
     *link = malloc(sizeof fresh);
@@ -103,22 +104,23 @@ static void quote_line(FILE *stream, const char *source, int line) {
     fputs(length < sizeof text ? "\n" : "...\n", stream);
 }
 
-static void print_sighting(FILE *stream, const finding *each) {
+static void print_sighting(const subject *about, FILE *stream, const finding *each) {
+    const hard_case *cases = about->kind->cases;
     const sighting where = each->where;
     fputs("    seen", stream);
-    if (where.epoch > 0)
-        fprintf(stream, " in epoch %" PRId64, where.epoch);
+    if (where.turn > 0)
+        fprintf(stream, " in %s %" PRId64, about->kind->turn, where.turn);
     fprintf(stream, " with %s\n", where.setting ? "a parameter at its limit" : where.hard->story);
     fprintf(stream, "    to repeat it, add --case %s",
-            (where.setting ? ordinary_case : where.hard)->name);
+            (where.setting ? about->ordinary : where.hard)->name);
     if (where.setting) {
         fputs(" --set ", stream);
         shell_write_word(stream, where.setting);
     }
     const char *separator = "\n    also in: ";
-    for (size_t i = 0; hard_cases[i].name; i++)
+    for (size_t i = 0; cases[i].name; i++)
         if (each->others >> i & 1) {
-            fprintf(stream, "%s%s", separator, hard_cases[i].name);
+            fprintf(stream, "%s%s", separator, cases[i].name);
             separator = ", ";
         }
     fputc('\n', stream);
@@ -134,9 +136,9 @@ static void print_finding(const findings *self, FILE *stream, const finding *eac
     fprintf(stream, ": %s: ", labels[each->level]);
     printable_write(stream, each->text, PRINTABLE_LINES);
     fputc('\n', stream);
-    quote_line(stream, self->source, each->where.line);
+    quote_line(stream, self->about->info->source, each->where.line);
     if (each->where.hard)
-        print_sighting(stream, each);
+        print_sighting(self->about, stream, each);
 }
 
 void findings_print(const findings *self, FILE *stream) {

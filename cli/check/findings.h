@@ -17,13 +17,13 @@ typedef enum severity {
 typedef struct sighting {
     const hard_case *hard; /* NULL if it belongs to no one case */
     const char *setting;   /* as in a trial */
-    int64_t epoch;         /* 0 for none in particular */
+    int64_t turn;          /* 0 for none in particular */
     int line;              /* likewise */
 } sighting;
 
 typedef struct findings {
     const char *policy;
-    const char *source;
+    const subject *about;
     struct finding *first;
     severity worst; /* of those added since the caller last cleared it, repeats included */
     bool out_of_memory;

@@ -1,16 +1,18 @@
 #include "check/judge.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "check/extremes.h"
+#include "check/hosts/host.h"
 #include "check/operators.h"
 #include "check/tokens.h"
 #include "message.h"
 
 /* For a plan of a million samples: several times what the costliest built-in policy takes. */
 #define SLOW_SECONDS 1.0
-#define LARGE_BYTES_A_SAMPLE 128.0
+#define LARGE_BYTES_AN_ITEM 128.0
 
 #define UNSTEADY                                                                               \
     "so a resumed run would stray, and ranks would stop: look for '#' or unpack() on a table " \
@@ -32,7 +34,7 @@ static void hear_warning(void *user, const char *message) {
     const char *text = findings_locate(self->found, message, &where.line);
     if (self->verbose)
         say("%s", message);
-    else if (self->hard == ordinary_case)
+    else if (self->hard == self->about->ordinary)
         findings_add(self->found, SEVERITY_WARNING, where, "%s", text);
 }
 
@@ -44,14 +46,13 @@ static trial trial_of(hearing *self) {
 static bool went_well(hearing *self, const trial *attempt, const outcome *result, severity level) {
     if (result->error.status == BH_OK)
         return true;
-    sighting where = {self->hard, attempt->setting, result->epoch, 0};
+    sighting where = {self->hard, attempt->setting, result->turn, 0};
     const char *text = findings_locate(self->found, result->error.message, &where.line);
     const char *hint = "";
     if (outcome_is_runaway(result)) {
         self->verdict.runaway = true;
-        hint = self->hard->method == METHOD_COST
-                   ? " (does the work grow faster than the number of samples?)"
-                   : " (is there a loop that never ends?)";
+        hint = self->hard->method == METHOD_COST ? " (does the work grow faster than the data?)"
+                                                 : " (is there a loop that never ends?)";
     }
     findings_add(self->found, level, where, "%s%s", text, hint);
     return false;
@@ -65,9 +66,10 @@ static bool passes(hearing *self, const trial *attempt, outcome *result) {
 static void judge_run(hearing *self) {
     const trial attempt = trial_of(self);
     outcome result;
-    if (passes(self, &attempt, &result) && self->hard == ordinary_case)
+    if (passes(self, &attempt, &result) && self->hard == self->about->ordinary &&
+        !isnan(result.saved))
         snprintf(self->verdict.measured, sizeof self->verdict.measured, "%.0f%% saved",
-                 100 * result.stats.saved);
+                 100 * result.saved);
 }
 
 /* ---- Limits ---------------------------------------------------------------------------------- */
@@ -98,9 +100,9 @@ static bool judge_extreme(void *context, const bh_param_info *param, const char 
 
 /* ---- Runs that must agree -------------------------------------------------------------------- */
 
-/* The first epoch whose plans differ, or 0. */
+/* The first turn whose answers differ, or 0. */
 static int64_t parting(const outcome *a, const outcome *b) {
-    for (int64_t i = 0; i < MAX_EPOCHS; i++)
+    for (int64_t i = 0; i < MAX_TURNS; i++)
         if (a->digests[i] != b->digests[i])
             return i + 1;
     return 0;
@@ -110,11 +112,11 @@ static bool agrees(hearing *self, const trial *attempt, const outcome *unbroken)
     outcome result;
     if (!passes(self, attempt, &result))
         return false;
-    const sighting where = {self->hard, .epoch = parting(unbroken, &result)};
-    if (where.epoch)
+    const sighting where = {self->hard, .turn = parting(unbroken, &result)};
+    if (where.turn)
         findings_add(self->found, SEVERITY_ERROR, where,
-                     "the same losses and seed gave two different plans, " UNSTEADY);
-    return !where.epoch;
+                     "the same data and seed gave two different results, " UNSTEADY);
+    return !where.turn;
 }
 
 static void judge_twice(hearing *self) {
@@ -149,8 +151,8 @@ static void judge_edit(hearing *self, trial attempt, const outcome *unbroken) {
     outcome result;
     if (passes(self, &attempt, &result) && parting(unbroken, &result))
         findings_add(self->found, SEVERITY_WARNING,
-                     (sighting){self->hard, .epoch = parting(unbroken, &result)},
-                     "adding an empty line to the script changed its plans: migrate() should "
+                     (sighting){self->hard, .turn = parting(unbroken, &result)},
+                     "adding an empty line to the script changed its results: migrate() should "
                      "leave this version's own state as it is");
     free(edited);
 }
@@ -160,7 +162,7 @@ static void judge_checkpoint(hearing *self) {
     outcome unbroken;
     if (!passes(self, &attempt, &unbroken))
         return;
-    attempt.resume_in = self->about->epochs / 3;
+    attempt.resume_in = self->about->turns / 3;
     if (agrees(self, &attempt, &unbroken))
         judge_edit(self, attempt, &unbroken);
 }
@@ -172,20 +174,24 @@ static void judge_cost(hearing *self) {
     outcome result;
     if (!passes(self, &attempt, &result))
         return;
-    const double bytes = (double)result.stats.peak_memory_bytes / (double)self->hard->samples;
-    snprintf(self->verdict.measured, sizeof self->verdict.measured,
-             "up to %.0f ms a plan, and %.0f bytes a sample", 1e3 * result.slowest_plan, bytes);
+    const host_kind *kind = self->about->kind;
+    const double bytes = (double)result.peak_bytes / (double)self->hard->size;
+    char memory[48] = "";
+    if (bytes > 0)
+        snprintf(memory, sizeof memory, ", and %.0f bytes a %s", bytes, kind->item);
+    snprintf(self->verdict.measured, sizeof self->verdict.measured, "up to %.0f ms %s%s",
+             1e3 * result.slowest_turn, kind->answer, memory);
     const sighting where = {.hard = self->hard};
-    if (result.slowest_plan > SLOW_SECONDS)
+    if (result.slowest_turn > SLOW_SECONDS)
         findings_add(self->found, SEVERITY_WARNING, where,
-                     "a plan takes %.1f s: methods such as top() and mean_by() are far faster than "
+                     "%s takes %.1f s: methods such as top() and mean_by() are far faster than "
                      "sorting or grouping in Lua tables",
-                     result.slowest_plan);
-    if (bytes > LARGE_BYTES_A_SAMPLE)
+                     kind->answer, result.slowest_turn);
+    if (bytes > LARGE_BYTES_AN_ITEM)
         findings_add(self->found, SEVERITY_WARNING, where,
-                     "planning takes %.0f bytes a sample: keep per-sample values in columns, not "
-                     "Lua tables, and few of them in ctx.state",
-                     bytes);
+                     "%s takes %.0f bytes a %s: keep such values in columns, not Lua tables, and "
+                     "few of them in ctx.state",
+                     kind->answer, bytes, kind->item);
 }
 
 verdict judge_case(const subject *about, const hard_case *hard, bool verbose, findings *found) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "check/extremes.h"
+#include "check/hosts/host.h"
 #include "check/probes.h"
 
 enum {
@@ -19,6 +20,10 @@ static const char *const warnings[][2] = {
     [PROBE_AND] = {"'a and b' is just b when a is a mask: write a:both(b), or a:where(x, y) to "
                    "choose a value for each sample",
                    "'a and b' is just b when a is a column: " MASKS_FIRST "a:ne(0):both(b)"},
+    [PROBE_JOINED] = {"'a and b' is just b when a is a mask: write a:both(b), or 'a ~= nil' to "
+                      "ask whether it is there",
+                      "'a and b' is just b when a is a column: write a:ne(0):both(b), or "
+                      "'a ~= nil' to ask whether it is there"},
     [PROBE_OR] = {"'a or b' is just a when a is a mask: write a:either(b)",
                   "'a or b' is just a when a is a column: write a:fill(b) for its missing values, "
                   "or " MASKS_FIRST "a:ne(0):either(b)"},
@@ -91,7 +96,7 @@ static void observe(watch *self, const hard_case *hard, const char *setting, boo
 static bool observe_extreme(void *context, const bh_param_info *param, const char *setting) {
     (void)param;
     watch *self = context;
-    observe(self, ordinary_case, setting, false);
+    observe(self, self->trial.subject->ordinary, setting, false);
     return !self->runaway;
 }
 
@@ -104,10 +109,10 @@ static void observe_all(watch *self) {
                      findings_locate(self->found, opened.error.message, &line));
         return;
     }
-    for (const hard_case *hard = hard_cases; hard->name; hard++)
+    for (const hard_case *hard = self->trial.subject->kind->cases; hard->name; hard++)
         if (hard->method == METHOD_RUN)
             observe(self, hard, NULL, false);
-    observe(self, ordinary_case, NULL, true);
+    observe(self, self->trial.subject->ordinary, NULL, true);
     self->found->out_of_memory |= !extremes_visit(self->trial.subject->info, observe_extreme, self);
 }
 
@@ -125,8 +130,8 @@ void operators_check(const subject *about, findings *found) {
     if (probed_script_make(&self.script, about->info->source))
         self.met = calloc(self.script.count + 1, 1);
     if (self.met) {
-        self.trial = (trial){about, ordinary_case, .source = self.script.source, .on_warning = hear,
-                             .user = &self};
+        self.trial = (trial){about, about->ordinary, .source = self.script.source,
+                             .on_warning = hear, .user = &self};
         observe_all(&self);
         warn(&self);
     }

@@ -51,7 +51,7 @@ static void advance(parser *self) {
     self->at += peek(self).kind != TOKEN_END;
 }
 
-/* Inner probes are added first. Each has a token of its own, `cause`, so there is room for all. */
+/* Inner probes are added first. A token is the `cause` of two at most, so there is room for all. */
 static void add_probe(parser *self, probe_kind kind, size_t cause, span around) {
     const size_t number = self->result->count++;
     self->result->probes[number] = (probe){kind, self->slots[cause].word.line};
@@ -69,6 +69,14 @@ static bool repeats(const parser *self, span original, size_t at) {
             return false;
     }
     return true;
+}
+
+/* Whether an operand names `word`, or is a call of a function that may. */
+static bool may_use(const parser *self, span operand, size_t word) {
+    for (size_t at = operand.first; at <= operand.last; at++)
+        if (repeats(self, (span){word, word}, at))
+            return true;
+    return token_is(self->slots[operand.first + 1].word, "(");
 }
 
 /* ---- Parsing --------------------------------------------------------------------------------- */
@@ -156,7 +164,10 @@ static expression parse_unary(parser *self) {
     if (!accept(self, "not - #"))
         return parse_operand(self);
     const expression operand = parse_expression(self, LEVEL_UNARY);
-    if (token_is(self->slots[first].word, "not"))
+    /* `if not column then error(...)` asks whether there is one. */
+    const bool insists =
+        token_is(peek(self), "then") && token_is(self->slots[self->at + 1].word, "error");
+    if (token_is(self->slots[first].word, "not") && !insists)
         add_probe(self, PROBE_NOT, first, operand.tail);
     return single(self, first);
 }
@@ -173,6 +184,9 @@ static expression parse_binary(parser *self, expression left) {
             token_is(self->slots[cause + 2 + left.tail.last - left.tail.first].word, ": [");
         if (!guards)
             add_probe(self, PROBE_AND, cause, left.tail);
+        const bool chooses = token_is(peek(self), "or");
+        if (!guards && !chooses && !may_use(self, right.whole, left.tail.last))
+            add_probe(self, PROBE_JOINED, cause, right.whole);
         return (expression){result.whole, right.tail, true};
     }
     if (token_is(sign, "or")) {
@@ -217,8 +231,10 @@ static void parse_block(parser *self) {
 /* ---- Writing the copy ------------------------------------------------------------------------ */
 
 static void write_slot(FILE *copy, const parser *self, const slot *each) {
-    static const char *const variants[] = {
-        [PROBE_EQUAL] = "_equal", [PROBE_UNEQUAL] = "_unequal", [PROBE_DOT] = "_receiver"};
+    static const char *const variants[] = {[PROBE_JOINED] = "_joined",
+                                           [PROBE_EQUAL] = "_equal",
+                                           [PROBE_UNEQUAL] = "_unequal",
+                                           [PROBE_DOT] = "_receiver"};
     for (size_t link = each->outermost; link; link = self->inner[link - 1]) {
         const char *variant = variants[self->result->probes[link - 1].kind];
         fprintf(copy, "billhook_probe%s(%zu,", variant ? variant : "", link - 1);
@@ -249,8 +265,8 @@ bool probed_script_make(probed_script *result, const char *source) {
     size_t count = 1;
     for (token word = token_first(source); word.kind != TOKEN_END; word = token_after(word))
         count++;
-    *result = (probed_script){.probes = calloc(count, sizeof(probe))};
-    parser self = {calloc(count, sizeof(slot)), 0, result, calloc(count, sizeof(size_t))};
+    *result = (probed_script){.probes = calloc(2 * count, sizeof(probe))};
+    parser self = {calloc(count, sizeof(slot)), 0, result, calloc(2 * count, sizeof(size_t))};
     bool made = result->probes && self.slots && self.inner;
     if (made) {
         for (size_t i = 0; i < count; i++)

@@ -12,6 +12,7 @@
 
 typedef enum probe_kind {
     PROBE_AND,
+    PROBE_JOINED, /* the right side of an `and`, for a left side that might have been nil */
     PROBE_OR,
     PROBE_NOT,
     PROBE_CONDITION, /* of an if, elseif, while or until */

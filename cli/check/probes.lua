@@ -1,10 +1,11 @@
--- Runs a script that probes.c has rewritten. For operators.c it prints, once a plan each:
+-- Runs a script that probes.c has rewritten. For operators.c it prints, once a turn each:
 --
 --   @probe N mask      probe N met a mask, or with `column` a column
 --   @probe N fair      it met something that the operator does suit
 --   @lacks column X    the script looked for ctx.columns.X in vain, or with `signal` a signal
 local script = ...
-local getmetatable, pairs, print, type = getmetatable, pairs, print, type
+local getmetatable, ipairs, pairs, print, rawget, type =
+  getmetatable, ipairs, pairs, print, rawget, type
 
 local told = { mask = {}, column = {}, fair = {} }
 
@@ -19,7 +20,7 @@ local function kind_of(value)
   return (kind == "mask" or kind == "column") and kind
 end
 
--- What the host or an earlier plan has supplied might have been nil, so testing it is fair.
+-- What the host or an earlier turn has supplied might have been nil, so testing it is fair.
 local supplied = {}
 
 local function note_supplied(value)
@@ -29,9 +30,19 @@ local function note_supplied(value)
   for _, member in pairs(value) do note_supplied(member) end
 end
 
+local tested = {}
+
 function _G.billhook_probe(probe, value)
   local kind = kind_of(value)
+  tested[probe] = value
   tell(probe, kind and not supplied[value] and kind or "fair")
+  return value
+end
+
+-- The probe before this one has the left side. A mask that makes no use of it was meant to join it.
+function _G.billhook_probe_joined(probe, value)
+  local left = tested[probe - 1]
+  tell(probe, supplied[left] and kind_of(value) == "mask" and kind_of(left) or "fair")
   return value
 end
 
@@ -54,6 +65,7 @@ _G.billhook_probe_equal = equal
 function _G.billhook_probe_unequal(probe, a, b) return not equal(probe, a, b) end
 
 local function watch_for_lacks(columns, what)
+  if not columns then return end
   local asked = {}
   setmetatable(columns, {
     __index = function(_, name)
@@ -65,13 +77,18 @@ local function watch_for_lacks(columns, what)
 end
 
 local policy = script()
-local plan = policy.plan
 
-function policy.plan(ctx, p)
-  note_supplied({ ctx.columns, ctx.signals, ctx.state })
-  watch_for_lacks(ctx.columns, "column")
-  watch_for_lacks(ctx.signals, "signal")
-  return plan(ctx, p)
+for _, name in ipairs({ "plan", "weights", "prune" }) do
+  local hook = policy[name]
+  if type(hook) == "function" then
+    policy[name] = function(ctx, p)
+      local columns, signals = rawget(ctx, "columns"), rawget(ctx, "signals")
+      note_supplied({ ctx.state, columns, signals })
+      watch_for_lacks(columns, "column")
+      watch_for_lacks(signals, "signal")
+      return hook(ctx, p)
+    end
+  end
 end
 
 return policy

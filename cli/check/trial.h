@@ -1,4 +1,4 @@
-/* One run of a policy on a hard case, as a host would drive it. */
+/* One run of a policy on a hard case. Each epoch, interval or round is a turn of the script. */
 #ifndef CLI_CHECK_TRIAL_H
 #define CLI_CHECK_TRIAL_H
 
@@ -7,8 +7,8 @@
 
 enum {
     MAX_SUPPLIES = BH_MAX_SIGNALS,
-    MIN_EPOCHS = 3,
-    MAX_EPOCHS = 1000
+    MIN_TURNS = 3,
+    MAX_TURNS = 1000
 };
 
 typedef struct supplies {
@@ -20,7 +20,9 @@ typedef struct supplies {
 typedef struct subject {
     const options *opts; /* the policy, its parameters, the seed and the limits */
     const bh_policy_info *info;
-    int64_t epochs;
+    const struct host_kind *kind;
+    const hard_case *ordinary;
+    int64_t turns;
     supplies columns;
     supplies signals;
 } subject;
@@ -32,20 +34,21 @@ typedef struct trial {
     const char *source;  /* NULL, or text to run in the script's place */
     bool bare;           /* without columns and signals */
 
-    /* In the middle of this epoch, unless 0, the run is saved and goes on in a new pruner. */
+    /* In the middle of this turn, unless 0, the run is saved and goes on in a new engine. */
     int64_t resume_in;
-    const char *resumed_source; /* NULL, or text that the new pruner is opened with */
+    const char *resumed_source; /* NULL, or text that the new engine is opened with */
 
     bh_warning_fn on_warning; /* or NULL */
     void *user;
 } trial;
 
 typedef struct outcome {
-    bh_error error; /* its status is BH_OK if the run went well */
-    int64_t epoch;  /* the last that was planned, or whose planning failed; 0 for neither */
-    uint64_t digests[MAX_EPOCHS]; /* of the plans */
-    double slowest_plan;          /* in seconds of the processor's time */
-    bh_stats stats;
+    bh_error error;              /* its status is BH_OK if the run went well */
+    int64_t turn;                /* the last that the script had, even if it failed; 0 for none */
+    uint64_t digests[MAX_TURNS]; /* of its answers */
+    double slowest_turn;         /* in seconds of the processor's time */
+    double saved;                /* the share of samples; NaN for other kinds */
+    int64_t peak_bytes;          /* 0 if the engine does not tell */
 } outcome;
 
 outcome trial_run(const trial *self);

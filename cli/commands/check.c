@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "check/hosts/host.h"
 #include "check/judge.h"
 #include "commands/commands.h"
 #include "message.h"
@@ -14,6 +15,8 @@ typedef struct check_options {
     const char *only;
     bool strict;
 } check_options;
+
+static const host_kind *const kinds[] = {&sample_host, &mix_host, &sparsity_host, NULL};
 
 static const check_options defaults = {
     .columns = {{{.name = "label", .kind = SUPPLY_LABEL}}, 1},
@@ -63,7 +66,7 @@ static bool store_signal(const char *text, void *field) {
 
 static bool store_epochs(const char *text, void *field) {
     int64_t *epochs = field;
-    return parse_integer(text, epochs) && *epochs >= MIN_EPOCHS && *epochs <= MAX_EPOCHS;
+    return parse_integer(text, epochs) && *epochs >= MIN_TURNS && *epochs <= MAX_TURNS;
 }
 
 #define SUPPLY_SYNTAX "NAME or NAME=LOW..HIGH, for at most 15 new names"
@@ -77,7 +80,7 @@ static const flag flags[] = {
      OWN(check_options, columns)},
     {"--signal", "NAME[=A..B]", &signal_type, "supply a signal besides correct (default 0..1.0)",
      OWN(check_options, signals)},
-    {"--epochs", "E", &epochs_type, "the length of each run (default 12)",
+    {"--epochs", "E", &epochs_type, "each run's epochs, intervals or rounds (default 12)",
      OWN(check_options, epochs)},
     {"--case", "NAME", &text_type, "try this case alone, and show all that the script prints",
      OWN(check_options, only)},
@@ -92,10 +95,11 @@ static bool knows_case(const options *opts) {
     if (!only)
         return true;
     nearest search = {.word = only};
-    for (const hard_case *hard = hard_cases; hard->name; hard++) {
-        if (strcmp(hard->name, only) == 0)
+    for (const host_kind *const *kind = kinds; *kind; kind++) {
+        if (case_named((*kind)->cases, only))
             return true;
-        nearest_offer(&search, hard->name);
+        for (const hard_case *hard = (*kind)->cases; hard->name; hard++)
+            nearest_offer(&search, hard->name);
     }
     if (search.name)
         return FAIL("unknown case '%s'; did you mean '%s'?", only, search.name);
@@ -118,7 +122,7 @@ static void print_row(FILE *stream, const hard_case *hard, const verdict *result
 static size_t try_cases(const subject *about, const char *only, findings *found, FILE *stream) {
     size_t left_out = 0;
     bool pointless = false;
-    for (const hard_case *hard = hard_cases; hard->name; hard++) {
+    for (const hard_case *hard = about->kind->cases; hard->name; hard++) {
         if (only && strcmp(hard->name, only) != 0)
             continue;
         if (pointless && hard->method != METHOD_OPERATORS) {
@@ -137,7 +141,7 @@ static const char *plural(size_t count) {
 }
 
 static bool report(const subject *about, const check_options *own, output *out) {
-    findings found = {.policy = about->opts->operands.items[0], .source = about->info->source};
+    findings found = {.policy = about->opts->operands.items[0], .about = about};
     const size_t left_out = try_cases(about, own->only, &found, out->stream);
     const size_t errors = findings_count(&found, SEVERITY_ERROR);
     const size_t warnings = findings_count(&found, SEVERITY_WARNING);
@@ -157,17 +161,45 @@ static bool report(const subject *about, const check_options *own, output *out) 
     return passed;
 }
 
+static const host_kind *kind_of(const bh_policy_info *info) {
+    const host_kind *const *kind = kinds;
+    while (kind[1] && strcmp((*kind)->hook, info->hook) != 0)
+        kind++;
+    return *kind;
+}
+
+static bool flags_suit(const options *opts, const host_kind *kind) {
+    const char *only = ((const check_options *)opts->own)->only;
+    if (only && !case_named(kind->cases, only))
+        return FAIL("a policy that %s has no case '%s'", kind->purpose, only);
+    if (!kind->takes_columns && options_given(opts, "--column"))
+        return FAIL("a policy that %s has no ctx.columns for --column", kind->purpose);
+    return kind->takes_signals || !options_given(opts, "--signal") ||
+           FAIL("a policy that %s has no ctx.signals for --signal", kind->purpose);
+}
+
+static bool opens(const subject *about) {
+    const outcome opened = trial_open(&(trial){.subject = about, .hard = about->ordinary});
+    return opened.error.status == BH_OK || FAIL("%s", opened.error.message);
+}
+
 static bool check_policy(const options *opts, output *out) {
     const check_options *own = opts->own;
-    subject about = {opts, .epochs = own->epochs, .columns = own->columns, .signals = own->signals};
-    /* Before describing it, which would wait out the default time limit. */
-    outcome opened = trial_open(&(trial){.subject = &about, .hard = ordinary_case});
     bh_policy_info *info;
-    if (opened.error.status != BH_OK ||
-        bh_policy_describe(opts->operands.items[0], &info, &opened.error) != BH_OK)
-        return FAIL("%s", opened.error.message);
-    about.info = info;
-    const bool passed = report(&about, own, out);
+    bh_error error;
+    if (bh_policy_describe(opts->operands.items[0], &info, &error) != BH_OK)
+        return FAIL("%s", error.message);
+    const host_kind *kind = kind_of(info);
+    const subject about = {
+        .opts = opts,
+        .info = info,
+        .kind = kind,
+        .ordinary = case_named(kind->cases, "ordinary"),
+        .turns = own->epochs,
+        .columns = own->columns,
+        .signals = own->signals,
+    };
+    const bool passed = flags_suit(opts, kind) && opens(&about) && report(&about, own, out);
     bh_policy_info_free(info);
     return passed;
 }
@@ -177,8 +209,9 @@ const command check_command = {
     .synopsis = "POLICY",
     .summary = "try a policy on hard cases, and say what fails",
     .details = "Runs POLICY on made-up data that breaks policies, and says what fails, on which\n"
-               "line. POLICY is a built-in name or the path of a .lua file. Except at a million\n"
-               "samples, the default time limit is 2 s.",
+               "line. POLICY is a built-in name or the path of a .lua file, for samples, a mixer\n"
+               "or weight pruning. Except in the last and largest case, the default time limit\n"
+               "is 2 s.",
     .operand = "a policy: a built-in name or the path of a .lua file",
     .min_operands = 1,
     .max_operands = 1,

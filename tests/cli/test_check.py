@@ -23,7 +23,9 @@ def cases(report, verdict):
 def test_every_policy_that_ships_passes():
     builtins = re.findall(r"^(\w+): ", run("policies").stdout, re.MULTILINE)
     assert {"infobatch", "balanced", "forgetting"} <= set(builtins)
-    policies = [*builtins, *ROOT.glob("examples/*.lua")]
+    other_kinds = [path.stem for path in ROOT.glob("policies/*/*.lua")]
+    assert {"temperature", "magnitude"} <= set(other_kinds)
+    policies = [*builtins, *other_kinds, *ROOT.glob("examples/*.lua")]
     with ThreadPoolExecutor(4) as pool:
         for result in pool.map(partial(run, "check"), policies):
             assert "operators" in cases(result.stdout, "ok"), result.stdout
@@ -98,7 +100,7 @@ def test_plans_that_depend_on_chance_are_caught():
         {ALL}:weigh(total)""")
     report = check(policy, status=1)
     assert cases(report, "FAIL") == ["twice", "checkpoint"]
-    assert report.count("gave two different plans") == 1
+    assert report.count("gave two different results") == 1
 
 
 def with_migrate(body):
@@ -112,7 +114,7 @@ def test_a_migration_that_cannot_take_its_own_state_is_caught_across_a_checkpoin
     report = check(with_migrate("state.n = state.old.n"), status=1)
     assert cases(report, "FAIL") == ["checkpoint"]
     assert "policy.lua:6: error: attempt to index field 'old'" in report
-    assert "changed its plans" in check(with_migrate("return {}"), "--case=checkpoint")
+    assert "changed its results" in check(with_migrate("return {}"), "--case=checkpoint")
     check(with_migrate("state.n = state.n or state.old.n"), "--case=checkpoint", "--strict")
 
 
@@ -149,7 +151,9 @@ def test_what_is_too_costly_at_a_million_is_told():
     report = check(quadratic, "--case=million", "--time-limit=0.3", status=1)
     assert "policy.lua:3: error: stopped at the time limit of 0.3 s (does the work grow" in report
     hoard = "for i = 1, 20 * (ctx.epoch == 1 and 1 or 0) do ctx.state[i] = ctx:random() end"
-    assert "warning: planning takes" in check(script(f"{hoard}\n{ALL}"), "--case=million")
+    assert "bytes a sample: keep such values in columns" in check(
+        script(f"{hoard}\n{ALL}"), "--case=million"
+    )
 
 
 def test_every_kind_of_parameter_is_tried_at_its_limits():
@@ -203,8 +207,7 @@ def test_the_report_of_a_failure_is_kept_in_a_file():
 
 def test_what_cannot_be_checked_is_refused():
     assert "policy.lua:3: unexpected symbol" in refusal("check", script("x = = 1"))
-    for hook, purpose in (("prune", "prunes weights"), ("weights", "weighs sources")):
-        Path("other.lua").write_text(f"return {{ {hook} = print }}")
-        assert f"this policy {purpose}" in refusal("check", "other.lua")
+    Path("other.lua").write_text("return { plna = print }")
+    assert "needs a 'function policy.plan(ctx, p)'" in refusal("check", "other.lua")
     assert "did you mean 'ratio'?" in refusal("check", "infobatch", "--set=ration=1")
     assert "did you mean 'equal'?" in refusal("check", "full", "--case=equals", status=2)

@@ -42,6 +42,8 @@ MISTAKES = {
     "x = ctx.epoch == 12 and (easy or seen)": "a:either(b)",
     "x = ctx.samples == 1 and (easy or seen)": "a:either(b)",
     "x = not p.on and (easy or seen)": "a:either(b)",
+    "x = ctx.signals.correct and easy": "a:ne(0):both(b), or 'a ~= nil'",
+    "x = state.was and score:lt(2) state.was = easy": "a:both(b), or 'a ~= nil'",
     "x = score.clamp(ctx.id, 1)": "write a colon",
     "x = easy.where(seen, 1)": "write a colon",
 }
@@ -55,6 +57,10 @@ if ctx.epoch > 2 then x = state.late or easy end state.late = easy
 x = score == nil or nil ~= easy or score == "auto"
 if not ctx.columns.label then error("no labels") end
 if p.on and ctx.signals.correct then x = 1 end
+if ctx.signals.correct and p.on then x = ctx.columns.label and easy or seen end
+x = ctx.columns.label and easy:both(ctx.columns.label:eq(1))
+local function rare() return ctx.columns.label:eq(9) end x = ctx.columns.label and rare()
+x = p.on and score or ctx.id if not x then error("no column") end
 x = ctx.samples > 0 and easy or seen
 x = (ctx.samples > 0 and easy) or seen
 x = ctx.samples < 0 and easy or ctx.samples > 0 and seen or easy
