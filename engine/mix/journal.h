@@ -1,4 +1,4 @@
-/* A mixer's events. Their kinds start with "mix_", since it may share its log with pruners. */
+/* A mixer's events. Its own kinds start with "mix_", since it may share its log with pruners. */
 #ifndef BH_MIX_JOURNAL_H
 #define BH_MIX_JOURNAL_H
 

@@ -18,6 +18,13 @@ cd "$work"
 "$prefix/bin/billhook" policies >policies.txt
 grep -q infobatch policies.txt
 
+# Each header stands by itself, in C and in C++.
+for header in billhook.h billhook/{meter,mix,pack,sparsity}.h; do
+    echo "#include <$header>" >alone.c
+    "${CC:-cc}" -std=c11 -pedantic-errors -fsyntax-only -I "$prefix/include" alone.c
+    "${CXX:-c++}" -std=c++11 -pedantic-errors -fsyntax-only -I "$prefix/include" -x c++ alone.c
+done
+
 "$cmake" -S hosts -B with-cmake -DCMAKE_PREFIX_PATH="$prefix"
 "$cmake" --build with-cmake
 for host in with-cmake/{c,cpp}_{billhook,static}; do

@@ -18,6 +18,9 @@ USE = """
 import importlib.metadata, sys, billhook
 assert billhook.__file__.startswith(sys.prefix)
 assert billhook.__version__ == importlib.metadata.version("billhook")
+assert all(hasattr(billhook, name) for name in billhook.__all__)
+mixer = billhook.Mixer({"a": "x"}, steps=2, policy="temperature")
+assert list(mixer) == [("x", "a")] * 2 and billhook.SmoothedValue().count == 0
 print(sorted(package.name.lower() for package in importlib.metadata.distributions()))
 print(billhook.Pruner(1000, "random", epochs=2).plan().digest)
 """
@@ -61,6 +64,8 @@ def test_a_wheel_serves_any_python(source):
     (wheel,) = Path().glob("billhook-*-py3-none-linux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
+    modules = (source / "python").rglob("*.py")
+    assert {str(module.relative_to(source / "python")) for module in modules} <= set(names)
     others = {Path(name).name for name in names if not name.endswith(".py")}
     assert others == {
         "libbillhook.so",
