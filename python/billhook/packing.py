@@ -32,7 +32,7 @@ class PackSettings(TypedDict, total=False):
     method: Literal["tight", "isf", "padded"]
     order: Literal["group_random", "random", "length_group"]
     batch_size: int | None  # for "padded" alone
-    seed: int
+    seed: int | None
 
 
 class Pack(NamedTuple):
@@ -134,7 +134,7 @@ class Packer:
             method=_choice("method", settings.get("method", "tight"), abi.METHODS),
             order=_choice("order", settings.get("order", "group_random"), abi.ORDERS),
             batch_size=_convert.integer("batch_size", settings.get("batch_size") or 0),
-            seed=_convert.integer("seed", settings.get("seed", 0), _convert.UINT64),
+            seed=_convert.integer("seed", settings.get("seed") or 0, _convert.UINT64),
         )
         arrays = {"tokens": _lengths("tokens", tokens)}
         self.samples = config.samples = len(arrays["tokens"])
@@ -232,7 +232,10 @@ def _choice(name: str, value: str, codes: Mapping[str, int]) -> int:
 
 
 def _column(name: str, values: ArrayLike) -> NDArray[Any]:
-    found = _convert.array(values)
+    try:
+        found = _convert.array(values)
+    except ValueError:
+        raise ArgumentError(f"{name} must have one value for each sample, not a sequence") from None
     if found.ndim != 1:
         raise ArgumentError(f"{name} must have one dimension, not the shape {found.shape}")
     return found
@@ -240,6 +243,8 @@ def _column(name: str, values: ArrayLike) -> NDArray[Any]:
 
 def _number(groups: NDArray[Any]) -> tuple[list[Hashable], NDArray[np.int64]]:
     """The distinct groups in sorted order, and each sample's place among them."""
+    for sample in np.flatnonzero(groups != groups)[:1]:
+        raise ArgumentError(f"the group of sample {sample} is missing")
     try:
         names, places = np.unique(groups, return_inverse=True)
     except TypeError:

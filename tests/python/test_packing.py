@@ -60,6 +60,8 @@ def test_groups_have_names_and_limits_of_their_own():
         (np.array([5, 2**63], np.uint64), {}, "sample 1 must be a length"),
         ([], {}, "number of samples must be from 1"),
         ([[5, 6]], {}, "one dimension"),
+        ([[5, 6], [7]], {}, "one value for each sample, not a sequence"),
+        ([5, 6], {"groups": [1, np.nan]}, "group of sample 1 is missing"),
         ([5, 6], {"tiles": [1]}, "tokens has 2 values, but tiles has 1"),
         ([5, 6], {"method": "best"}, "one of tight, isf, padded"),
         ([5, 6], {"groups": ["a", None]}, "all names or all numbers"),

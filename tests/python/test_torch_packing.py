@@ -75,6 +75,11 @@ def test_a_bad_sample_is_named(sample, message):
         PackCollate()([sample])
 
 
+def test_a_field_that_cannot_be_joined_is_named():
+    with pytest.raises(ArgumentError, match="pixels end to end"):
+        PackCollate()([{"input_ids": [1], "pixels": torch.ones(1, side)} for side in (2, 3)])
+
+
 # ---- Without a pruner ----------------------------------------------------------------------------
 
 

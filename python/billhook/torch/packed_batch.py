@@ -91,7 +91,7 @@ class PackCollate:
             offsets=bounds[: len(samples) + 1],
             cu_seqlens=bounds.unique_consecutive().int(),
             max_seqlen=int(lengths.max()),
-            extras={name: _join(values) for name, values in extras.items()},
+            extras={name: _join(name, values) for name, values in extras.items()},
         )
 
 
@@ -124,7 +124,12 @@ def _row(name: str, values: Any, length: int | None = None) -> Tensor:
     return row
 
 
-def _join(values: list[Any]) -> Any:
+def _join(name: str, values: list[Any]) -> Any:
     if not all(isinstance(value, Tensor | np.ndarray) for value in values):
         return values
-    return torch.cat([torch.atleast_1d(torch.as_tensor(value)) for value in values])
+    try:
+        return torch.cat([torch.atleast_1d(torch.as_tensor(value)) for value in values])
+    except (RuntimeError, TypeError) as error:
+        raise ArgumentError(
+            f"cannot put the samples' {name} end to end; wrap each in a list to keep them apart"
+        ) from error

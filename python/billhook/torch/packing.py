@@ -53,8 +53,8 @@ class PackSampler(Sampler[list[int]]):
         parts = _convert.integer("parts", settings.get("parts", 1))
         if parts < 1 or shards % parts:
             raise ArgumentError(f"{shards} shards cannot form ranks of {parts} parts")
-        if pruner is not None:
-            settings.setdefault("seed", pruner._seed)
+        if pruner is not None and settings.get("seed") is None:
+            settings["seed"] = pruner._seed
         self.packer = Packer(tokens, tiles, ranks=shards // parts, **settings)
         self.pruner = pruner
         self._place = divmod(shard, parts)
