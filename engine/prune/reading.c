@@ -82,15 +82,26 @@ typedef struct __attribute__((may_alias)) tile {
 } tile;
 _Static_assert(sizeof(tile) <= TILE * sizeof(int64_t), "a tile must fit in place of its ids");
 
+/* What the next TILE elements after the last tile hold. A loader's thread may have no room for this
+ * on its stack. */
+typedef union __attribute__((may_alias)) spare {
+    struct {
+        uint32_t tickets[TILE + BH_FEISTEL_BATCH];
+        uint8_t buckets[TILE]; /* found in vectors, which takes a sixth off sorting */
+    };
+    tile copy;
+} spare;
+_Static_assert(sizeof(spare) <= TILE * sizeof(int64_t), "the spare must fit in place of its ids");
+
 static tile *tile_at(reading read, size_t index) {
     return (tile *)(read.ids + index * TILE);
 }
 
-static void sort_tile(reading read, unsigned shift) {
-    uint32_t tickets[TILE + BH_FEISTEL_BATCH];
+static void sort_tile(reading read, unsigned shift, spare *restrict room) {
+    uint32_t *tickets = room->tickets;
+    uint8_t *buckets = room->buckets;
     draw_tickets(read, tickets);
     tile *own = tile_at(read, 0);
-    uint8_t buckets[TILE]; /* found in vectors, which takes a sixth off this function */
     for (size_t i = 0; i < TILE; i++)
         buckets[i] = (uint8_t)(tickets[i] >> shift);
     uint32_t next[BUCKETS + 1] = {0};
@@ -134,31 +145,32 @@ static void look_up_bucket(reading read, size_t tiles, size_t bucket) {
     }
 }
 
-static void unsort_tile(reading read) {
-    tile copy = *tile_at(read, 0);
+static void unsort_tile(reading read, tile *restrict copy) {
+    *copy = *tile_at(read, 0);
 #pragma GCC unroll 4
     for (size_t i = 0; i < TILE; i++)
-        read.ids[i] = copy.sorted[copy.slots[i]];
+        read.ids[i] = copy->sorted[copy->slots[i]];
     if (!read.weights)
         return;
-    memcpy(copy.sorted, read.weights, sizeof copy.sorted);
+    memcpy(copy->sorted, read.weights, sizeof copy->sorted);
 #pragma GCC unroll 4
     for (size_t i = 0; i < TILE; i++)
-        memcpy(read.weights + i, copy.sorted + copy.slots[i], sizeof(float));
+        memcpy(read.weights + i, copy->sorted + copy->slots[i], sizeof(float));
 }
 
 static void sweep(reading read) {
     unsigned shift = 0;
     while ((bh_sequence_ticket_limit(read.lineup->sequence) - 1) >> shift >= BUCKETS)
         shift++;
-    const size_t tiles = read.count / TILE;
+    const size_t tiles = read.count < TILE ? 0 : read.count / TILE - 1;
+    spare *room = (spare *)tile_at(read, tiles);
     for (size_t index = 0; index < tiles; index++)
-        sort_tile(part_of(read, index * TILE, TILE), shift);
+        sort_tile(part_of(read, index * TILE, TILE), shift, room);
     for (size_t bucket = 0; bucket < BUCKETS; bucket++)
         look_up_bucket(read, tiles, bucket);
     for (size_t index = 0; index < tiles; index++)
-        unsort_tile(part_of(read, index * TILE, TILE));
-    read_directly(part_of(read, tiles * TILE, TILE));
+        unsort_tile(part_of(read, index * TILE, TILE), &room->copy);
+    read_directly(part_of(read, tiles * TILE, read.count));
 }
 
 /* ---- Choosing -------------------------------------------------------------------------------- */

@@ -1,4 +1,7 @@
 /* Reading a plan: in pieces, by shard, and with padding. */
+#include <pthread.h>
+#include <string.h>
+
 #include "support/rig.h"
 
 #define WEIGHTED PLAN("return ctx:all():weigh(ctx.id + 1)")
@@ -43,8 +46,45 @@ TEST(a_long_read_gives_what_short_ones_do) {
     check_long_read(CONFIG(.samples = 300007, .shard = 1, .shards = 2,
                            .policy_source = PLAN("return ctx:all():weigh(ctx.id + 1)"
                                                  ":order(ctx.id % 1000)")));
+    /* Each thread's part is too short to hold a tile and a spare one. */
+    check_long_read(CONFIG(.samples = 300007, .policy_source = WEIGHTED, .threads = 12));
     check_long_read(CONFIG(.samples = 4400003, .shard = 6, .shards = 7,
                            .policy_source = PLAN("return ctx:all():thin(ctx.id:gt(1e6), 0.1)")));
+}
+
+static void *read_whole_plan(void *argument) {
+    rig *run = argument;
+    bh_pruner_read(run->pruner, 0, run->plan.count, run->ids, run->weights);
+    return NULL;
+}
+
+static void *read_nothing(void *argument) {
+    return argument;
+}
+
+/* On a stack of our own, where an overflow shows and does not crash. */
+static size_t stack_bytes_of(void *(*job)(void *), rig *run) {
+    static _Alignas(4096) char stack[2 << 20];
+    memset(stack, '?', sizeof stack);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    assert_int_equal(pthread_attr_setstack(&attributes, stack, sizeof stack), 0);
+    assert_int_equal(pthread_create(&thread, &attributes, job, run), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+    return sizeof stack - strspn(stack, "?");
+}
+
+TEST(a_long_read_fits_the_small_stack_of_a_loader_thread) {
+    rig *run = rig_open(.samples = 300007, .policy_source = WEIGHTED);
+    rig_plan(run);
+    const uint64_t hash = rig_hash(run);
+    memset(run->ids, 0, (size_t)run->plan.count * sizeof *run->ids);
+    assert_in_range(stack_bytes_of(read_whole_plan, run), 1,
+                    stack_bytes_of(read_nothing, run) + (32 << 10));
+    assert_int_equal(rig_hash(run), hash);
+    rig_close(run);
 }
 
 /* Each shard must hold every nth position of the unsharded plan, starting over at its end. */
@@ -122,6 +162,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pieces_read_in_any_order_make_up_the_plan),
         cmocka_unit_test(a_long_read_gives_what_short_ones_do),
+        cmocka_unit_test(a_long_read_fits_the_small_stack_of_a_loader_thread),
         cmocka_unit_test(shards_take_every_nth_position),
         cmocka_unit_test(padding_repeats_the_first_ids),
         cmocka_unit_test(fewer_samples_than_shards_go_round_again),
