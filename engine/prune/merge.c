@@ -1,5 +1,6 @@
 #include "prune/merge.h"
 
+#include <fenv.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -93,12 +94,16 @@ void bh_merge_preview(const bh_reports *reports, const bh_stored *before, bh_dec
     const merging merge = {reports->fresh[BH_LOSS_CHANNEL], before, decay, NULL, NULL};
     float merged[BH_BLOCK];
     uint64_t reported[BH_BLOCK_WORDS];
+    fenv_t host_environment; /* a decay must round as it does in a plan */
+    fegetenv(&host_environment);
+    fesetenv(FE_DFL_ENV);
     for (size_t id = first; id < first + count;) {
         const size_t length = bh_smaller(BH_BLOCK - id % BH_BLOCK, first + count - id);
         merge_block(&merge, id / BH_BLOCK, merged, reported);
         memcpy(scores + (id - first), merged + id % BH_BLOCK, length * sizeof *scores);
         id += length;
     }
+    fesetenv(&host_environment);
 }
 
 size_t bh_merge_count_non_finite(const bh_reports *reports) {

@@ -63,6 +63,23 @@ TEST(the_rounding_mode_of_the_host_is_neither_used_nor_changed) {
     rig_close(odd);
 }
 
+TEST(the_final_scores_ignore_the_rounding_mode_of_the_host) {
+    float plain[1000];
+    float odd[LENGTH(plain)];
+    rig *run = rig_open(.samples = LENGTH(plain), .epochs = 2, .score_decay = 0.3);
+    while (rig_epoch(run, loss_is_noisy))
+        continue;
+    assert_ok(run, bh_pruner_scores(run->pruner, 0, LENGTH(plain), plain));
+    fesetround(FE_UPWARD);
+    const bh_status status = bh_pruner_scores(run->pruner, 0, LENGTH(odd), odd);
+    const int mode = fegetround();
+    fesetround(FE_TONEAREST);
+    assert_ok(run, status);
+    assert_int_equal(mode, FE_UPWARD);
+    assert_memory_equal(odd, plain, sizeof plain);
+    rig_close(run);
+}
+
 TEST(a_forked_child_goes_on_to_the_same_plan) {
     rig *run = after_one_epoch(70000, 2);
     rig *twin = after_one_epoch(70000, 2);
@@ -105,6 +122,7 @@ int main(void) {
         cmocka_unit_test(threads_and_vector_code_do_not_show_in_the_built_in_policies),
         cmocka_unit_test(threads_and_vector_code_do_not_show_in_any_primitive),
         cmocka_unit_test(the_rounding_mode_of_the_host_is_neither_used_nor_changed),
+        cmocka_unit_test(the_final_scores_ignore_the_rounding_mode_of_the_host),
         cmocka_unit_test(a_forked_child_goes_on_to_the_same_plan),
         cmocka_unit_test(ids_positions_and_counts_are_exact_past_float_precision),
     };
