@@ -18,6 +18,7 @@ from . import world
 from .window import Window
 
 _EVERY_VALUE = 2**63 - 1
+_FIGURES = ("value", "max", "avg", "median", "global_avg")
 
 
 class SmoothedValue:
@@ -141,13 +142,7 @@ class SmoothedValue:
 
     def __str__(self) -> str:
         try:
-            return self.fmt.format(
-                median=self.median,
-                avg=self.avg,
-                global_avg=self.global_avg,
-                max=self.max,
-                value=self.value,
-            )
+            return self.fmt.format_map({name: getattr(self, name) for name in _FIGURES})
         except ValueError:
             if self._read().held:
                 raise
