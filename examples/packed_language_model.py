@@ -44,7 +44,7 @@ class Block(nn.Module):
         # On a GPU, a varlen kernel takes batch.cu_seqlens instead, and skips what the mask hides.
         mixed = F.scaled_dot_product_attention(query, key, value, attn_mask=allowed)
         x = x + self.merge(mixed[0].transpose(0, 1).flatten(1))
-        return x.add(self.feed(x))
+        return torch.add(x, self.feed(x))
 
 
 class Model(nn.Module):

@@ -139,7 +139,7 @@ typedef struct job {
 static bool set_group_limits(job *self) {
     const lengths *input = &self->input;
     for (size_t i = 0; i < self->asked->group_limits.count; i++) {
-        group_limit limit;
+        group_limit limit = {0};
         parse_group_limit(self->asked->group_limits.items[i], &limit);
         const size_t group = lengths_find_group(input, limit.name);
         if (group == input->group_count)
