@@ -39,6 +39,7 @@ document.querySelector("pre").textContent = JSON.stringify({
   hovered: hover(plotOf("Samples kept and saved"), 4.5 / 8),
   pressed: press(plotOf("cut"), 2),
   hostile: hover(plotOf(page.title), 1),
+  hidden: page.querySelector(".runs").scrollWidth - page.querySelector(".runs").clientWidth,
   images: page.images.length,
   overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
 });
@@ -47,7 +48,9 @@ document.querySelector("pre").textContent = JSON.stringify({
 
 @pytest.mark.parametrize("width", [360, 1280])
 def test_the_page_fits_and_tells_its_values(width):
-    page = run("report", RELEASED_LOG, hostile_log(), "--title", HOSTILE).stdout
+    start = {"event": "start", "policy": "/policies" * 20 + "/my.lua"}
+    Path("long.jsonl").write_text(json.dumps(start) + "\n")
+    page = run("report", RELEASED_LOG, hostile_log(), "long.jsonl", "--title", HOSTILE).stdout
     frame = FRAME.format(width=width, page=html.escape(page), probe=html.escape(PROBE))
     Path("frame.html").write_text(frame)
     flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
@@ -57,6 +60,7 @@ def test_the_page_fits_and_tells_its_values(width):
         "hovered": ["epoch: 5", "saved", "42 (42%)", "kept", "58 (58%)"],
         "pressed": ["epoch: 2", "cut", "0.2"],
         "hostile": ["samples trained: 50", HOSTILE, "0.5"],
+        "hidden": 0,
         "images": 0,
         "overflow": 0,
     }

@@ -52,8 +52,8 @@ static void draw_cell(const canvas *page, const heatmap *self, double first, dou
 }
 
 static void draw_row(const canvas *page, const heatmap *self, const columns *grid, ranked shown) {
-    html(page, "<span title=\"%s\">%s</span><div class=\"cells\" data-label=\"%s\">",
-         shown.row->name, shown.row->name, shown.row->name);
+    html(page, "<span>%s</span><div class=\"cells\" data-label=\"%s\">", shown.row->name,
+         shown.row->name);
     series stretch = {.points = shown.row->points};
     const point *end = shown.row->points + shown.row->count;
     for (size_t column = 0; column < grid->count; column++) {
