@@ -86,8 +86,8 @@ static int describe_body(lua_State *L) {
 /* A name that no kind has is taken to be meant for samples. */
 static const bh_embedded_file *builtins_for(const char *policy) {
     const bh_embedded_file *const others[] = {bh_embedded_mix_policies,
-                                              bh_embedded_sparsity_policies};
-    for (size_t kind = 0; policy && kind < sizeof others / sizeof *others; kind++)
+                                              bh_embedded_sparsity_policies, NULL};
+    for (size_t kind = 0; policy && others[kind]; kind++)
         for (const bh_embedded_file *builtin = others[kind]; builtin->name; builtin++)
             if (strcmp(builtin->name, policy) == 0)
                 return others[kind];

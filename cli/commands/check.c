@@ -183,8 +183,17 @@ static bool opens(const subject *about) {
     return opened.error.status == BH_OK || FAIL("%s", opened.error.message);
 }
 
+/* Any kind of host will do to find that out, where describing would wait out the default limit. */
+static bool loads_in_time(const options *opts) {
+    const subject about = {opts, .kind = &sample_host, .turns = MIN_TURNS};
+    const outcome opened = trial_open(&(trial){.subject = &about, .hard = sample_cases});
+    return !outcome_is_runaway(&opened) || FAIL("%s", opened.error.message);
+}
+
 static bool check_policy(const options *opts, output *out) {
     const check_options *own = opts->own;
+    if (!loads_in_time(opts))
+        return false;
     bh_policy_info *info;
     bh_error error;
     if (bh_policy_describe(opts->operands.items[0], &info, &error) != BH_OK)

@@ -207,6 +207,8 @@ def test_the_report_of_a_failure_is_kept_in_a_file():
 
 def test_what_cannot_be_checked_is_refused():
     assert "policy.lua:3: unexpected symbol" in refusal("check", script("x = = 1"))
+    Path("other.lua").write_text("while true do end")
+    assert "time limit of 0.1 s" in refusal("check", "other.lua", "--time-limit=0.1")
     Path("other.lua").write_text("return { plna = print }")
     assert "needs a 'function policy.plan(ctx, p)'" in refusal("check", "other.lua")
     assert "did you mean 'ratio'?" in refusal("check", "infobatch", "--set=ration=1")
