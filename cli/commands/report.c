@@ -30,7 +30,7 @@ static bool check_flags(const options *opts) {
 
 static bool read_log(archive *all, document *log, const char *path) {
     const size_t before = all->count;
-    if (!document_open(log, path, NULL) || !archive_read(all, log->name, log->text))
+    if (!document_open(log, path, &(text_options){0}) || !archive_read(all, log->name, log->text))
         return false;
     return all->count > before ||
            FAIL("%s holds no events: a run writes them with --events or event_log", log->name);

@@ -1,12 +1,12 @@
 #include "io/document.h"
 
-#include <errno.h>
 #include <iconv.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "io/json_reader.h"
+#include "io/table/fields.h"
 #include "message.h"
 
 static span bytes_of(const mapped_file *file) {
@@ -18,11 +18,32 @@ static bool is_npy(span bytes) {
     return strncmp(bytes.at, magic, bytes.length < 6 ? bytes.length : 6) == 0;
 }
 
-/* A title above a table may start with a square bracket too. */
+/* Such as "[1] warm-up", or a run's settings in braces: the line leaves nothing open, and what is
+ * under it neither starts nor ends as JSON would. */
+static bool starts_with_title(span text) {
+    while (text.length > 0 && strchr(" \t\r\n", span_end(text)[-1]))
+        text.length--;
+    if (text.length == 0 || strchr("]}", span_end(text)[-1]))
+        return false;
+    span title = {0};
+    span next = {0};
+    while (title.length == 0 && text.length > 0)
+        title = span_trim(take_line(&text));
+    while (next.length == 0 && text.length > 0)
+        next = span_trim(take_line(&text));
+    if (next.length == 0 || strchr("[{", *next.at))
+        return false;
+    json_reader reader = json_open(title);
+    for (json_value value; json_next(&reader, &value) && json_finish(&reader, &value);)
+        continue;
+    return !reader.problem || (reader.at < reader.end && !strchr("[{,", span_end(title)[-1]));
+}
+
+/* A title above a table may start with a bracket too. */
 static bool is_json(span text) {
     json_reader reader = json_open(text);
     json_value value;
-    if (!json_next(&reader, &value) || value.type < JSON_ARRAY)
+    if (!json_next(&reader, &value) || value.type < JSON_ARRAY || starts_with_title(text))
         return false;
     return value.type == JSON_OBJECT || json_next(&reader, &value) || !reader.problem ||
            reader.at == reader.end;
@@ -83,20 +104,22 @@ static bool decode(document *self, const char *encoding) {
     return whole || REFUSE_AT(self, out, "it is not valid %s", encoding);
 }
 
-bool document_adopt(document *self, mapped_file file, const char *name, const char *encoding) {
-    static const char utf8_mark[] = "\xef\xbb\xbf";
-    *self = (document){name, DOCUMENT_NPY, file, bytes_of(&file)};
+bool document_adopt(document *self, mapped_file file, const char *name, const text_options *how) {
+    *self = (document){name, DOCUMENT_NPY, file, .text = bytes_of(&file)};
     if (is_npy(self->text))
         return true;
-    encoding = encoding ? encoding : marked_encoding(self->text);
+    const char *encoding = how->encoding ? how->encoding : marked_encoding(self->text);
     if (!is_no_container(self) || (encoding && !decode(self, encoding)))
         return false;
-    while (span_starts(self->text, utf8_mark))
-        self->text = span_between(self->text.at + strlen(utf8_mark), span_end(self->text));
+    while (span_starts(self->text, BYTE_ORDER_MARK))
+        self->text = span_without(self->text, BYTE_ORDER_MARK);
     if (memchr(self->text.at, '\0', self->text.length < 4 ? self->text.length : 4))
         return REFUSE_AT(self, NULL,
                          "it is neither a .npy file nor text in UTF-8; for UTF-16 without "
                          "a byte-order mark, give --encoding UTF-16LE or UTF-16BE");
+    for (; (int64_t)self->skipped_lines < how->skipped_lines && self->text.length > 0;
+         self->skipped_lines++)
+        take_line(&self->text);
     /* Comments and Markdown's fences are no JSON, and that is what to tell of a file so named. */
     const bool annotated =
         strcasestr(name, ".json") && (span_starts(self->text, "/") || span_starts(self->text, "`"));
@@ -104,11 +127,11 @@ bool document_adopt(document *self, mapped_file file, const char *name, const ch
     return true;
 }
 
-bool document_open(document *self, const char *path, const char *encoding) {
+bool document_open(document *self, const char *path, const text_options *how) {
     *self = (document){0};
     mapped_file file;
     return mapped_file_open_until(&file, path, is_past_the_limit) &&
-           document_adopt(self, file, mapped_file_name(path), encoding);
+           document_adopt(self, file, mapped_file_name(path), how);
 }
 
 void document_close(document *self) {
@@ -116,7 +139,7 @@ void document_close(document *self) {
 }
 
 size_t document_line(const document *self, const char *at) {
-    size_t line = 1;
+    size_t line = 1 + self->skipped_lines;
     const char *end = span_end(self->text);
     for (const char *each = self->text.at; each < at; each++)
         line += *each == '\n' || (*each == '\r' && (each + 1 == end || each[1] != '\n'));
@@ -139,9 +162,9 @@ excerpt excerpt_of(span text) {
     excerpt shown = {""};
     size_t length = 0;
     for (; length < text.length && length < sizeof shown.text - sizeof "..."; length++) {
-        if (strchr("\r\n", text.at[length]))
+        if (text.at[length] == '\r' || text.at[length] == '\n')
             break;
-        shown.text[length] = text.at[length];
+        shown.text[length] = (char)(text.at[length] ? text.at[length] : '?');
     }
     if (length < text.length) {
         while (length > 0 && (text.at[length] & 0xc0) == 0x80) /* not within a character */

@@ -4,12 +4,15 @@
 
 #include "io/mapped_file.h"
 #include "io/span.h"
+#include "io/table/text_options.h"
 
 enum {
     /* For a row of a table, with any line ends in its quotes, and for one value in JSON. */
     LONGEST_LINE = (1 << 24) - 1
 };
 #define LONGEST_LINE_IN_WORDS "16 MiB"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf" /* of UTF-8 */
 
 typedef enum document_format {
     DOCUMENT_NPY,
@@ -21,15 +24,17 @@ typedef struct document {
     const char *name;
     document_format format;
     mapped_file file;
-    span text; /* without a byte-order mark */
+    span text; /* without a byte-order mark, or the lines that were to be skipped */
+    size_t skipped_lines;
 } document;
 
-/* Opens a path, or "-" for standard input. `encoding` is a name that iconv knows, or NULL for
- * UTF-8 and what a byte-order mark says. On failure says why. Close it either way. */
-bool document_open(document *self, const char *path, const char *encoding);
+/* Opens a path, or "-" for standard input. Of `how` it heeds the lines to skip and the encoding,
+ * which by default is UTF-8 or what a byte-order mark says. On failure says why. Close it either
+ * way. */
+bool document_open(document *self, const char *path, const text_options *how);
 
 /* The same for bytes at hand, which it takes over. */
-bool document_adopt(document *self, mapped_file file, const char *name, const char *encoding);
+bool document_adopt(document *self, mapped_file file, const char *name, const text_options *how);
 
 void document_close(document *self);
 

@@ -236,8 +236,7 @@ static bool read_file(void *context, const char *dataset, const char *path) {
     reading *job = context;
     document source = {0};
     bool read = mapped_file_is_spared(path, job->output) &&
-                document_open(&source, path, job->text->encoding) &&
-                (!job->has_ids || refuse_ids(&source));
+                document_open(&source, path, job->text) && (!job->has_ids || refuse_ids(&source));
     if (read && !dataset && is_manifest(&source))
         read = manifest_read(&source, read_file, job);
     else if (read)

@@ -19,14 +19,14 @@ static bool open_table(losses *self, const text_options *text, const loss_option
     self->rows = (int64_t)self->table.epochs;
     self->samples = (int64_t)self->table.samples;
     document_close(&self->source);
-    self->source = (document){self->source.name, self->source.format, {0}, {0}};
+    self->source = (document){.name = self->source.name, .format = self->source.format};
     return read;
 }
 
 bool losses_open(losses *self, const char *path, const text_options *text,
                  const loss_options *asked) {
     *self = (losses){0};
-    if (!document_open(&self->source, path, text->encoding) ||
+    if (!document_open(&self->source, path, text) ||
         !(self->source.format == DOCUMENT_NPY ? open_array(self, asked)
                                               : open_table(self, text, asked)))
         return false;

@@ -31,6 +31,11 @@ static inline bool span_starts(span text, const char *prefix) {
     return text.length >= strlen(prefix) && memcmp(text.at, prefix, strlen(prefix)) == 0;
 }
 
+static inline span span_without(span text, const char *prefix) {
+    return span_starts(text, prefix) ? span_between(text.at + strlen(prefix), span_end(text))
+                                     : text;
+}
+
 /* Whether it is one of the words before a NULL, in either letter case. */
 static inline bool span_is_among(span text, const char *const *words) {
     for (; *words; words++)

@@ -39,7 +39,7 @@ const flag text_flags[] = {
      SHARED(text.encoding)},
     {"--header", "NAME,...", &text_type, "the columns of a table that has no header",
      SHARED(text.header)},
-    {"--skip-lines", "N", &ordinal_type, "leave the first N lines of a table unread",
+    {"--skip-lines", "N", &ordinal_type, "leave the first N lines of the file unread",
      SHARED(text.skipped_lines)},
     {0},
 };

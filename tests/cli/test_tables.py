@@ -70,6 +70,12 @@ SAME = {
     "empty rows": "\n\nid,loss\n\n0,0.5\n,\n  \n1,1.25\n2,3\n,\n",
     "titles": '[run 3] "Training loss\nloss\nloss,cross-entropy\n2026\n\n' + CLEAN,
     "comments": 'id,loss\n0,0.5\n# a,"b\n#note\n1,1.25\n2,3\n',
+    "quotes in comments": 'id,loss\n0,0.5\n# a,"b\n1,1.25\n# c"\n2,3\n',
+    "a long preamble": "# a setting\n" * 200 + CLEAN,
+    "a title in brackets": "[2026] results\n" + CLEAN,
+    "a title in braces": "{'lr': 0.1}\n" + CLEAN,
+    "a title in JSON": '{"lr": 0.1}\n\n' + CLEAN,
+    "joined with BOMs": "\ufeffid,loss\n2,3\n\ufeffid,loss\n0,0.5\n1,1.25\n",
     "trailing separators": "id,loss,\n0,0.5,\n1,1.25\n2,3,,\n",
     "a class named loss": "result,score\nloss,0.5\nwin,1.25\nloss,3\n",
     "any order": "loss,id\n3,2\n0.5,0\n1.25,1\n",
@@ -103,10 +109,31 @@ def test_the_same_losses_however_saved(content):
         ("2;3\n0;0,5\n1;1,25\n", "--header id,loss"),
         ("0,5\n1,25\n3,0\n", "--decimal comma"),
         ("Run 3\n0.5\n1.25\n3\n", "--skip-lines 1"),
+        ("// run 3\n[0.5, 1.25, 3]\n", "--skip-lines 1"),
+        ('{"lr":1}\n{"loss":0.5}\n{"loss":1.25}\n{"loss":3}\n', "--skip-lines 1"),
+        ('["0,5", "1,25", 3]', "--decimal comma"),
     ],
 )
 def test_flags_say_how_to_read(content, flags):
     assert in_order(show(content, *flags.split())) == LOSSES
+
+
+def test_skipped_lines_count_in_messages():
+    assert "line 4 (row 2): loss is 'x'" in refused("a\nb\n1\nx\n", "--skip-lines=2")
+    assert "no rows of values" in refused(CLEAN, "--skip-lines=9")
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("0\n0.5\n1.25\n", "the 0 on line 1 is read as a sample; if it is a header"),
+        ('{"lr":1}\n{"loss":0.5}\n{"loss":2}', "the record on line 1 has no 'loss', but is read"),
+    ],
+)
+def test_a_heading_that_is_read_as_a_sample_gets_a_warning(content, warning):
+    result = show(content, body="return ctx:all()")
+    assert len(in_order(result)) == 3
+    assert warning in result.stderr
 
 
 def test_a_mark_that_could_be_either_needs_the_flag():
@@ -197,6 +224,10 @@ BAD = [
     ("epoch,loss\n0.5,1\n", "epoch is '0.5', which is not a whole number"),
     ("epoch,loss\n1,1\n1,1\n2,1\n", "line 4 (row 3): epoch is '2', which has 1 rows"),
     ('{"loss":1}\n{"loss":', "line 2: the JSON is cut short"),
+    ("[1,\n2,\n3", "line 3: the JSON is cut short"),
+    ("[[]]", "line 1: an array has no values"),
+    ('["0,5"]', "which has a decimal comma; if all have, give --decimal comma"),
+    ('["1,500", "2,500"]', "whose mark may stand before decimals or between thousands"),
     ("[1,\n2,\n]", "line 3: JSON allows no comma"),
     ("{'loss': 1}", "a name in double quotes"),
     ('{"loss":1,"loss":2}', '"loss" is there twice'),
@@ -228,6 +259,7 @@ def test_a_bad_file_is_refused_with_the_line_and_cause(content, cause):
         ("--columns label", "no column 'label'"),
         ("--samples 2", "line 4 (row 3): id is '2', but with 2 samples the last id is 1"),
         ("--samples 5 --id-column none", "it has 3 samples, not 5"),
+        ("--decimal comma --separator ,", "loss is '0.5', whose decimal mark is not that of"),
         ("--encoding klingon", "'klingon' is not known"),
     ],
 )

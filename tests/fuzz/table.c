@@ -29,7 +29,7 @@ static void check(const loss_table *losses, size_t size) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     static const text_options ways[] = {
-        {0}, {0}, {.separator = ' '}, {.decimal = ',', .header = "id,loss"}};
+        {0}, {0}, {.separator = ' ', .skipped_lines = 1}, {.decimal = ',', .header = "id,loss"}};
     if (size == 0)
         return 0;
     say_hold();
@@ -37,11 +37,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     REQUIRE(file.bytes);
     memcpy(file.bytes, bytes, size);
 
+    const text_options *how = &ways[size % 4];
     document source;
-    if (document_adopt(&source, file, "input", NULL) && source.format != DOCUMENT_NPY) {
+    if (document_adopt(&source, file, "input", how) && source.format != DOCUMENT_NPY) {
         REQUIRE(!is_manifest(&source) || source.format == DOCUMENT_JSON);
         loss_table losses;
-        if (loss_table_read(&losses, &source, &ways[size % 4], &(loss_options){0}))
+        if (loss_table_read(&losses, &source, how, &(loss_options){0}))
             check(&losses, size);
         loss_table_free(&losses);
     }

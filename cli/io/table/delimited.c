@@ -60,10 +60,17 @@ typedef struct row_shape {
     size_t filled; /* up to the last field that is not empty */
 } row_shape;
 
-/* Cuts the first row off `rest`. It looks no further than a row may be long. */
+/* Cuts the first row off `rest`. It looks no further than a row may be long, nor past the line of
+ * what may be a comment, whose quotes need not pair up. */
 static bool cut_row(reading *job, span *rest, row_shape *row) {
-    const size_t reach = rest->length <= LONGEST_LINE ? rest->length : LONGEST_LINE + 1;
-    field_reader reader = fields_open((span){rest->at, reach}, job->shape.separator);
+    const bool may_be_comment = *rest->at == '#';
+    span within = {rest->at, rest->length <= LONGEST_LINE ? rest->length : LONGEST_LINE + 1};
+    if (may_be_comment) {
+        span after = within;
+        take_line(&after);
+        within.length -= after.length;
+    }
+    field_reader reader = fields_open(within, job->shape.separator);
     *row = (row_shape){0};
     span field;
     for (kept_field *next = job->kept; !reader.row_ended;) {
@@ -75,14 +82,15 @@ static bool cut_row(reading *job, span *rest, row_shape *row) {
         row->text = span_between(rest->at, span_end(field));
     }
     const document *source = job->self->source;
-    if (row->text.length > LONGEST_LINE || (reader.at == reader.end && reach < rest->length &&
-                                            reader.at[-1] != '\n' && reader.at[-1] != '\r'))
+    if (row->text.length > LONGEST_LINE ||
+        (reader.at == reader.end && within.length < rest->length && reader.at[-1] != '\n' &&
+         reader.at[-1] != '\r'))
         return REFUSE_AT(source, rest->at, "it is longer than the limit of %s%s",
                          LONGEST_LINE_IN_WORDS,
                          reader.problem ? ", or a quote in it is never closed" : "");
-    if (reader.problem && !(row->text.length > 0 && *rest->at == '#'))
+    if (reader.problem && !may_be_comment)
         return REFUSE_AT(source, rest->at, "%s", reader.problem);
-    if (reader.problem) /* a comment owes nothing to the rules of quoting */
+    if (reader.problem)
         *row = (row_shape){take_line(rest), SIZE_MAX, SIZE_MAX};
     else
         *rest = span_between(reader.at, span_end(*rest));
@@ -108,7 +116,8 @@ static bool is_passed_over(const reading *job, const row_shape *row) {
     const char first = *row->text.at;
     if (first >= '0' && first <= '9')
         return false;
-    if (table_has(job->self, ROLE_ID) && span_equals(row->text, job->shape.header))
+    if (table_has(job->self, ROLE_ID) &&
+        span_equals(span_without(row->text, BYTE_ORDER_MARK), job->shape.header))
         return true;
     const bool may_be_values = first == '#' && job->shape.width > 1 && is_whole(job, row);
     return !may_be_values && is_decoration(row->text);

@@ -88,7 +88,9 @@ static bool read_inner_array(reading *job, const char *start) {
     if (!append_all(job, values))
         return false;
     const size_t length = values->count - self->rows;
-    if (length == 0 || (self->row_length && length != self->row_length))
+    if (length == 0)
+        return REFUSE_AT(self->source, start, "an array has no values");
+    if (self->row_length && length != self->row_length)
         return REFUSE_AT(self->source, start, "an array has %zu values, and the one before has %zu",
                          length, self->row_length);
     self->row_length = length;

@@ -7,6 +7,7 @@
 #include "io/table/builder.h"
 #include "io/table/fields.h"
 #include "io/table/number_text.h"
+#include "message.h"
 
 enum {
     SEARCHED_LINES = 100
@@ -108,7 +109,7 @@ static bool take_survey(const table *self, span rest, survey *seen) {
                              "it is longer than the limit of " LONGEST_LINE_IN_WORDS);
         if (is_blank(line))
             continue;
-        lines++;
+        lines += !is_decoration(line);
         if (!seen->first.at && !is_decoration(line))
             seen->first = from;
         seen->confirmed = seen->header.width && !is_decoration(line) && fits(&seen->header, from);
@@ -144,9 +145,20 @@ static bool may_start_with_ids(span rest) {
     return lines > 1;
 }
 
+/* pandas names a column 0 if it has no other name, and writes a value of zero as 0.0. */
+static void warn_of_numbered_header(const table *self, span body) {
+    const span first = take_line(&body);
+    const span second = take_line(&body);
+    if (span_equals(first, span_of("0")) && memchr(second.at, '.', second.length))
+        say("warning: %s: the 0 on line %zu is read as a sample; if it is a header, give "
+            "--skip-lines",
+            self->source->name, document_line(self->source, first.at));
+}
+
 static bool lay_out_numbers(const table *self, span body, layout *found) {
+    warn_of_numbered_header(self, body);
     const text_options *given = self->request.text;
-    *found = (layout){given->separator ? given->separator : (char)NO_SEPARATOR, .width = 1,
+    *found = (layout){(char)(given->separator ? given->separator : NO_SEPARATOR), .width = 1,
                       .body = body};
     return given->decimal == ',' || !may_start_with_ids(body) ||
            REFUSE_AT(self->source, body.at,
@@ -175,9 +187,7 @@ static bool lay_out_given_header(const table *self, span body, span first, layou
 }
 
 bool layout_find(const table *self, layout *found) {
-    span text = self->source->text;
-    for (int64_t i = 0; i < self->request.text->skipped_lines && text.length > 0; i++)
-        take_line(&text);
+    const span text = self->source->text;
     survey seen;
     if (!take_survey(self, text, &seen))
         return false;

@@ -22,6 +22,14 @@ static const char *complain_of_count(double value) {
     return value < 0 ? "which is negative" : "which is too large";
 }
 
+static const char *complain_of_mark(const table *self, char mark) {
+    if (self->request.text->decimal)
+        return "whose decimal mark is not that of --decimal";
+    if (self->source->format == DOCUMENT_JSON && mark == '.')
+        return "which has a decimal comma; if all have, give --decimal comma";
+    return "whose decimal mark differs from that of the rest";
+}
+
 /* A column, read with one of the two marks. */
 typedef struct attempt {
     misfit failure; /* without a complaint if all went well */
@@ -41,7 +49,7 @@ static attempt read_with(const table *self, size_t index, number_kind kind, char
         if (!number_read(cell, mark, &value, &tried.habits) &&
             !(kind == REALS_OR_TRUTHS && truth_read(cell, &value)))
             complaint = number_read(cell, mark == '.' ? ',' : '.', &value, &tried.habits)
-                            ? "whose decimal mark differs from that of the rest"
+                            ? complain_of_mark(self, mark)
                             : "which is not a number";
         else if (kind == COUNTS)
             complaint = complain_of_count(value);
@@ -82,9 +90,13 @@ static bool conclude(const attempt *tried, misfit *why) {
 
 bool numbers_try(const table *self, size_t index, number_kind kind, double *values, misfit *why) {
     const char given = self->request.text->decimal;
-    const attempt point = read_with(self, index, kind, given ? given : (char)'.', values);
-    if (given || self->source->format == DOCUMENT_JSON ||
-        (!point.failure.complaint && !point.habits.grouped && !point.habits.marked))
+    const attempt point = read_with(self, index, kind, (char)(given ? given : '.'), values);
+    /* JSON's own numbers have a decimal point, so only those in quotes can be in doubt. */
+    const bool settled =
+        self->source->format == DOCUMENT_JSON
+            ? point.failure.complaint || !point.habits.grouped
+            : !point.failure.complaint && !point.habits.grouped && !point.habits.marked;
+    if (given || settled)
         return conclude(&point, why);
 
     if (!point.failure.complaint) {

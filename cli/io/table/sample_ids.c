@@ -31,6 +31,12 @@ static void warn_of_positions(const table *source) {
     if (source->hole)
         say("warning: %s: line %zu is empty, and is no sample; a missing value would be nan",
             file->name, document_line(file, source->hole));
+    size_t row = 0;
+    while (row < source->row_starts.count && source->columns[ROLE_VALUE].cells[row])
+        row++;
+    if (row < source->row_starts.count)
+        say("warning: %s: the record on line %zu has no '%s', but is read as a sample", file->name,
+            table_line(source, ROLE_VALUE, row), source->columns[ROLE_VALUE].name.text);
     for (size_t i = TABLE_ROLES; !role->picked && i < TABLE_ROLES + source->other_count; i++) {
         const char *name = source->columns[i].name.text;
         if (span_is_among(span_of(name), likely) && !counts_the_rows(source, i))

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "io/document.h"
 #include "message.h"
 #include "report/kinds/kind.h"
 #include "report/log/room.h"
@@ -167,10 +168,9 @@ static void hear(reading *log, const record *event) {
 
 /* Besides line ends: what jq --slurp puts between events, and the zeros that a crash can leave. */
 static const char *skip_gap(const char *at, const char *end) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf"; /* where two logs were joined */
     while (at < end) {
-        if (span_starts(span_between(at, end), byte_order_mark))
-            at += strlen(byte_order_mark);
+        if (span_starts(span_between(at, end), BYTE_ORDER_MARK)) /* where two logs were joined */
+            at += strlen(BYTE_ORDER_MARK);
         else if (strchr(" \t\r\n,[]", *at))
             at++;
         else
