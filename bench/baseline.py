@@ -1,7 +1,9 @@
 """NumPy's side of the benchmark: the job and the JSON of measure.c, and its arguments to TIMED.
 
 The policies give exact counts, weights and a shuffled order. To NumPy's advantage, they check no
-input, compute no digest, and never meet a loss that is not finite.
+input, compute no digest, and never meet a loss that is not finite. To its disadvantage, the ids and
+weights that it returns are new arrays, so they count in its time and its peak, at 12 bytes for each
+kept sample. measure.c reads into the host's buffers, which exist beforehand and count in neither.
 """
 
 import json

@@ -101,6 +101,7 @@ def main() -> None:
     print(f"Versions: {', '.join(sorted(sides.versions))}, Python {platform.python_version()}")
     print(f"Losses:   {source}")
     print("Figures:  the median time of a plan, and peak bytes a sample")
+    print("          (only NumPy's include the ids and weights read out: 12 for each kept sample)")
     for lines, headings, alignments in (
         (plans, PLAN_HEADINGS, "<>>>>>>>>>"),
         (verdicts, AIM_HEADINGS, "<><><<"),
