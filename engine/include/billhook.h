@@ -280,7 +280,7 @@ BH_API bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan);
 
 /* Copies out this shard's positions first to first + count - 1, within plan.count, in training
  * order. Either buffer may be NULL. It moves nothing, so a loader may read ahead or twice. On
- * millions of samples, long reads are quicker. */
+ * millions of samples, long reads are quicker; they use the buffers as scratch space meanwhile. */
 BH_API bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count, int64_t *ids,
                                 float *weights);
 
