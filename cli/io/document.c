@@ -130,7 +130,7 @@ bool document_adopt(document *self, mapped_file file, const char *name, const te
 bool document_open(document *self, const char *path, const text_options *how) {
     *self = (document){0};
     mapped_file file;
-    return mapped_file_open_until(&file, path, is_past_the_limit) &&
+    return mapped_file_open(&file, path, is_past_the_limit) &&
            document_adopt(self, file, mapped_file_name(path), how);
 }
 

@@ -16,14 +16,12 @@ enum {
     WRITER_WAIT_MS = 2000
 };
 
-typedef bool (*hopeless_fn)(const mapped_file *start);
-
 /* This and the next return NULL, or the reason that they failed. */
 static const char *copy(mapped_file *file, int descriptor, hopeless_fn hopeless) {
     file->copied = true;
     for (size_t capacity = 0;;) {
         if (file->size == capacity) {
-            if (capacity > 0 && hopeless && hopeless(file))
+            if (capacity > 0 && hopeless(file))
                 return NULL;
             capacity = capacity ? 2 * capacity : FIRST_CAPACITY;
             unsigned char *larger = realloc(file->bytes, capacity);
@@ -66,7 +64,7 @@ static const char *load(mapped_file *file, int descriptor, hopeless_fn hopeless)
     return piped ? "it is a pipe, and nothing came through it" : "the file is empty";
 }
 
-bool mapped_file_open_until(mapped_file *file, const char *path, hopeless_fn hopeless) {
+bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless) {
     *file = (mapped_file){0};
     const int descriptor =
         strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK);
@@ -79,10 +77,6 @@ bool mapped_file_open_until(mapped_file *file, const char *path, hopeless_fn hop
     mapped_file_close(*file);
     *file = (mapped_file){0};
     return FAIL("cannot read %s: %s", mapped_file_name(path), reason);
-}
-
-bool mapped_file_open(mapped_file *file, const char *path) {
-    return mapped_file_open_until(file, path, NULL);
 }
 
 void mapped_file_close(mapped_file file) {

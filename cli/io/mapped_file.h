@@ -11,12 +11,12 @@ typedef struct mapped_file {
     bool copied;
 } mapped_file;
 
-/* The path "-" is standard input. On failure these say why. */
-bool mapped_file_open(mapped_file *file, const char *path);
+/* Whether a file that starts so will be refused, however it goes on. */
+typedef bool (*hopeless_fn)(const mapped_file *start);
 
-/* Copying a pipe, which may have no end, stops early once `hopeless` holds for what has come. */
-bool mapped_file_open_until(mapped_file *file, const char *path,
-                            bool (*hopeless)(const mapped_file *start));
+/* The path "-" is standard input. Copying a pipe, which may have no end, stops early once it is
+ * hopeless. On failure says why. */
+bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless);
 
 void mapped_file_close(mapped_file file);
 
