@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch.distributed as dist
-from billhook import CheckpointError, FileError, OrderError, WeightMask
+from billhook import ArgumentError, CheckpointError, FileError, OrderError, WeightMask
 from billhook.torch import WeightPruner
 from sparse_models import (
     Net,
@@ -83,6 +83,8 @@ def test_a_sweep_evaluates_the_saved_rounds_and_restores_the_model():
     sparse = open_run()
     final = state_of(sparse.model)
     assert sparse.sweep(evaluate) == results
+    with pytest.raises(ArgumentError, match="tolerance"):
+        sparse.sweep(pytest.fail, tolerance=-1)
 
     def weights_left(model):
         return sum(weight.count_nonzero() for weight in sparse.weights.values())
@@ -149,6 +151,21 @@ def test_a_killed_run_resumes_at_its_round_and_ends_as_an_unbroken_one(round, re
     assert not list(Path("run").glob("*.part"))
 
 
+def test_a_round_that_diverges_is_not_saved_and_is_trained_again():
+    sparse = open_run()
+
+    def diverge_in_round_2(model):
+        train(model)
+        if sparse.round == 2:
+            model.head.weight.data *= torch.nan
+
+    with pytest.raises(ArgumentError, match=r"round 2 has diverged.*head\.weight.*NaN"):
+        sparse.run(diverge_in_round_2, evaluate)
+    with pytest.raises(ArgumentError, match=r"cannot train round 2.*head\.weight.*NaN"):
+        sparse.run(pytest.fail, evaluate)
+    assert open_run().run(train, evaluate) == open_run("unbroken").run(train, evaluate)
+
+
 def test_a_stored_folder_resumes(capsys):
     """See tests/data/README.md."""
     Path("run").mkdir()
@@ -165,7 +182,7 @@ def test_a_stored_folder_resumes(capsys):
 def test_another_runs_folder_or_a_damaged_one_leaves_the_model_unchanged():
     open_run().run(train, evaluate)
     model = Net(1)
-    with pytest.raises(CheckpointError):
+    with pytest.raises(CheckpointError, match=r"cannot resume .*run: .* 0\.4 in 3 rounds"):
         WeightPruner(model, final=0.5, rounds=3, folder="run")
     with pytest.raises(CheckpointError):
         open_run(model=model, exclude="norm")
@@ -174,6 +191,14 @@ def test_another_runs_folder_or_a_damaged_one_leaves_the_model_unchanged():
     for damaged in (sound[:-100], sound.replace(bias, bias[::-1])):
         Path("run/run.pt").write_bytes(damaged)
         with pytest.raises(CheckpointError, match=r"run\.pt is damaged"):
+            open_run(model=model)
+    for content, message in [
+        ({"format": 1}, "not written by a weight pruner"),
+        ({"format": 2}, "a later release"),
+        ({"format": 1, "model": SimpleNamespace()}, "no file of plain tensors"),
+    ]:
+        torch.save(content, "run/run.pt")
+        with pytest.raises(CheckpointError, match=message):
             open_run(model=model)
     assert_same(model.state_dict(), Net(1).state_dict())
 
@@ -228,6 +253,11 @@ def run_with_ddp(rank):
     with pytest.raises(FileError, match=r"absent\.mask"):
         open_run(None, mask="absent.mask")
     return unbroken
+
+
+def test_ranks_outside_torch_distributed_cannot_share_a_folder():
+    with pytest.raises(ArgumentError, match="share a folder"):
+        open_run(transport=SimpleNamespace(rank=1, ranks=2))
 
 
 def test_ranks_prune_alike_and_resume_and_only_the_first_writes():

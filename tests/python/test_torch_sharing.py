@@ -5,7 +5,7 @@ import copy
 import pytest
 import torch
 from billhook import ArgumentError, FileError, OrderError, PruningWarning, WeightMask
-from billhook.torch import SparseSharing
+from billhook.torch import Mixer, SparseSharing
 from sparse_models import (
     OPTIMIZERS,
     Net,
@@ -18,6 +18,7 @@ from sparse_models import (
     state_of,
     step,
 )
+from test_torch_ranks import on_ranks
 from torch import nn
 
 
@@ -85,6 +86,27 @@ def test_gradients_of_several_tasks_accumulate_into_one_step():
     assert torch.equal(model.head.weight.grad != 0, kept(either, "head.weight"))
     OPTIMIZERS["adamw"](model).step()
     assert_changed_exactly(model, before, either)
+
+
+def share_with_ddp(rank):
+    model = Net()
+    sharing, ddp = share(model), nn.parallel.DistributedDataParallel(model)
+    optimizer = OPTIMIZERS["adamw"](model)
+    torch.manual_seed(rank)
+    tasks = []
+    for _, task in Mixer({"a": range(9), "b": range(9)}, steps=8):
+        before = state_of(model)
+        with sharing.task(task):
+            step(ddp, optimizer)
+        assert_changed_exactly(model, before, sharing.masks[task])
+        tasks.append(task)
+    return tasks, [weight.tolist() for weight in model.parameters()]
+
+
+def test_ranks_stay_alike_when_a_mixer_chooses_the_task():
+    first, second = on_ranks(2, share_with_ddp)
+    assert first == second
+    assert set(first[0]) == {"a", "b"}
 
 
 def test_tasks_switch_under_autocast_and_inference_mode():

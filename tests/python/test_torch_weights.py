@@ -70,6 +70,7 @@ def test_tied_weights_count_once_under_any_of_their_names(tie):
     assert WeightPruner(model).mask.weights() == 40
     with pytest.raises(ArgumentError):
         WeightPruner(model, exclude="out")
+    assert WeightPruner(model, include=["embed", "out"]).mask.weights() == 40
     sparse = halved(model, include="out")
     model.out(model.embed(torch.arange(10))).sum().backward()
     OPTIMIZERS["adamw"](model).step()
@@ -179,6 +180,24 @@ def test_pruned_gradients_count_in_no_clipping_norm(device, layout):
     norm = nn.utils.clip_grad_norm_(model.parameters(), 1e9)
     torch.testing.assert_close(norm, nn.utils.clip_grad_norm_(plain.parameters(), 1e9))
     assert norm < unmasked
+
+
+def test_a_weight_that_was_frozen_during_the_prune_has_its_first_gradient_masked():
+    model = Net()
+    sparse = WeightPruner(model, final=0.5, rounds=1)
+    model.requires_grad_(False)
+    sparse.prune()
+    assert not model.head.weight.requires_grad
+    backward(model.requires_grad_())
+    assert torch.equal(model.head.weight.grad != 0, kept(sparse.mask, "head.weight"))
+
+
+def test_a_graph_from_before_the_prune_is_refused_by_autograd():
+    model = nn.Linear(4, 4)
+    output = model(torch.ones(2, 4, requires_grad=True)).sum()
+    halved(model)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        output.backward()
 
 
 def test_gradients_that_are_there_already_or_sparse_or_differentiated_are_masked():
@@ -332,6 +351,11 @@ BAD_INPUT = [
     (lambda: {"weights": other_weights(**{"head.bias": None})}, ArgumentError, "head.bias"),
     (lambda: {"weights": other_weights(**{"head.bias": torch.ones(1)})}, ArgumentError, "shape"),
     (lambda: {"weights": other_weights(extra=torch.ones(1))}, ArgumentError, "extra"),
+    (
+        lambda: {"weights": other_weights(**{"norm.weight": torch.zeros(5) / 0})},
+        ArgumentError,
+        "NaN",
+    ),
     (lambda: {"folder": f"{__file__}/run"}, FileError, "folder"),
 ]
 
@@ -355,6 +379,12 @@ def test_a_nan_weight_is_named_and_nothing_is_pruned():
     assert_same(model.state_dict(), before)
     sparse.rewind()
     assert sparse.prune().round == 1
+
+
+def test_a_starting_mask_may_cover_a_nan():
+    mask, start = halved(Net()).mask, state_of(Net())
+    start["head.weight"][~kept(mask, "head.weight")] = torch.nan
+    assert_zero_where_pruned(WeightPruner(Net(1), weights=start, mask=mask).model, mask)
 
 
 def test_models_that_cannot_be_pruned_are_told_why():

@@ -43,7 +43,16 @@ def test_rounds_follow_the_schedule_and_rewind_in_place(dtype):
 
 def test_an_array_under_two_names_counts_once():
     model = arrays()
-    assert WeightPruner({**model, "c.weight": model["a.weight"]}).mask.weights() == 1000
+    model["c.weight"] = model["a.weight"]
+    assert WeightPruner(model).mask.weights() == 1000
+    assert list(WeightPruner(model, include="c.").mask) == ["c.weight"]
+    assert list(WeightPruner(model, include=["a.", "c."]).mask) == ["a.weight"]
+    assert list(WeightPruner(model, exclude="c.").mask) == ["b.weight"]
+
+
+def test_an_exclude_that_matches_nothing_is_pointed_out():
+    with pytest.warns(billhook.PruningWarning, match="exclude has 'norm'"):
+        WeightPruner(arrays(), exclude=["a.", "norm"])
 
 
 def test_an_array_that_cannot_be_changed_in_place_is_refused():

@@ -14,12 +14,12 @@ from numpy.typing import ArrayLike
 from .. import _abi, _convert
 from .._abi import sparsity as abi
 from .._convert import Array, StrPath
-from .._engine import Engine
-from ..errors import ArgumentError, CheckpointError
+from .._engine import Engine, warn
+from ..errors import ArgumentError, CheckpointError, OrderError
 from . import _tensors
 from .mask import MaskSource, WeightMask, as_mask
 from .results import Round, Sweep
-from .settings import WeightSettings, make_config
+from .settings import NameFilter, Ties, WeightSettings, make_config
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -27,9 +27,14 @@ if TYPE_CHECKING:
 
 class BaseWeightPruner(ABC):
     def _open(
-        self, tensors: Sequence[abi.Tensor], final: float, rounds: int, settings: WeightSettings
+        self,
+        tensors: Sequence[abi.Tensor],
+        ties: Ties,
+        final: float,
+        rounds: int,
+        settings: WeightSettings,
     ) -> None:
-        config = make_config(tensors, final, rounds, settings)
+        config = make_config(tensors, ties, final, rounds, settings)
         self._columns: dict[str, dict[str, Array]] = {}
         self._engine = Engine(
             settings.get("transport"),
@@ -38,6 +43,9 @@ class BaseWeightPruner(ABC):
             noun="weight pruner",
         )
         self._engine.open(config)
+        if not config.resuming:
+            for part in NameFilter(settings).idle_excludes(ties):
+                warn(f"exclude has {part!r}, which is in no tensor's name")
 
     @abstractmethod
     def _lend(self, *, everything: bool) -> AbstractContextManager[object]:
@@ -150,13 +158,13 @@ class BaseWeightPruner(ABC):
 
     def results(self, tolerance: float = 0) -> Sweep:
         """The best round is the sparsest within `tolerance` of the dense model, or better."""
-        rounds = map(self._describe, range(self.round + 1))
-        measured = tuple(each for each in rounds if each.metric is not None)
-        if not measured:
-            return Sweep((), None)
+        rounds = [self._describe(round) for round in range(self.round + 1)]
         best = abi.Round(ctypes.sizeof(abi.Round))
-        self._engine.call("bh_sparsity_best", _convert.real("tolerance", tolerance), best)
-        return Sweep(measured, Round._of(best))
+        try:
+            self._engine.call("bh_sparsity_best", _convert.real("tolerance", tolerance), best)
+        except OrderError:  # no round has a metric
+            return Sweep((), None)
+        return Sweep(tuple(each for each in rounds if each.metric is not None), Round._of(best))
 
     def _describe(self, round: int) -> Round:
         info = abi.Round(ctypes.sizeof(abi.Round))

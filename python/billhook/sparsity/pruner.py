@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, NoReturn
 
-from .._abi.sparsity import Tensor
+from .. import _convert
 from .._convert import Array
 from . import _tensors
 from ._base import BaseWeightPruner
 from .mask import MaskSource
-from .settings import WeightSettings
+from .settings import NameFilter, WeightSettings
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -40,10 +40,14 @@ class WeightPruner(BaseWeightPruner):
         **settings: Unpack[WeightSettings],
     ) -> None:
         self._arrays = dict(arrays)  # keeps them alive, and NumPy from resizing them
-        tensors: dict[int, Tensor] = {}  # an array under two names counts once
+        names: dict[int, list[str]] = {}  # an array under two names counts once
         for name, values in self._arrays.items():
-            tensors.setdefault(id(values), _tensors.borrow(name, values))
-        self._open(list(tensors.values()), final, rounds, settings)
+            _convert.string("a tensor's name", name)
+            names.setdefault(id(values), []).append(name)
+        order = NameFilter(settings).order
+        ties = [sorted(tied, key=order) for tied in names.values()]
+        tensors = [_tensors.borrow(name, self._arrays[name]) for name, *_ in ties]
+        self._open(tensors, ties, final, rounds, settings)
         if mask is not None:
             self._narrow(mask)
         self.snapshot()

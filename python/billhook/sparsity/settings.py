@@ -13,6 +13,8 @@ from ..settings import fill_config
 from ..transport import Transport
 from . import _tensors
 
+Ties = Sequence[Sequence[str]]  # each tensor's names, in `NameFilter.order`
+
 
 class WeightSettings(TypedDict, total=False):
     """The keyword arguments of `WeightPruner`. Those without a comment are as in `Settings`."""
@@ -40,10 +42,40 @@ class WeightSettings(TypedDict, total=False):
     sync_timeout: float | None
 
 
-def name_filter(settings: WeightSettings) -> tuple[list[str], list[str]]:
-    """What a name must contain one of, unless that is nothing, and what it must not."""
-    include = _parts("include", settings.get("include"))
-    return include, ["bias", *_parts("exclude", settings.get("exclude"))]
+class NameFilter:
+    """Chooses tensors that may have several names, for the engine, which knows each by one."""
+
+    def __init__(self, settings: WeightSettings) -> None:
+        self.include = _parts("include", settings.get("include"))
+        self._own_exclude = _parts("exclude", settings.get("exclude"))
+        self.exclude = ["bias", *self._own_exclude]
+        if not self.include and settings.get("include") is not None:
+            raise ArgumentError(
+                "include is empty, so it matches nothing: leave it out for any name"
+            )
+
+    def order(self, name: str) -> tuple[bool, bool]:
+        """Puts the name that decides first: any one excludes a tensor, or else any includes it."""
+        return not _has_any(name, self.exclude), not _has_any(name, self.include)
+
+    def needed(self, ties: Ties) -> list[str]:
+        """`include`, less the parts that only match further names of tensors that it chooses."""
+        chosen = [names for names in ties if self.order(names[0]) == (True, False)]
+        first = [names[0] for names in chosen]
+        further = [name for names in chosen for name in names[1:]]
+        return [part for part in self.include if _in_any(part, first) or not _in_any(part, further)]
+
+    def idle_excludes(self, ties: Ties) -> list[str]:
+        every = [name for names in ties for name in names]
+        return [part for part in self._own_exclude if not _in_any(part, every)]
+
+
+def _has_any(name: str, parts: Sequence[str]) -> bool:
+    return any(part in name for part in parts)
+
+
+def _in_any(part: str, names: Sequence[str]) -> bool:
+    return any(part in name for name in names)
 
 
 def _parts(name: str, given: str | Sequence[str] | None) -> list[str]:
@@ -58,7 +90,7 @@ def _strings(name: str, parts: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]"
 
 
 def make_config(
-    tensors: Sequence[Tensor], final: float, rounds: int, settings: WeightSettings
+    tensors: Sequence[Tensor], ties: Ties, final: float, rounds: int, settings: WeightSettings
 ) -> SparsityConfig:
     """All but the callbacks, which the `Engine` adds."""
     config = SparsityConfig()
@@ -67,9 +99,8 @@ def make_config(
     config.tensors, config.tensor_count = _tensors.listed(tensors), len(tensors)
     config.final_share = _convert.real("final", final)
     config.rounds = _convert.integer("rounds", rounds)
-    include, exclude = name_filter(settings)
-    if not include and settings.get("include") is not None:
-        raise ArgumentError("include is empty, so it matches nothing: leave it out for any name")
+    names = NameFilter(settings)
+    include, exclude = names.needed(ties), names.exclude
     config.include, config.include_count = _strings("include", include), len(include)
     config.exclude, config.exclude_count = _strings("exclude", exclude), len(exclude)
     return config

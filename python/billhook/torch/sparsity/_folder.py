@@ -43,11 +43,12 @@ class RunFolder:
             if not self._run.exists():
                 return None
         run = read(self._run)
-        if not isinstance(run, dict) or not isinstance(run.get("format"), int):
-            raise CheckpointError(f"{self._run} was not written by a weight pruner")
-        if run["format"] > FORMAT:
+        version = run.get("format") if isinstance(run, dict) else None
+        if isinstance(version, int) and version > FORMAT:
             raise CheckpointError(f"{self._run} is from a later release of billhook")
-        return run
+        if version != FORMAT or not run.keys() >= {"model", "pruner", "generators"}:
+            raise CheckpointError(f"{self._run} was not written by a weight pruner")
+        return dict(run)
 
 
 @contextmanager

@@ -49,15 +49,22 @@ class _Post:
     def parameter(self) -> Tensor | None:
         """Follows it, should another object have taken its place."""
         parameter: Tensor | None = self._table.get(self._key)
-        if parameter is not self._hooked and parameter is not None and parameter.requires_grad:
+        if parameter is not self._hooked and parameter is not None and _could_train(parameter):
             self.leave()
+            trains = parameter.requires_grad  # a frozen one takes no hook, but keeps one it has
+            parameter.requires_grad_()
             self._hook = parameter.register_hook(_gradient_hook(weakref.ref(self.guard)))
+            parameter.requires_grad_(trains)
             self._hooked = parameter
         return parameter
 
     def leave(self) -> None:
         if self._hook:
             self._hook.remove()
+
+
+def _could_train(tensor: Tensor) -> bool:
+    return tensor.requires_grad or (tensor.is_floating_point() and not tensor.is_inference())
 
 
 def _gradient_hook(find_guard: Callable[[], Guard | None]) -> Callable[..., Any]:

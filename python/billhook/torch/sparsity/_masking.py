@@ -26,6 +26,14 @@ def _engine_reaches_gpus() -> bool:
     return True
 
 
+def has_nan(tensor: Tensor, mask: WeightMask, name: str) -> bool:
+    """Among the weights that remain."""
+    tensor = tensor.detach()
+    if not tensor.numel() or not tensor.max().isnan():  # which allocates nothing
+        return False
+    return bool(tensor.isnan().cpu()[torch.from_numpy(mask[name])].any())
+
+
 class TensorMask:
     """The engine masks memory in its order, so channels_last gets its own copy of the bits.
 

@@ -58,6 +58,10 @@ class Weight:
             )
         return self.tensor.detach().to("cpu", self.dtype).contiguous()
 
+    def stages_itself(self) -> bool:
+        tensor = self.tensor
+        return tensor.is_cpu and tensor.dtype == self.dtype and tensor.is_contiguous()
+
     def take(self, staged: Tensor) -> None:
         for slot in self.distinct_slots():
             slot.tensor.detach().copy_(staged)

@@ -6,20 +6,21 @@ import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 
 from ..._convert import StrPath
-from ...errors import OrderError
+from ...errors import ArgumentError, CheckpointError, OrderError
 from ...sparsity import Round, Sweep, WeightSettings
 from ...sparsity._base import BaseWeightPruner, as_metric
 from ...sparsity.mask import MaskSource, as_mask
-from ...sparsity.settings import name_filter
+from ...sparsity.settings import NameFilter
 from ..distributed import GroupTransport, choose_transport
 from . import _folder, _guards
-from ._masking import TensorMask
+from ._masking import TensorMask, has_nan
 from ._model import Weight, describe, find_weights, require_fit, unwrap
 from ._ranks import Ranks, tell
 
@@ -85,23 +86,29 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             raise TypeError(f"writer must have add_scalar, as a SummaryWriter does: {writer!r}")
         self.model = model
         self._module = unwrap(model)
-        self._all = find_weights(self._module, partial(_name_order, *name_filter(settings)))
+        self._all = find_weights(self._module, NameFilter(settings).order)
         self._dense = {each.name for each in self._all if not _is_trainable(each.tensor)}
         self._schedule = final, rounds
         self._settings = {k: v for k, v in settings.items() if k not in _NOT_COPIED}
         self._folder = None if folder is None else _folder.RunFolder(folder)
         self._own_transport = choose_transport(group, settings)
         transport = settings.get("transport")
-        self._ranks = Ranks(transport.group if isinstance(transport, GroupTransport) else None)
+        group = transport.group if isinstance(transport, GroupTransport) else None
+        if self._folder and transport and transport.ranks > 1 and group is None:
+            raise ArgumentError(
+                "ranks share a folder only through torch.distributed: with a transport of your "
+                "own, save and load state_dict() yourself"
+            )
+        self._ranks = Ranks(group)
         self._writer = writer if self._ranks.rank == 0 else None
 
         run = self._ranks.first(self._folder.load_run) if self._folder else None
-        if run is None:
+        if self._folder is None or run is None:
             self._open_engine(settings)
             self._start(weights, mask)
         else:
             self._open_engine({**settings, "resuming": True})
-            self._resume(run)
+            self._resume(run, self._folder.path)
         if self._folder and run and not quiet:
             tell(f"resuming {self._folder.path} after round {self.round}: {self.mask}")
         elif mask is not None and not quiet:
@@ -113,7 +120,8 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             like = torch.empty(each.tensor.shape, dtype=each.dtype, device="meta")
             tensors.append(describe(each.name, like, lend=False))
             tensors[-1].dense = each.name in self._dense
-        self._open(tensors, *self._schedule, settings)
+        ties = [[slot.name for slot in each.slots] for each in self._all]
+        self._open(tensors, ties, *self._schedule, settings)
         chosen = self.mask
         self._chosen = [each for each in self._all if each.name in chosen]
         self._guards: dict[Weight, _guards.Guard] = {}
@@ -128,13 +136,24 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             if not isinstance(weights, Mapping):
                 weights = self._ranks.first(partial(_folder.read, weights))
             require_fit(self._module, weights, "the starting weights")
+            self._require_numbers(weights, "cannot start from these weights")
             self._module.load_state_dict(weights)
         self.snapshot()
         self.apply()
 
-    def _resume(self, run: Mapping[str, Any]) -> None:
-        require_fit(self._module, run["model"], "the weights of the saved run")
-        self.load_state_dict(run["pruner"])
+    def _require_numbers(self, weights: Mapping[str, Tensor], failure: str) -> None:
+        """The engine would only find a NaN at the next prune, which is a whole training later."""
+        mask = self.mask
+        for name in mask:
+            if name in weights and has_nan(weights[name], mask, name):
+                raise ArgumentError(f"{failure}: a weight of {name!r} is NaN")
+
+    def _resume(self, run: Mapping[str, Any], path: Path) -> None:
+        require_fit(self._module, run["model"], f"the weights saved in {path}")
+        try:
+            self.load_state_dict(run["pruner"])
+        except CheckpointError as error:
+            raise CheckpointError(f"cannot resume {path}: {error}") from None
         self._module.load_state_dict(run["model"])
         self._saved_generators = run["generators"]
 
@@ -161,7 +180,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             pruned = super().prune()
         finally:
             if self.round != before:  # also if a warning was raised as an error
-                self.apply()
+                self._hold(just_pruned=True)
         if pruned:
             self._write_scalars(pruned.round, remaining=pruned.share, cutoff=pruned.cutoff)
         return pruned
@@ -186,6 +205,9 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
 
     def apply(self) -> None:
         """Zeroes the pruned weights and keeps them so. Call it after loading other weights."""
+        self._hold(just_pruned=False)
+
+    def _hold(self, *, just_pruned: bool) -> None:
         whole = self.mask
         torch.clear_autocast_cache()
         for weight in self._chosen:
@@ -196,7 +218,10 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             self._guards[weight] = _KeepAtZero(mask)
             _guards.set_guard(weight, self._guards[weight])
             for parameter in (slot.tensor for slot in weight.distinct_slots()):
-                mask.apply(parameter)
+                if just_pruned and weight.stages_itself():  # so the engine has zeroed it
+                    torch.autograd.graph.increment_version(parameter)
+                else:
+                    mask.apply(parameter)
                 if parameter.grad is not None:
                     parameter.grad = mask.masked(parameter.grad)
 
@@ -245,6 +270,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
                     return
                 if rewind:
                     self.rewind()
+            self._require_sound(f"cannot train round {self.round}")
             with _keeping_modes(self.model):
                 yield self.round
             self._finish_round()
@@ -266,6 +292,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         """Collective. Evaluates each saved round anew, for `results`, and restores the model."""
         if self._folder is None or not self._finished:
             raise OrderError("there are no saved rounds to sweep: give a folder, and run first")
+        self.results(tolerance)  # refuses a bad one before the work
         metrics = {}
         original = copy.deepcopy(self._module.state_dict())
         try:
@@ -286,7 +313,12 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             metric = evaluate(self.model.eval())
         return self._ranks.first(partial(as_metric, metric))
 
+    def _require_sound(self, failure: str) -> None:
+        self._ranks.first(partial(self._require_numbers, self.weights, failure))
+
     def _finish_round(self) -> None:
+        """Saving a round that has diverged would leave a folder that could never go on."""
+        self._require_sound(f"round {self.round} has diverged, and does not count")
         finished = [*self._finished, self.round]
         if self._folder:
             generators = self._ranks.gather(_folder.random_state())
@@ -333,11 +365,6 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
 
 def _is_trainable(tensor: Tensor) -> bool:
     return isinstance(tensor, nn.Parameter) and tensor.requires_grad
-
-
-def _name_order(include: list[str], exclude: list[str], name: str) -> tuple[bool, bool]:
-    """A tied weight is excluded by any of its names, and else included by any."""
-    return not any(part in name for part in exclude), not any(part in name for part in include)
 
 
 def _stage(weights: Iterable[Weight]) -> dict[str, Tensor]:
