@@ -9,6 +9,9 @@ target_link_libraries(bench_save PRIVATE billhook_internal)
 add_executable(bench_loop loop.c)
 target_link_libraries(bench_loop PRIVATE billhook::billhook m)
 
+add_executable(bench_vast vast.c)
+target_link_libraries(bench_vast PRIVATE billhook_internal)
+
 add_subdirectory(gpu)
 
 # An epoch's exchange, under mpirun: see docs/ranks.md.
