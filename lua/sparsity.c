@@ -34,7 +34,7 @@ static void push_tensor(lua_State *L, const bh_weight_mask *mask, const bh_slot 
     lua_setfield(L, -2, "name");
     bh_set_number(L, "first", (double)slot->first);
     bh_set_number(L, "size", (double)slot->count);
-    bh_set_number(L, "remaining", (double)bh_bits_members(bh_slot_bits(mask->bits, slot)));
+    bh_set_number(L, "remaining", (double)bh_slot_members(mask->bits, slot));
     lua_newtable(L);
     for (int32_t axis = 0; axis < slot->dimensions; axis++) {
         lua_pushnumber(L, (double)slot->shape[axis]);

@@ -71,11 +71,13 @@ typedef struct census {
 } census;
 
 static void count_values(census *tally, const double *values, size_t count) {
+    const uint64_t low = tally->low; /* copies, which the stores to the counts cannot change */
+    const uint64_t span = tally->span;
     uint64_t least = tally->least;
     uint64_t most = tally->most;
     for (size_t i = 0; i < count; i++) {
-        const uint64_t distance = bh_ordinal(values[i]) - tally->low;
-        if (distance > tally->span)
+        const uint64_t distance = bh_ordinal(values[i]) - low;
+        if (distance > span)
             continue;
         tally->counts[distance >> tally->shift]++;
         least = distance < least ? distance : least;

@@ -42,11 +42,4 @@ static inline void bh_bits_set_word(uint64_t *words, bh_bits bits, size_t index,
     pair[1] ^= changed >> 1 >> (63 - shift);
 }
 
-static inline size_t bh_bits_members(bh_bits bits) {
-    size_t members = 0;
-    for (size_t index = 0; index < bits.count; index += 64)
-        members += (size_t)__builtin_popcountll(bh_bits_word(bits, index));
-    return members;
-}
-
 #endif

@@ -15,6 +15,9 @@ typedef struct bh_tensor_kernels {
      * rise with these, and a NaN's is the largest of all. */
     uint64_t (*peak)(const void *values, bh_dtype dtype, bh_bits bits);
 
+    /* The peak of the values in `going`, and then a keep of those in `kept`, in one pass. */
+    uint64_t (*cut)(void *values, bh_dtype dtype, bh_bits going, bh_bits kept);
+
     /* Converts the values whose bit is set, and gives NaN for the others. */
     void (*widen)(const void *values, bh_dtype dtype, bh_bits bits, double *out);
 } bh_tensor_kernels;

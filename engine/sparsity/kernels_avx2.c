@@ -35,7 +35,8 @@ INLINE __m256i cleared(uint64_t word, size_t width, size_t vector) {
     if (width == 2) {
         const __m256i lanes = _mm256_setr_epi16(1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048,
                                                 4096, 8192, 16384, INT16_MIN);
-        const __m256i bits = _mm256_set1_epi16((short)(word >> 16 * vector));
+        const __m256i bits = _mm256_shuffle_epi8(
+            _mm256_set1_epi64x((int64_t)word), _mm256_set1_epi16((short)(0x100 + 0x202 * vector)));
         return _mm256_cmpeq_epi16(_mm256_and_si256(bits, lanes), zero);
     }
     const __m256i lanes =
@@ -74,33 +75,72 @@ static void keep(void *values, bh_dtype dtype, bh_bits bits, const void *outside
                                   outside ? (const char *)outside + count * width : NULL);
 }
 
-INLINE uint64_t peak_of_groups(const char *values, size_t width, bh_bits bits, size_t count) {
+/* Raises each lane of `most` to the value's magnitude, unless it is one of those `passed` over. */
+INLINE __m256i raised(__m256i most, __m256i value, __m256i passed, size_t width) {
     const __m256i sign = width == 2 ? _mm256_set1_epi16(INT16_MIN) : _mm256_set1_epi32(INT32_MIN);
-    __m256i most = _mm256_setzero_si256();
-    for (size_t i = 0; i < count; i += 64) {
-        const uint64_t word = bh_bits_word(bits, i);
-        prefetch(values + i * width, width);
-        UNROLLED for (size_t vector = 0; vector < 2 * width; vector++) {
-            const __m256i unwanted = _mm256_or_si256(cleared(word, width, vector), sign);
-            const __m256i value = _mm256_andnot_si256(unwanted, load(values + i * width, vector));
-            most = width == 2 ? _mm256_max_epu16(most, value) : _mm256_max_epu32(most, value);
-        }
-    }
+    value = _mm256_andnot_si256(_mm256_or_si256(passed, sign), value);
+    return width == 2 ? _mm256_max_epu16(most, value) : _mm256_max_epu32(most, value);
+}
+
+/* The largest of the lanes and `rest`. */
+INLINE uint64_t largest(__m256i most, size_t width, uint64_t rest) {
     if (width == 2)
         most = _mm256_srli_epi32(_mm256_max_epu16(most, _mm256_slli_epi32(most, 16)), 16);
     __m128i half = _mm_max_epu32(_mm256_castsi256_si128(most), _mm256_extracti128_si256(most, 1));
     half = _mm_max_epu32(half, _mm_srli_si128(half, 8));
-    return (uint32_t)_mm_cvtsi128_si32(_mm_max_epu32(half, _mm_srli_si128(half, 4)));
+    const uint32_t lane = (uint32_t)_mm_cvtsi128_si32(_mm_max_epu32(half, _mm_srli_si128(half, 4)));
+    return lane > rest ? lane : rest;
+}
+
+INLINE __m256i peak_of_groups(const char *values, size_t width, bh_bits bits, size_t count) {
+    __m256i most = _mm256_setzero_si256();
+    for (size_t i = 0; i < count; i += 64) {
+        const uint64_t word = bh_bits_word(bits, i);
+        const char *group = values + i * width;
+        prefetch(group, width);
+        UNROLLED for (size_t vector = 0; vector < 2 * width; vector++) {
+            most = raised(most, load(group, vector), cleared(word, width, vector), width);
+        }
+    }
+    return most;
 }
 
 static uint64_t peak(const void *values, bh_dtype dtype, bh_bits bits) {
     const size_t count = vector_part(dtype, bits);
     const size_t width = bh_dtype_size(dtype);
-    const uint64_t most = width == 2 ? peak_of_groups(values, 2, bits, count)
-                                     : peak_of_groups(values, 4, bits, count);
-    const uint64_t rest = bh_scalar_tensor_kernels.peak((const char *)values + count * width, dtype,
-                                                        bh_bits_from(bits, count));
-    return most > rest ? most : rest;
+    const __m256i most = width == 2 ? peak_of_groups(values, 2, bits, count)
+                                    : peak_of_groups(values, 4, bits, count);
+    return largest(most, width,
+                   bh_scalar_tensor_kernels.peak((const char *)values + count * width, dtype,
+                                                 bh_bits_from(bits, count)));
+}
+
+INLINE __m256i cut_groups(char *values, size_t width, bh_bits going, bh_bits kept, size_t count) {
+    __m256i most = _mm256_setzero_si256();
+    for (size_t i = 0; i < count; i += 64) {
+        const uint64_t going_word = bh_bits_word(going, i);
+        const uint64_t kept_word = bh_bits_word(kept, i);
+        char *group = values + i * width;
+        prefetch(group, width);
+        UNROLLED for (size_t vector = 0; vector < 2 * width; vector++) {
+            const __m256i own = load(group, vector);
+            most = raised(most, own, cleared(going_word, width, vector), width);
+            _mm256_storeu_si256((__m256i *)group + vector,
+                                _mm256_andnot_si256(cleared(kept_word, width, vector), own));
+        }
+    }
+    return most;
+}
+
+static uint64_t cut(void *values, bh_dtype dtype, bh_bits going, bh_bits kept) {
+    const size_t count = vector_part(dtype, kept);
+    const size_t width = bh_dtype_size(dtype);
+    const __m256i most = width == 2 ? cut_groups(values, 2, going, kept, count)
+                                    : cut_groups(values, 4, going, kept, count);
+    return largest(most, width,
+                   bh_scalar_tensor_kernels.cut((char *)values + count * width, dtype,
+                                                bh_bits_from(going, count),
+                                                bh_bits_from(kept, count)));
 }
 
 /* Rebiases the exponent, twice as far for an infinity or a NaN. A subnormal is made with a leading
@@ -160,4 +200,4 @@ static void widen(const void *values, bh_dtype dtype, bh_bits bits, double *out)
                                    bh_bits_from(bits, count), out + count);
 }
 
-const bh_tensor_kernels bh_avx2_tensor_kernels = {keep, peak, widen};
+const bh_tensor_kernels bh_avx2_tensor_kernels = {keep, peak, cut, widen};

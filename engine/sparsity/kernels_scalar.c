@@ -45,13 +45,19 @@ static uint64_t peak(const void *values, bh_dtype dtype, bh_bits bits) {
     return BY_WIDTH(peak_of, dtype, values, bits);
 }
 
+static uint64_t cut(void *values, bh_dtype dtype, bh_bits going, bh_bits kept) {
+    const uint64_t most = peak(values, dtype, going);
+    keep(values, dtype, kept, NULL);
+    return most;
+}
+
 static void widen(const void *values, bh_dtype dtype, bh_bits bits, double *out) {
     bh_dtype_widen(dtype, values, 0, bits.count, out);
     for (size_t i = 0; i < bits.count; i++)
         out[i] = bh_bits_has(bits, i) ? out[i] : NAN;
 }
 
-const bh_tensor_kernels bh_scalar_tensor_kernels = {keep, peak, widen};
+const bh_tensor_kernels bh_scalar_tensor_kernels = {keep, peak, cut, widen};
 
 const bh_tensor_kernels *bh_tensor_kernels_of(const bh_domain *domain) {
 #ifdef BH_HAVE_AVX2

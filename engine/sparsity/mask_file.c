@@ -96,7 +96,7 @@ void bh_event_tensors(bh_event *event, const bh_weight_mask *mask) {
             bh_event_count(event, NULL, (uint64_t)slot->shape[axis]);
         bh_event_close(event, ']');
         bh_event_count(event, "weights", slot->count);
-        bh_event_count(event, "remaining", bh_bits_members(bh_slot_bits(mask->bits, slot)));
+        bh_event_count(event, "remaining", bh_slot_members(mask->bits, slot));
         bh_event_close(event, '}');
     }
     bh_event_close(event, ']');

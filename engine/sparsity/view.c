@@ -84,9 +84,8 @@ bh_column *bh_view_tensor_numbers(const bh_weight_mask *mask) {
 
 /* ---- Passes ---------------------------------------------------------------------------------- */
 
-/* The largest magnitude of the values whose bit is set, or NaN if one is. */
-static double peak(const bh_domain *domain, bh_loan loan, bh_bits bits) {
-    const uint64_t found = bh_tensor_kernels_of(domain)->peak(loan.values, loan.dtype, bits);
+/* The value of an encoding that a kernel has found. */
+static double decode(bh_dtype dtype, uint64_t found) {
     union {
         uint16_t half;
         float single;
@@ -94,7 +93,7 @@ static double peak(const bh_domain *domain, bh_loan loan, bh_bits bits) {
     } encoded;
     memcpy(&encoded, &found, sizeof encoded);
     double magnitude;
-    bh_dtype_widen(loan.dtype, &encoded, 0, 1, &magnitude);
+    bh_dtype_widen(dtype, &encoded, 0, 1, &magnitude);
     return magnitude;
 }
 
@@ -104,15 +103,20 @@ typedef struct searching {
     size_t found[BH_MAX_SLICES];
 } searching;
 
-static size_t nan_in_block(const searching *search, size_t block) {
+static bool has_nan(const searching *search, stretch part) {
     const bh_weight_mask *mask = search->mask;
-    FOR_STRETCHES(part, mask, block) {
-        if (!isnan(
-                peak(&mask->domain, loan_of(mask, search->loans, part), bits_of(mask->bits, part))))
+    const bh_loan loan = loan_of(mask, search->loans, part);
+    const bh_tensor_kernels *kernels = bh_tensor_kernels_of(&mask->domain);
+    return isnan(
+        decode(loan.dtype, kernels->peak(loan.values, loan.dtype, bits_of(mask->bits, part))));
+}
+
+static size_t nan_in_block(const searching *search, size_t block) {
+    FOR_STRETCHES(part, search->mask, block) {
+        if (!has_nan(search, part))
             continue;
         for (stretch one = {part.tensor, part.id, 1}; one.id < part.id + part.count; one.id++)
-            if (isnan(peak(&mask->domain, loan_of(mask, search->loans, one),
-                           bits_of(mask->bits, one))))
+            if (has_nan(search, one))
                 return one.id;
     }
     return SIZE_MAX;
@@ -144,16 +148,16 @@ typedef struct cutting {
 
 static double cut_block(const cutting *cut, size_t block) {
     const bh_weight_mask *mask = cut->mask;
+    const bh_tensor_kernels *kernels = bh_tensor_kernels_of(&mask->domain);
     uint64_t going[BH_BLOCK_WORDS + 1] = {0};
     for (size_t i = 0; i < BH_BLOCK_WORDS; i++)
         going[i] = bh_mask_block(mask->bits, block)[i] & ~bh_mask_block(cut->kept, block)[i];
     double most = 0;
     FOR_STRETCHES(part, mask, block) {
         const bh_loan loan = loan_of(mask, cut->loans, part);
-        most =
-            fmax(most, peak(&mask->domain, loan, (bh_bits){going, part.id % BH_BLOCK, part.count}));
-        bh_tensor_kernels_of(&mask->domain)
-            ->keep(loan.values, loan.dtype, bits_of(cut->kept, part), NULL);
+        const bh_bits gone = {going, part.id % BH_BLOCK, part.count};
+        const uint64_t peak = kernels->cut(loan.values, loan.dtype, gone, bits_of(cut->kept, part));
+        most = fmax(most, decode(loan.dtype, peak));
     }
     return most;
 }

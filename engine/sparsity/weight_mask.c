@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/smaller.h"
+#include "column/kernels.h"
 #include "sparsity/kernels.h"
 
 #define MASK "the mask"
@@ -74,6 +75,30 @@ bh_status bh_weight_mask_new(const bh_tensor *const *tensors, int64_t count, bh_
     return bh_weight_mask_make(fill_whole, &(listing){tensors, count}, mask, error);
 }
 
+static bh_status copy_shapes(bh_weight_mask *mask, bh_heap *heap, const bh_shapes *shapes,
+                             bh_error *error) {
+    mask->domain = bh_domain_make(heap, shapes->weights, 1, false);
+    return bh_shapes_copy(&mask->shapes, heap, shapes, shapes->count, error);
+}
+
+static void copy_block(const void *bits, size_t block, uint64_t *words) {
+    memcpy(words, bh_mask_block(bits, block), BH_BLOCK_WORDS * sizeof *words);
+}
+
+static bh_status fill_copy(bh_weight_mask *mask, bh_heap *heap, const void *job, bh_error *error) {
+    const bh_weight_mask *original = job;
+    if (!original)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the mask is NULL");
+    BH_TRY(copy_shapes(mask, heap, &original->shapes, error));
+    mask->bits = bh_mask_build(&mask->domain, copy_block, original->bits);
+    return BH_OK;
+}
+
+bh_status bh_weight_mask_copy(const bh_weight_mask *original, bh_weight_mask **mask,
+                              bh_error *error) {
+    return bh_weight_mask_make(fill_copy, original, mask, error);
+}
+
 /* ---- Two masks ------------------------------------------------------------------------------- */
 
 static bh_status check_fit(const bh_weight_mask *left, const bh_weight_mask *right,
@@ -124,9 +149,7 @@ static bh_status fill_combined(bh_weight_mask *mask, bh_heap *heap, const void *
     if ((unsigned)pair->how > BH_COMBINE_WITHOUT)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "unknown combination %d", (int)pair->how);
     BH_TRY(check_fit(pair->left, pair->right, error));
-    const bh_shapes *shapes = &pair->left->shapes;
-    BH_TRY(bh_shapes_copy(&mask->shapes, heap, shapes, shapes->count, error));
-    mask->domain = bh_domain_make(heap, shapes->weights, 1, false);
+    BH_TRY(copy_shapes(mask, heap, &pair->left->shapes, error));
     mask->bits = bh_combined_bits(&mask->domain, pair->left, pair->right, pair->how);
     return BH_OK;
 }
@@ -134,11 +157,6 @@ static bh_status fill_combined(bh_weight_mask *mask, bh_heap *heap, const void *
 bh_status bh_weight_mask_combine(const bh_weight_mask *left, const bh_weight_mask *right,
                                  bh_combination how, bh_weight_mask **mask, bh_error *error) {
     return bh_weight_mask_make(fill_combined, &(combining){left, right, how}, mask, error);
-}
-
-bh_status bh_weight_mask_copy(const bh_weight_mask *original, bh_weight_mask **mask,
-                              bh_error *error) {
-    return bh_weight_mask_combine(original, original, BH_COMBINE_BOTH, mask, error);
 }
 
 bh_status bh_weight_mask_compare(const bh_weight_mask *left, const bh_weight_mask *right,
@@ -164,6 +182,23 @@ bh_status bh_weight_mask_compare(const bh_weight_mask *left, const bh_weight_mas
 
 /* ---- One tensor ------------------------------------------------------------------------------ */
 
+static size_t members_between(const bh_mask *mask, size_t first, size_t end) {
+    const bh_bits bits = {mask->words, first, end - first};
+    size_t members = 0;
+    for (size_t at = 0; at < bits.count; at += 64)
+        members += (size_t)__builtin_popcountll(bh_bits_word(bits, at));
+    return members;
+}
+
+size_t bh_slot_members(const bh_mask *bits, const bh_slot *slot) {
+    const size_t end = slot->first + slot->count;
+    size_t id = bh_smaller((slot->first + BH_BLOCK - 1) / BH_BLOCK * BH_BLOCK, end);
+    size_t members = members_between(bits, slot->first, id);
+    for (; id + BH_BLOCK <= end; id += BH_BLOCK)
+        members += bits->domain->kernels->count_bits(bh_mask_block(bits, id / BH_BLOCK));
+    return members + members_between(bits, id, end);
+}
+
 bh_status bh_weight_mask_info(const bh_weight_mask *mask, int64_t index, bh_mask_info *info,
                               bh_error *error) {
     BH_TRY(bh_sized_check(info, "bh_mask_info", error));
@@ -180,7 +215,7 @@ bh_status bh_weight_mask_info(const bh_weight_mask *mask, int64_t index, bh_mask
         found = (bh_mask_info){
             .tensors = 1,
             .weights = (int64_t)slot->count,
-            .remaining = (int64_t)bh_bits_members(bh_slot_bits(mask->bits, slot)),
+            .remaining = (int64_t)bh_slot_members(mask->bits, slot),
             .name = slot->name,
             .shape = slot->shape,
             .dimensions = slot->dimensions,
@@ -191,7 +226,7 @@ bh_status bh_weight_mask_info(const bh_weight_mask *mask, int64_t index, bh_mask
 }
 
 static bh_status find_bits(const bh_weight_mask *mask, const char *name, const uint8_t *bytes,
-                           size_t size, bh_bits *bits, bh_error *error) {
+                           size_t size, const bh_slot **found, bh_error *error) {
     const bh_slot *slot = NULL;
     BH_TRY(bh_shapes_find(&mask->shapes, MASK, name, &slot, error));
     if (size != (slot->count + 7) / 8)
@@ -200,14 +235,15 @@ static bh_status find_bits(const bh_weight_mask *mask, const char *name, const u
                        (slot->count + 7) / 8, size);
     if (!bytes && size > 0)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "the bits of tensor '%.200s' are NULL", name);
-    *bits = bh_slot_bits(mask->bits, slot);
+    *found = slot;
     return BH_OK;
 }
 
 bh_status bh_weight_mask_read(const bh_weight_mask *mask, const char *name, uint8_t *bits,
                               size_t size, bh_error *error) {
-    bh_bits own;
-    BH_TRY(find_bits(mask, name, bits, size, &own, error));
+    const bh_slot *slot = NULL;
+    BH_TRY(find_bits(mask, name, bits, size, &slot, error));
+    const bh_bits own = bh_slot_bits(mask->bits, slot);
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         const uint64_t word = bh_bits_word(own, 8 * at);
         memcpy(bits + at, &word, bh_smaller(size - at, sizeof word));
@@ -217,15 +253,16 @@ bh_status bh_weight_mask_read(const bh_weight_mask *mask, const char *name, uint
 
 bh_status bh_weight_mask_write(bh_weight_mask *mask, const char *name, const uint8_t *bits,
                                size_t size, bh_error *error) {
-    bh_bits own;
-    BH_TRY(find_bits(mask, name, bits, size, &own, error));
-    mask->bits->count -= bh_bits_members(own);
+    const bh_slot *slot = NULL;
+    BH_TRY(find_bits(mask, name, bits, size, &slot, error));
+    const bh_bits own = bh_slot_bits(mask->bits, slot);
+    mask->bits->count -= bh_slot_members(mask->bits, slot);
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, bits + at, bh_smaller(size - at, sizeof word));
         bh_bits_set_word(mask->bits->words, own, 8 * at, word);
     }
-    mask->bits->count += bh_bits_members(own);
+    mask->bits->count += bh_slot_members(mask->bits, slot);
     return BH_OK;
 }
 

@@ -26,6 +26,9 @@ static inline bh_bits bh_slot_bits(const bh_mask *bits, const bh_slot *slot) {
     return (bh_bits){bits->words, slot->first, slot->count};
 }
 
+/* How many of a tensor's weights remain. */
+size_t bh_slot_members(const bh_mask *bits, const bh_slot *slot);
+
 /* Combines masks that fit, in the order of the left one's tensors. NULL means no memory. */
 bh_mask *bh_combined_bits(const bh_domain *domain, const bh_weight_mask *left,
                           const bh_weight_mask *right, bh_combination how);

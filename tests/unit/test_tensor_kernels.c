@@ -50,6 +50,18 @@ static void check_peak(const trial *self) {
     assert_int_equal(self->kernels->peak(self->values, self->dtype, self->bits), most);
 }
 
+static void check_cut(const trial *self, bh_bits going) {
+    const size_t size = self->bits.count * self->width;
+    char *cut = memcpy(zeroed(size, 1), self->values, size);
+    char *kept = memcpy(zeroed(size, 1), self->values, size);
+    assert_int_equal(self->kernels->cut(cut, self->dtype, going, self->bits),
+                     self->kernels->peak(self->values, self->dtype, going));
+    self->kernels->keep(kept, self->dtype, self->bits, NULL);
+    assert_memory_equal(cut, kept, size);
+    free(cut);
+    free(kept);
+}
+
 static void check_widen(const trial *self) {
     double *wide = zeroed(self->bits.count, sizeof *wide);
     self->kernels->widen(self->values, self->dtype, self->bits, wide);
@@ -84,6 +96,7 @@ TEST(any_length_at_any_bit) {
         check_keep(&self, NULL);
         check_keep(&self, self.other);
         check_peak(&self);
+        check_cut(&self, (bh_bits){words, bh_random_below(3, seed, 130), self.bits.count});
         check_widen(&self);
         free(self.values);
         free(self.other);
