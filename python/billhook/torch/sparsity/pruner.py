@@ -162,6 +162,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         for weight, guard in self._guards.items():
             _guards.release(weight, only=guard)
         super().close()
+        self._ranks = Ranks(None)  # a forked process that collected a destroyed group would crash
         if self._own_transport:
             self._own_transport.destroy()
             self._own_transport = None
