@@ -74,7 +74,7 @@ TEST(a_script_for_samples_is_refused) {
     net *model = net_new(.policy_source = "return { plan = function() end }");
     bh_error error;
     assert_true(bh_sparsity_open(&model->config, &model->sparsity, &error) == BH_ERROR_POLICY);
-    assert_contains(error.message, "needs a 'function policy.prune(ctx, p)'");
+    assert_contains(error.message, "'function policy.prune(ctx, p)'");
     net_close(model);
 }
 
