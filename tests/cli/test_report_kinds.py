@@ -4,7 +4,7 @@ import billhook
 import numpy as np
 import pytest
 from billhook.sparsity import WeightPruner
-from pages import report
+from pages import RELEASED_LOG, report
 
 pytestmark = pytest.mark.filterwarnings("ignore::billhook.PruningWarning")
 
@@ -45,6 +45,12 @@ def test_the_sweep_marks_the_sparsest_round_that_is_no_worse():
     assert tensors["small"][:2] == ["round 0: 100%", "round 1: 0%"]
     assert tensors["large"][3] == "round 3: 25%"
     assert [notice[:2] for notice in page.notices()] == [("warning", "round 1")]
+
+
+def test_a_stored_log_of_weight_pruning_is_drawn():
+    page = report(RELEASED_LOG.with_name("v1-weights-events.jsonl"))
+    assert page.facts()["Sparsest no worse than dense"] == "round 1, 50% left"
+    assert page.lines("Cutoff")["Cutoff"] == {"1": "8", "2": "16"}
 
 
 def test_a_later_sweep_replaces_a_rounds_metric():

@@ -12,6 +12,7 @@ import billhook
 import numpy as np
 import pytest
 from billhook import ArgumentError, CheckpointError, Mixer, OrderError, PolicyError, PruningWarning
+from stored_events import assert_stored_fields_kept
 
 BY_LOSS = """return { weights = function(ctx)
   ctx.state.calls = (ctx.state.calls or 0) + 1
@@ -452,16 +453,4 @@ def log_every_kind_of_event():
 
 
 def test_events_keep_their_stored_fields():
-    def assert_within(old, new):
-        if isinstance(old, dict):
-            for name in old.keys() - {"time", "version", "bytes", "message"}:
-                assert_within(old[name], new[name])
-            assert old.keys() <= new.keys()
-        elif isinstance(old, list):
-            for pair in zip(old, new, strict=True):
-                assert_within(*pair)
-        else:
-            assert old == new
-
-    lines = (Path(__file__).parents[1] / "data" / "v1-mix-events.jsonl").read_text().splitlines()
-    assert_within([json.loads(line) for line in lines], log_every_kind_of_event())
+    assert_stored_fields_kept("v1-mix-events.jsonl", log_every_kind_of_event())

@@ -12,6 +12,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from billhook import ArgumentError, CheckpointError, FileError, OrderError, WeightMask, WeightPruner
+from stored_events import assert_stored_fields_kept
 
 
 def arrays(dtype=np.float32):
@@ -101,6 +102,33 @@ def test_a_reload_takes_over_at_the_next_round():
     sparse.reload("layerwise")
     sparse.prune()
     assert [sparse.mask.share(name) for name in sparse.mask] == [0.5, 0.5]
+
+
+def log_every_kind_of_event():
+    """As tests/data/v1-weights-events.jsonl was written."""
+
+    def script(answer):
+        return f"return {{prune = function(ctx) ctx:log('of', ctx.size) return {answer} end}}"
+
+    events = []
+    model = {"small": np.arange(1, 9, dtype="f"), "large": np.arange(9, 17, dtype="f")}
+    start = {name: values > 1 for name, values in model.items()}
+    policy = {"policy_source": script("ctx.weights:top(ctx.target)")}
+    sparse = WeightPruner(model, final=0.25, rounds=2, mask=start, on_event=events.append, **policy)
+    sparse.record(0.9)
+    sparse.reload(policy_source=script("ctx.remaining"))
+    with pytest.warns(billhook.PruningWarning):
+        sparse.prune()
+    sparse.record(0.95)
+    sparse.load_state_dict(sparse.state_dict())
+    sparse.reload(policy_source=script("ctx.weights:bottom(ctx.target)"))
+    sparse.prune()
+    sparse.record(0.5)
+    return events
+
+
+def test_events_keep_their_stored_fields():
+    assert_stored_fields_kept("v1-weights-events.jsonl", log_every_kind_of_event())
 
 
 def test_a_closed_pruner_says_so_and_its_mask_lasts():
