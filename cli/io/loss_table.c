@@ -163,6 +163,7 @@ bool loss_table_read(loss_table *self, const document *source, const text_option
             [ROLE_ID] = {{"id"}, "--id-column", asked->id_column},
             [ROLE_EPOCH] = {{"epoch"}, "--epoch-column", asked->epoch_column},
         },
+        .batches = true,
         .others = true,
         .only_others = asked->columns,
     };

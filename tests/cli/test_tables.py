@@ -87,6 +87,7 @@ SAME = {
     "wrapped records": json.dumps({"loss": 1.58, "data": [{"loss": x} for x in LOSSES]}),
     "columns": json.dumps({"run": "a", "id": [2, 0, 1], "loss": [3, 0.5, 1.25]}),
     "indexed columns": json.dumps({"loss": dict(enumerate(LOSSES))}),
+    "batches": '{"id":[2,0],"lr":1,"loss":[3,0.5]}\n{"id":[],"loss":[]}\n{"loss":1.25,"id":1}',
     "JSON Lines": '{"id":1,"loss":1.25}\r\n\n{"l\\u006fss":"0.5","id":"0"}\n{"id":2.0,"loss":3}',
 }
 
@@ -116,6 +117,26 @@ def test_the_same_losses_however_saved(content):
 )
 def test_flags_say_how_to_read(content, flags):
     assert in_order(show(content, *flags.split())) == LOSSES
+
+
+def test_a_log_of_batches_reads_as_its_rows():
+    losses = heavy_tailed(3, 8).astype(float)
+    order = np.random.default_rng(0).permutation(8)
+    batches = [
+        {"epoch": epoch, "id": ids.tolist(), "loss": row[ids].tolist()}
+        for epoch, row in enumerate(losses)
+        for ids in np.split(order, [3, 6])
+    ]
+    epochs = [{"loss": row.tolist(), "epoch": epoch} for epoch, row in enumerate(losses)]
+    body = "return ctx:all():weigh(ctx.score:fill(1) + 1e-30)"
+    expected = run("plan", script(body), "--losses", saved(losses), "--row=2").stdout
+    for records in (batches, epochs):
+        assert show("\n".join(map(json.dumps, records)), "--row=2", body=body).stdout == expected
+
+
+def test_token_ids_are_no_batch_of_lengths():
+    write('{"id":0,"tokens":[101,7]}\n{"id":1,"tokens":[101,9]}')
+    assert "tokens is '[101,7]'" in refusal("pack", FILE, "--max-tokens=200")
 
 
 def test_skipped_lines_count_in_messages():
@@ -225,6 +246,10 @@ BAD = [
     ("epoch,loss\n1,1\n1,1\n2,1\n", "line 4 (row 3): epoch is '2', which has 1 rows"),
     ('{"loss":1}\n{"loss":', "line 2: the JSON is cut short"),
     ("[1,\n2,\n3", "line 3: the JSON is cut short"),
+    ('{"loss":[1]}\n{"loss":[2]}', "line 1: 'loss' is an array, and no ids or epoch"),
+    ('{"id":0,"loss":1}\n{"id":[1],"loss":[2,3]}', "line 2: 'id' has 1 values, and 'loss' has 2"),
+    ('{"id":0,"loss":[1,2]}\n{"id":1,"loss":[3]}', "id is '0', as on line 1"),
+    ('{"id":0,"loss":1}\n{"id":[1],"loss":[2', "line 2: the JSON is cut short"),
     ("[[]]", "line 1: an array has no values"),
     ('["0,5"]', "which has a decimal comma; if all have, give --decimal comma"),
     ('["1,500", "2,500"]', "whose mark may stand before decimals or between thousands"),

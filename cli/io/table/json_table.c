@@ -3,7 +3,7 @@
  *     [0.5, 0.25]                        values
  *     [[0.5, 0.25], [0.4, 0.2]]          rows of values, or one such array a line
  *     [{"id": 0, "loss": 0.5}]           records, or one a line
- *     {"id": [0], "loss": [0.5]}         columns
+ *     {"id": [0], "loss": [0.5]}         columns, or a batch of them a line
  *     {"loss": {"0": 0.5}}               columns by their index, as pandas writes them
  *     {"run": 3, "data": [{"id": 0}]}    records within an object
  */
@@ -62,14 +62,67 @@ static bool refuse_twice(const reading *job, span key) {
 
 /* ---- Rows ------------------------------------------------------------------------------------ */
 
+/* An array has a cell for each of the batch's rows. Anything else holds for them all. */
+static bool read_batch_member(reading *job, column *to, json_value *member, size_t length) {
+    const size_t rows = job->self->rows;
+    if (to->count > rows)
+        return refuse_twice(job, member->key);
+    if (!column_pad(job->self, to, rows))
+        return false;
+    if (member->type == JSON_ARRAY)
+        return append_all(job, to) &&
+               (to->count - rows == length ||
+                REFUSE_AT(job->self->source, member->key.at,
+                          "'%s' has %zu values, and '%s' has %zu", to->name.text, to->count - rows,
+                          job->self->columns[ROLE_VALUE].name.text, length));
+    bool read = length > 0 ? append(job, to, member) : json_finish(&job->reader, member);
+    for (size_t i = 1; read && i < length; i++)
+        read = column_append(job->self, to, member->text);
+    return read;
+}
+
+/* Reads a record again from `opened`, once its values have turned out to be an array. */
+static bool read_batch(reading *job, const json_reader *opened, const char *start) {
+    table *self = job->self;
+    size_t length = 0;
+    json_value member;
+    while (json_next(&job->reader, &member) && json_finish(&job->reader, &member))
+        length++;
+    job->reader = *opened;
+    for (column *each = self->columns; each < self->columns + TABLE_COLUMNS; each++)
+        each->count = each->count < self->rows ? each->count : self->rows;
+
+    bool placed = false; /* by ids or an epoch */
+    for (column *target; json_next(&job->reader, &member);) {
+        if (!place(job, member.key, &target))
+            return false;
+        if (!target)
+            json_finish(&job->reader, &member);
+        else if (!read_batch_member(job, target, &member, length))
+            return false;
+        placed |= target && target != self->columns && target < &self->columns[TABLE_ROLES];
+    }
+    bool read = is_well_formed(job) &&
+                (placed || REFUSE_AT(self->source, start,
+                                     "'%s' is an array, and no ids or epoch beside it say of what",
+                                     self->columns[ROLE_VALUE].name.text));
+    for (self->rows += length; read && self->row_starts.count < self->rows;)
+        read = column_append(self, &self->row_starts, (span){start, 0});
+    return read;
+}
+
 static bool read_record(reading *job, const char *start) {
     table *self = job->self;
+    const json_reader opened = job->reader;
     json_value member;
     for (size_t i = 0; json_next(&job->reader, &member); i++) {
         struct remembered *known = &job->remembered[i % REMEMBERED_KEYS];
         if (!span_equals(known->key, member.key) && !place(job, member.key, &known->target))
             return false;
         known->key = member.key;
+        if (member.type == JSON_ARRAY && self->request.batches &&
+            known->target == &self->columns[ROLE_VALUE])
+            return read_batch(job, &opened, start);
         if (!known->target)
             json_finish(&job->reader, &member);
         else if (known->target->count > self->rows)

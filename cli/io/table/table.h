@@ -34,6 +34,7 @@ typedef struct column_role {
 typedef struct table_request {
     const text_options *text;
     column_role roles[TABLE_ROLES];
+    bool batches;            /* whether a JSON record may hold an array of values */
     bool others;             /* whether to keep the columns that have no role */
     const char *only_others; /* NULL, or which of them: names with commas between */
 } table_request;
