@@ -31,7 +31,7 @@ FUZZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DCMAKE_C_COMPILER=clang \
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 VENV := .venv/installed
 TORCH := .venv/installed-torch
-BENCHMARKS := bench-planning bench-loop bench-reading bench-sparsity bench-torch
+BENCHMARKS := bench-planning bench-loop bench-reading bench-pack bench-sparsity bench-torch
 
 .PHONY: all install clean lint format demo demo-program demo-reload compare gpu-check
 .PHONY: bench bench-programs $(BENCHMARKS)
@@ -110,6 +110,9 @@ bench-planning bench-reading: bench-%: bench-programs
 
 bench-loop: bench-programs
 	"$(BUILD)/bench/bench_loop" $(or $(ARGS),1280000) examples/systematic.lua bench/independent.lua
+
+bench-pack: all $(VENV)
+	PYTHONPATH=python .venv/bin/python bench/pack.py $(ARGS)
 
 bench-sparsity: bench-programs $(TORCH)
 	PYTHONPATH=python .venv/bin/python bench/sparsity.py $(ARGS)
