@@ -13,8 +13,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import torch
 from torch import Tensor, nn
+from torch._compile import _disable_dynamo
 from torch.optim import Optimizer
 from torch.optim.optimizer import (
     register_optimizer_step_post_hook,
@@ -105,8 +105,8 @@ def _guard_at(slot: Slot) -> Guard | None:
 @cache
 def _hook_optimizers() -> None:
     """A compiled step must not trace these. torch.compiler.disable would import the compiler."""
-    register_optimizer_step_pre_hook(torch._disable_dynamo(_before_step))
-    register_optimizer_step_post_hook(torch._disable_dynamo(_after_step))
+    register_optimizer_step_pre_hook(_disable_dynamo(_before_step))
+    register_optimizer_step_post_hook(_disable_dynamo(_after_step))
 
 
 def _before_step(optimizer: Optimizer, *_: object) -> None:
