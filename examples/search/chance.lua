@@ -51,7 +51,8 @@ function policy.plan(ctx, p)
 
   local due = credit:ge(1)
   local weight = rate ^ -p.unbias
-  return arrange(ctx, ctx:keep(due):weigh(scale * weight / weight:mean(due)), q, p.order)
+  local plan = ctx:keep(due):at_least(1):weigh((scale * weight / weight:mean(due)):fill(scale))
+  return arrange(ctx, plan, q, p.order)
 end
 
 return policy
