@@ -22,7 +22,7 @@ function policy.plan(ctx, p)
   local before = ctx:column(ctx.state.q):fill(latest)
   local q = before + ctx.reported:where(1 - p.decay, 0) * (latest - before)
   ctx.state.q = q
-  if q:count() == 0 then return ctx:all():weigh(p.unscored) end
+  if ctx.score:count() == 0 then return ctx:all():weigh(p.unscored) end
 
   local doubt = q:sqrt() * (1 - q) / HIGHEST_DOUBT
   local chance = (p.peak * doubt):clamp(p.revisit, 1):fill(1)
