@@ -12,7 +12,8 @@
 
 enum {
     TILE = 16 * BH_BLOCK, /* positions that are sorted together, within the second-level cache */
-    BUCKETS = 64,
+    FEW_BUCKETS = 64,
+    BUCKETS = 256,
     CACHED_BYTES = 1 << 20, /* tables this small are looked up directly */
     DIRECT_TASK = 32 * BH_BLOCK,
     CACHE_LINE = 64
@@ -158,23 +159,6 @@ static void unsort_tile(reading read, tile *restrict copy) {
         memcpy(read.weights + i, copy->sorted + copy->slots[i], sizeof(float));
 }
 
-static void sweep(reading read) {
-    unsigned shift = 0;
-    while ((bh_sequence_ticket_limit(read.lineup->sequence) - 1) >> shift >= BUCKETS)
-        shift++;
-    const size_t tiles = read.count < TILE ? 0 : read.count / TILE - 1;
-    spare *room = (spare *)tile_at(read, tiles);
-    for (size_t index = 0; index < tiles; index++)
-        sort_tile(part_of(read, index * TILE, TILE), shift, room);
-    for (size_t bucket = 0; bucket < BUCKETS; bucket++)
-        look_up_bucket(read, tiles, bucket);
-    for (size_t index = 0; index < tiles; index++)
-        unsort_tile(part_of(read, index * TILE, TILE), &room->copy);
-    read_directly(part_of(read, tiles * TILE, read.count));
-}
-
-/* ---- Choosing -------------------------------------------------------------------------------- */
-
 /* Roughly how much memory the look-ups range over. */
 static size_t table_bytes(reading read) {
     const bh_sequence *sequence = read.lineup->sequence;
@@ -185,6 +169,25 @@ static size_t table_bytes(reading read) {
                                                    : 0;
     return (sequence->locator.landmarks ? samples / 4 : 0) + (read.weights ? weight_bytes : 0);
 }
+
+static void sweep(reading read) {
+    /* Few are a little quicker while each fits the cache. At a billion, more take 40% off. */
+    const size_t buckets = table_bytes(read) / FEW_BUCKETS > CACHED_BYTES ? BUCKETS : FEW_BUCKETS;
+    unsigned shift = 0;
+    while ((bh_sequence_ticket_limit(read.lineup->sequence) - 1) >> shift >= buckets)
+        shift++;
+    const size_t tiles = read.count < TILE ? 0 : read.count / TILE - 1;
+    spare *room = (spare *)tile_at(read, tiles);
+    for (size_t index = 0; index < tiles; index++)
+        sort_tile(part_of(read, index * TILE, TILE), shift, room);
+    for (size_t bucket = 0; bucket < buckets; bucket++)
+        look_up_bucket(read, tiles, bucket);
+    for (size_t index = 0; index < tiles; index++)
+        unsort_tile(part_of(read, index * TILE, TILE), &room->copy);
+    read_directly(part_of(read, tiles * TILE, read.count));
+}
+
+/* ---- Choosing -------------------------------------------------------------------------------- */
 
 typedef struct sharing {
     reading whole;
