@@ -459,3 +459,13 @@ def test_tables_that_would_be_huge_as_a_grid():
     assert in_order(show(diagonal, "--row", count)) == [2] * count
     new_keys = "\n".join(f'{{"loss":2,"k{i}":1}}' for i in range(count // 10))
     assert in_order(show(new_keys)) == [2] * (count // 10)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_rows_of_every_width_are_cut_alike(separator, line_end):
+    """Short plain rows take a shortcut, in pieces of 16 bytes."""
+    rows = [("id", "note", "loss")]
+    rows += [(str(i), "x" * (i // 3) + ("", "", ' "y')[i % 3], str(i + 1)) for i in range(240)]
+    text = "".join(separator.join(row) + line_end for row in rows)
+    assert in_order(show(text, "--columns", "loss")) == list(range(1, 241))

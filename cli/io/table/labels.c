@@ -16,29 +16,43 @@ void labels_free(labels *self) {
 
 /* ---- Whole numbers --------------------------------------------------------------------------- */
 
+typedef struct word {
+    uint64_t bits;
+    size_t before;
+} word;
+
+static void rank_by_bits(labels *self, const double *counts, size_t rows, const word *words) {
+    for (size_t at = 0, label = 0; label < self->count; at++)
+        for (uint64_t bits = words[at].bits; bits; bits &= bits - 1)
+            self->numbers[label++] = (double)(64 * (int64_t)at + __builtin_ctzll(bits));
+    for (size_t row = 0; row < rows; row++) {
+        const int64_t value = (int64_t)counts[row];
+        const word *own = &words[value / 64];
+        const uint64_t below = own->bits & ((UINT64_C(1) << value % 64) - 1);
+        self->of_row[row] = (uint32_t)own->before + (uint32_t)__builtin_popcountll(below);
+    }
+}
+
 /* For numbers that are not much larger than there are rows. A bit for each needs no sorting, and
  * stays in the cache when they come in random order. */
 static bool rank_small(labels *self, const double *counts, size_t rows, size_t largest) {
-    struct word {
-        uint64_t bits;
-        size_t before;
-    } *words = calloc(largest / 64 + 1, sizeof *words);
+    word *words = calloc(largest / 64 + 1, sizeof *words);
     if (!words)
         return FAIL("out of memory");
     for (size_t row = 0; row < rows; row++) {
-        const int64_t value = (int64_t)counts[row];
+        const uint64_t value = (uint64_t)(int64_t)counts[row];
         words[value / 64].bits |= UINT64_C(1) << value % 64;
+        self->of_row[row] = (uint32_t)value;
     }
     for (size_t at = 0; at <= largest / 64; at++) {
         words[at].before = self->count;
-        for (uint64_t bits = words[at].bits; bits; bits &= bits - 1)
-            self->numbers[self->count++] = (double)(64 * (int64_t)at + __builtin_ctzll(bits));
+        self->count += (size_t)__builtin_popcountll(words[at].bits);
     }
-    for (size_t row = 0; row < rows; row++) {
-        const int64_t value = (int64_t)counts[row];
-        const struct word *word = &words[value / 64];
-        const uint64_t below = word->bits & ((UINT64_C(1) << value % 64) - 1);
-        self->of_row[row] = (uint32_t)word->before + (uint32_t)__builtin_popcountll(below);
+    if (self->count > largest) {
+        free(self->numbers);
+        self->numbers = NULL;
+    } else {
+        rank_by_bits(self, counts, rows, words);
     }
     free(words);
     return true;

@@ -13,7 +13,7 @@ typedef enum letter_case {
 typedef struct labels {
     uint32_t *of_row;
     size_t count;
-    double *numbers; /* the value of each label: these or the next */
+    double *numbers; /* each label's value: this or the next, or neither if it is its own */
     char **texts;
 } labels;
 

@@ -9,19 +9,16 @@ enum {
     MOST_EXACT_DIGITS = 19
 };
 
-static bool is_digit(char byte) {
-    return byte >= '0' && byte <= '9';
-}
-
 static const char *add_digits(const char *at, const char *end, uint64_t *number) {
     uint64_t sum = *number;
-    for (; at < end && is_digit(*at); at++)
-        sum = 10 * sum + (uint64_t)(*at - '0');
+    for (uint64_t digit; at < end && (digit = (uint64_t)(unsigned char)*at - '0') <= 9; at++)
+        sum = 10 * sum + digit;
     *number = sum;
     return at;
 }
 
-static double convert_exactly(span text, char mark) {
+/* Not inlined, so that its buffer does not weigh on the usual case. */
+static __attribute__((noinline)) double convert_exactly(span text, char mark) {
     char copy[LONGEST_NUMBER + 1];
     memcpy(copy, text.at, text.length);
     copy[text.length] = '\0';
@@ -33,7 +30,8 @@ static double convert_exactly(span text, char mark) {
 
 /* Digits with at most a sign, a mark and an exponent. Where the digits and the power of ten are
  * both exact in a double, one operation rounds as strtod would, and far sooner. */
-static bool read_plain(span text, char mark, double *value, number_habits *habits) {
+static inline __attribute__((always_inline)) bool read_plain(span text, char mark, double *value,
+                                                             number_habits *habits) {
     static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
@@ -65,7 +63,7 @@ static bool read_plain(span text, char mark, double *value, number_habits *habit
 
     habits->marked |= marked;
     habits->ungrouped |= whole > 4;
-    if (whole + places > MOST_EXACT_DIGITS || digits >> 53 || labs(power) > 22) {
+    if (whole + places > MOST_EXACT_DIGITS || digits >> 53 || power < -22 || power > 22) {
         *value = convert_exactly(text, mark);
         return true;
     }
@@ -125,13 +123,12 @@ static span bare(span cell) {
     return quoted ? span_trim((span){cell.at + 1, cell.length - 2}) : cell;
 }
 
-bool number_read(span cell, char mark, double *value, number_habits *habits) {
+static __attribute__((noinline)) bool read_unusual(span cell, char mark, double *value,
+                                                   number_habits *habits) {
     static const char *const missing[] = {"",     "nan",  "-nan", "na",   "n/a",
                                           "#n/a", "<na>", "null", "none", NULL};
     static const char *const infinite[] = {"inf",       "+inf",      "-inf", "infinity",
                                            "+infinity", "-infinity", NULL};
-    if (read_plain(cell, mark, value, habits))
-        return true;
     const span text = bare(cell);
     if (read_plain(text, mark, value, habits) || read_typeset(text, mark, value, habits))
         return true;
@@ -139,6 +136,10 @@ bool number_read(span cell, char mark, double *value, number_habits *habits) {
     if (span_is_among(text, infinite))
         *value = *text.at == '-' ? -INFINITY : INFINITY;
     return isinf(*value) || span_is_among(text, missing);
+}
+
+bool number_read(span cell, char mark, double *value, number_habits *habits) {
+    return read_plain(cell, mark, value, habits) || read_unusual(cell, mark, value, habits);
 }
 
 bool truth_read(span cell, double *value) {

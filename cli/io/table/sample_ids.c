@@ -84,16 +84,6 @@ static bool take_as_numbers(labels *ids, const table *source, const double *valu
     return true;
 }
 
-static bool rank_numbers(labels *ids, const table *source, const double *values) {
-    if (!labels_of_counts(ids, values, source->rows))
-        return false;
-    if (ids->numbers[ids->count - 1] == (double)(ids->count - 1)) {
-        free(ids->numbers);
-        ids->numbers = NULL;
-    }
-    return true;
-}
-
 /* One odd cell among numbers is a fault, and does not make names of them all. */
 static bool are_names(const table *source, const misfit *why) {
     double value;
@@ -122,7 +112,8 @@ bool sample_ids_read(labels *ids, const table *source, int64_t samples) {
     else if (samples > 0)
         read = take_as_numbers(ids, source, values, samples);
     else
-        read = is_padded(source) ? read_texts(ids, source) : rank_numbers(ids, source, values);
+        read = is_padded(source) ? read_texts(ids, source)
+                                 : labels_of_counts(ids, values, source->rows);
     free(values);
     return read;
 }
