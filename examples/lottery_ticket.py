@@ -37,7 +37,8 @@ def train(model: nn.Module, images: Tensor, labels: Tensor, options: argparse.Na
 
 @torch.no_grad()
 def accuracy(model: nn.Module, images: Tensor, labels: Tensor) -> Tensor:
-    return 100 * (model(images).argmax(1) == labels).float().mean()
+    logits: Tensor = model(images)
+    return 100 * (logits.argmax(1) == labels).float().mean()
 
 
 def find_ticket(options: argparse.Namespace, folder: Path) -> None:

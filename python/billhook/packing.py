@@ -271,4 +271,4 @@ def _lengths(name: str, values: ArrayLike) -> NDArray[np.int64]:
 def _is_whole(value: object) -> bool:
     if isinstance(value, bool) or not isinstance(value, int | float | np.integer | np.floating):
         return False
-    return bool(abs(value) < 2**63 and value % 1 == 0)
+    return bool(-(2**63) < value < 2**63 and value % 1 == 0)

@@ -102,7 +102,10 @@ TEST(masks_combine_and_compare_by_name) {
     net *model = net_new(0);
     bh_weight_mask *left = random_mask(model, 1);
     bh_weight_mask *right = random_mask(model, 2);
-    bh_weight_mask *results[3];
+    enum {
+        WAYS = 3
+    };
+    bh_weight_mask *results[WAYS];
     for (bh_combination how = BH_COMBINE_BOTH; how <= BH_COMBINE_WITHOUT; how++)
         assert_int_equal(bh_weight_mask_combine(left, right, how, &results[how], NULL), BH_OK);
     FOR_WEIGHTS(model) {
@@ -121,7 +124,7 @@ TEST(masks_combine_and_compare_by_name) {
         assert_int_equal(overlap.either, mask_remaining(results[BH_COMBINE_EITHER], index));
         assert_same(overlap.ratio, (double)overlap.both / (double)overlap.either);
     }
-    for (size_t i = 0; i < LENGTH(results); i++)
+    for (size_t i = 0; i < WAYS; i++)
         bh_weight_mask_free(results[i]);
     bh_weight_mask_free(left);
     bh_weight_mask_free(right);

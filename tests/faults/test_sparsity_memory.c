@@ -4,9 +4,13 @@
 #include "faults/inject.h"
 #include "support/net.h"
 
+enum {
+    MASKS = 3
+};
+
 typedef struct life {
     net *model;
-    bh_weight_mask *masks[3];
+    bh_weight_mask *masks[MASKS];
     bh_error error;
 } life;
 
@@ -72,7 +76,7 @@ static const step steps[] = {open_pruner, snapshot, prune,    new_mask, load_mas
                              narrow,      resume,   describe, reload,   prune};
 
 static void end(life *self) {
-    for (size_t i = 0; i < LENGTH(self->masks); i++)
+    for (size_t i = 0; i < MASKS; i++)
         bh_weight_mask_free(self->masks[i]);
     net_close(self->model);
 }
