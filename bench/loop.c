@@ -92,7 +92,7 @@ int main(int argc, char **argv) {
     for (int64_t id = 0; id < samples; id++)
         losses[id] = random_loss(state);
 
-    printf("\nNanoseconds a sample, at %" PRId64 " samples (aim: an own part under 10)\n", samples);
+    printf("\nNanoseconds a sample, at %" PRId64 " samples (aim: under 10)\n", samples);
     const double engine = measure("full", samples, losses);
     printf("whole plan  own part  policy\n%10.1f  %8s  full\n", engine, "");
     for (int i = 2; i < argc; i++) {

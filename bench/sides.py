@@ -77,7 +77,7 @@ class Sides:
         return self._measure(program, policy, samples, [timed, threads, shards, read], None)
 
     def numpy(self, policy: str, samples: int) -> Measurement:
-        # scikit-learn takes over a minute an epoch at 100M.
+        # scikit-learn can take ten minutes an epoch at 100M.
         timed = 1 if samples > 10 * MILLION else 2 if self.quick else TIMED_EPOCHS
         program = [Path(sys.executable), Path(__file__).with_name("baseline.py")]
         return self._measure(program, policy, samples, [timed], numpy_environment())
