@@ -68,7 +68,7 @@ static void add_field(row_shape *row, kept_field **next, span field) {
     row->text = span_between(row->text.at, span_end(field));
 }
 
-/* Does as the next, if the row is plain, in half the time. */
+/* Does as the next, if the row is plain, in 40% less time. */
 static bool cut_plain_row(reading *job, span *rest, row_shape *row) {
     uint64_t ends = fields_of_plain_row(*rest, job->shape.separator);
     if (!ends)
