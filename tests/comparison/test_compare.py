@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -154,7 +155,9 @@ def test_a_failure_loses_no_finished_run():
 def test_ctrl_c_stops_the_trainer_and_loses_no_finished_run():
     Path("interrupt-1").touch()
     line = [sys.executable, "-m", "comparison", *words("band")]
-    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+    # In a shell's background job, the signal would be ignored.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
         while not any(entry.stat().st_size for entry in Path("build/compare").glob("*")):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.05)
