@@ -1,11 +1,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "commands/commands.h"
 #include "io/lengths.h"
 #include "io/schedule_csv.h"
 #include "message.h"
+#include "usage/shell.h"
 
 /* ---- Flags ----------------------------------------------------------------------------------- */
 
@@ -189,28 +189,16 @@ static bool check(const bh_packer *packer, bh_status status) {
     return status == BH_OK || FAIL("%s", bh_packer_error(packer)->message);
 }
 
-/* The text as one word for a shell, for the caller to free; NULL without memory. */
-static char *shell_word(const char *text) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@%";
-    if (text[strspn(text, plain)] == '\0')
-        return strdup(text);
-    char *word = malloc(4 * strlen(text) + sizeof "''"), *end = word;
-    if (!word)
-        return NULL;
-    for (*end++ = '\''; *text; text++)
-        if (*text == '\'')
-            end = stpcpy(end, "'\\''");
-        else
-            *end++ = *text;
-    stpcpy(end, "'");
-    return word;
-}
-
 static bool tell_group_limits(const char *group, int64_t tokens, int64_t tiles) {
-    char *name = shell_word(group);
-    if (!name)
+    char *name = NULL;
+    size_t size;
+    FILE *stream = open_memstream(&name, &size);
+    if (stream)
+        shell_write_word(stream, group);
+    if (!stream || fclose(stream) != 0 || !name) {
+        free(name);
         return FAIL("out of memory");
+    }
     if (tiles)
         say("found --group %s=%" PRId64 ",%" PRId64, name, tokens, tiles);
     else
