@@ -10,10 +10,10 @@ import json
 import math
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import sklearn
+from memory import resident_bytes
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 
@@ -121,10 +121,6 @@ class RePB(Pruner):
 
 
 POLICIES: dict[str, type[Pruner]] = {"infobatch": InfoBatch, "seta": SeTa, "repb": RePB}
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
 
 
 def report_plan(pruner: Pruner, ids: Ids, row: Floats) -> float:

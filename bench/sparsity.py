@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING
 
 import billhook
 import numpy as np
+from memory import resident_bytes
 from numpy.typing import NDArray
 from tables import VERDICTS, describe_cpu, duration, print_table
 
@@ -128,10 +129,6 @@ CONTESTS = [
 class Result:
     seconds: float
     extra_bytes: float  # resident, at the peak, for one weight
-
-
-def resident_bytes(field: str) -> int:
-    return 1024 * int(Path("/proc/self/status").read_text().split(field)[1].split()[0])
 
 
 def prune_once(side: Side, count: int) -> Result:
