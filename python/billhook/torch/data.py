@@ -1,15 +1,18 @@
 """What goes into a DataLoader. The dataset and the collate function hold no engine, so that workers
 can have them; the sampler stays in the main process."""
 
+import operator
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, Generic, Protocol, TypeVar
 
 import torch
-from torch.utils.data import Dataset, IterableDataset, Sampler
+from torch.utils.data import Dataset, IterableDataset, Sampler, default_collate
 
 from ..errors import OrderError
 from ..pruner import Plan, Pruner
+from ._rows import Place, copies, find_rows, unknown_rows
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -22,7 +25,7 @@ class MapDataset(Protocol[T_co]):
 class IndexedDataset(Dataset[tuple[int, T_co]]):
     """Gives (id, sample), so that each batch carries its own ids: `for ids, batch in loader`.
 
-    An id is a position in the wrapped dataset. Its public attributes can be read through this one.
+    An id is a position in the wrapped dataset. Its public attributes are this one's too.
     """
 
     def __init__(self, dataset: MapDataset[T_co]) -> None:
@@ -53,6 +56,17 @@ class IndexedDataset(Dataset[tuple[int, T_co]]):
             raise AttributeError(name)
         return getattr(self.dataset, name)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_") or name == "dataset":
+            super().__setattr__(name, value)
+        else:
+            setattr(self.dataset, name, value)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Tells the wrapped dataset, if it has such a method."""
+        if hasattr(self.dataset, "set_epoch"):
+            self.dataset.set_epoch(epoch)
+
 
 class _Fetched:
     """A batch that the dataset has put together itself. `Collate` passes it on as it is."""
@@ -73,17 +87,57 @@ class _Fetched:
 
 
 class Collate(Generic[T_co]):
-    """Wraps a collate function for an `IndexedDataset`: it sees the samples without their ids."""
+    """Wraps a collate function for an `IndexedDataset`: it sees the samples without their ids.
+
+    The ids follow the samples that it drops or sorts. To learn whether it does, it is also called
+    on copies of single samples: for the first batches, and for any that it turns out to change.
+    """
+
+    _SAMPLES_TO_CHECK = 32  # even in pairs, so many are in order by chance once in 65,536 times
 
     def __init__(self, collate_fn: Callable[[list[Any]], T_co]) -> None:
         self.collate_fn = collate_fn
+        self._unchecked = 0 if collate_fn is default_collate else self._SAMPLES_TO_CHECK
+        self._reorders = False
+        self._place: Place | None = None
 
     def __call__(self, pairs: Sequence[tuple[int, Any]] | _Fetched) -> tuple[torch.Tensor, T_co]:
         if isinstance(pairs, _Fetched):
-            ids, samples = pairs.ids, pairs.batch
+            ids, batch = pairs.ids, self.collate_fn(pairs.batch)
         else:
-            ids, samples = [index for index, _ in pairs], [sample for _, sample in pairs]
-        return torch.tensor(ids, dtype=torch.int64, device="cpu"), self.collate_fn(samples)
+            rows, batch = self._collate([sample for _, sample in pairs])
+            ids = [pairs[position][0] for position in rows]
+        return torch.tensor(ids, dtype=torch.int64, device="cpu"), batch
+
+    def _collate(self, samples: list[Any]) -> tuple[list[int], T_co]:
+        """Each row's position in `samples`, and the batch."""
+        check = len(samples) > 1 and (self._reorders or self._unchecked > 0)
+        spare = copies(samples) if check else None
+        given = list(samples)
+        batch = self.collate_fn(given)
+        rows = _positions(given, samples)
+        counted = self._place.rows(batch) if self._place else len(rows)
+        if check or counted != len(rows):
+            spare = spare or copies(samples)
+            found, place = find_rows(self.collate_fn, [spare[row] for row in rows], batch)
+            if place is None and counted not in (None, len(found)):
+                raise unknown_rows("drops or adds")
+            self._unchecked -= len(samples)
+            self._reorders |= found != sorted(found)
+            self._place = place or self._place
+            rows = [rows[position] for position in found]
+        return rows, batch
+
+
+def _positions(changed: list[Any], samples: list[Any]) -> list[int]:
+    """Where the items of a list that may have been sorted or filtered in place were before."""
+    if len(changed) == len(samples) and all(map(operator.is_, changed, samples)):
+        return list(range(len(samples)))
+    places = defaultdict[int, deque[int]](deque)
+    for position, sample in enumerate(samples):
+        places[id(sample)].append(position)
+    found = [places[id(item)].popleft() for item in changed if places[id(item)]]
+    return found if 0 < len(found) == len(changed) else list(range(len(samples)))
 
 
 class PlanSampler(Sampler[int]):

@@ -1,0 +1,201 @@
+"""Tells which sample is in which row of a collated batch.
+
+A collate function may drop and sort samples, and says nothing of it. So each sample is collated
+alone, and the result is looked for among the batch's rows.
+"""
+
+import copy
+import random
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map
+
+from .. import _convert
+from .._convert import Array
+from ..errors import ArgumentError
+
+Path = tuple[Hashable, ...]
+Keys = Sequence[Hashable]
+
+_DEEPEST = 4  # levels of a batch to look into: objects may refer to each other
+
+
+@dataclass(frozen=True)
+class Place:
+    """A part of a batch, and its axis that has a row for each sample."""
+
+    path: Path
+    axis: int
+
+    def rows(self, batch: Any) -> int | None:
+        try:
+            for key in self.path:
+                batch = _parts(batch)[key]
+            return int(batch.shape[self.axis]) if hasattr(batch, "shape") else len(batch)
+        except (LookupError, TypeError):
+            return None
+
+
+@dataclass(frozen=True)
+class _Column:
+    place: Place
+    rows: Keys  # equal keys mean equal content, padding apart
+    samples: Keys
+
+
+def copies(samples: Sequence[Any]) -> list[Any]:
+    """For a function that may change them. deepcopy would copy all that a tensor is a view of."""
+    return [
+        tree_map(lambda leaf: leaf.clone() if isinstance(leaf, Tensor) else _copy(leaf), sample)
+        for sample in samples
+    ]
+
+
+def _copy(leaf: Any) -> Any:
+    try:
+        return copy.copy(leaf)
+    except (TypeError, copy.Error):  # such as an open file
+        return leaf
+
+
+def find_rows(
+    collate_fn: Callable[[list[Any]], Any], samples: Sequence[Any], batch: Any
+) -> tuple[list[int], Place | None]:
+    """Each row's position in `samples`, and where the rows can be counted.
+
+    If no part of the batch shows its samples, as after mixup, they are taken to be in order.
+    """
+    with _generators_restored():
+        alone = [_collate_alone(collate_fn, sample) for sample in samples]
+    kept = [position for position, result in enumerate(alone) if not _is_empty(result)]
+    if not kept:
+        return [] if _is_empty(batch) else list(range(len(samples))), None
+    parts = list(_columns(batch, [alone[position] for position in kept], ()))
+    columns = [part for part in parts if part is not None]
+    if not columns:
+        return list(range(len(samples))), None
+    matched = [column for column in columns if Counter(column.rows) == Counter(column.samples)]
+    if all(column.rows == column.samples for column in matched):
+        return kept, columns[0].place
+    order = _permutation(matched, whole=len(matched) == len(parts))
+    return [kept[position] for position in order], columns[0].place
+
+
+def unknown_rows(change: str) -> ArgumentError:
+    return ArgumentError(
+        f"the collate function {change} samples, and its result does not show which is in which "
+        f"row: have it change its list in place, as samples.sort(...) and samples[:] = ... do"
+    )
+
+
+def _permutation(columns: list[_Column], *, whole: bool) -> Sequence[int]:
+    """`whole` says that the columns are all of the batch, so that equal rows have equal losses."""
+    rows = list(zip(*(column.rows for column in columns), strict=True))
+    samples = list(zip(*(column.samples for column in columns), strict=True))
+    if Counter(rows) == Counter(samples) and (whole or len(set(rows)) == len(rows)):
+        positions = defaultdict[Hashable, deque[int]](deque)
+        for position, key in enumerate(samples):
+            positions[key].append(position)
+        return [positions[key].popleft() for key in rows]
+    if Counter(rows) != Counter(samples) and any(
+        column.rows == column.samples and len(set(column.rows)) > 1 for column in columns
+    ):
+        return range(len(rows))  # only a part is shuffled, such as mixup's second labels
+    raise unknown_rows("reorders")
+
+
+@contextmanager
+def _generators_restored() -> Iterator[None]:
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+
+
+def _collate_alone(collate_fn: Callable[[list[Any]], Any], sample: Any) -> Any:
+    try:
+        return collate_fn([sample])
+    except Exception:  # most functions fail once they have dropped their only sample
+        return None
+
+
+# ---- The parts of a batch ------------------------------------------------------------------------
+
+
+def _is_array(value: Any) -> bool:
+    if isinstance(value, Tensor):
+        return value.layout is torch.strided and not value.is_nested
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+
+
+def _parts(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    return {} if callable(value) else getattr(value, "__dict__", {})
+
+
+def _is_empty(value: Any) -> bool:
+    if _is_array(value):
+        return 0 in value.shape
+    if isinstance(value, Mapping | list | tuple):
+        return all(map(_is_empty, _parts(value).values()))
+    return value is None
+
+
+def _columns(batch: Any, alone: list[Any], path: Path) -> Iterator[_Column | None]:
+    """The parts that have a row for each of `alone`, and None for each other array."""
+    if _is_array(batch):
+        if batch.ndim > 0:
+            yield _array_column(batch, alone, path)
+    elif (
+        isinstance(batch, list | tuple)
+        and len(batch) == len(alone)
+        and all(isinstance(one, list | tuple) and len(one) == 1 for one in alone)
+    ):
+        yield _Column(Place(path, 0), [_key(row) for row in batch], [_key(x) for (x,) in alone])
+    elif len(path) < _DEEPEST:
+        others = [_parts(one) for one in alone]
+        for key, part in _parts(batch).items():
+            if all(key in other for other in others):
+                yield from _columns(part, [other[key] for other in others], (*path, key))
+
+
+def _array_column(batch: Any, alone: list[Any], path: Path) -> _Column | None:
+    if not all(_is_array(one) and one.ndim == batch.ndim for one in alone):
+        return None
+    for axis, size in enumerate(batch.shape):  # an RNN's batches have time first
+        if size == len(alone) and all(one.shape[axis] == 1 for one in alone):
+            rows = list(np.moveaxis(_convert.array(batch), axis, 0))
+            samples = [_convert.array(one) for one in alone]
+            if any(sample.size != rows[0].size for sample in samples):
+                fill = _padding(rows, samples)
+                rows, samples = ([x[x != fill] for x in arrays] for arrays in (rows, samples))
+            return _Column(Place(path, axis), list(map(_key, rows)), list(map(_key, samples)))
+    return None
+
+
+def _padding(rows: list[Array], samples: list[Array]) -> Any:
+    """The value that the rows have most in excess of the samples."""
+    padded, plain = (np.concatenate(arrays, axis=None) for arrays in (rows, samples))
+    values, inverse = np.unique(np.concatenate([padded, plain]), return_inverse=True)
+    return values[np.bincount(inverse, np.repeat([1, -1], [len(padded), len(plain)])).argmax()]
+
+
+def _key(row: Any) -> Hashable:
+    if _is_array(row) or isinstance(row, np.number):
+        return _convert.array(row).tobytes()
+    if isinstance(row, Mapping | list | tuple):
+        return tuple(map(_key, _parts(row).values()))
+    return row if isinstance(row, str | bytes | int | float | None) else object()

@@ -1,0 +1,125 @@
+"""The ids of a batch are those of its rows, whatever the collate function does."""
+
+import random
+
+import pytest
+import torch
+from billhook import ArgumentError
+from billhook.torch import Collate, IndexedDataset
+from torch.nn.utils.rnn import pack_sequence, pad_sequence
+from torch.utils.data import DataLoader, default_collate
+
+# Sample i is i + 1, repeated 1 to 7 times, and a label.
+TEXTS = [(torch.full((1 + i * 5 % 7,), i + 1), i % 2) for i in range(96)]
+
+
+def batches(collate_fn, samples=TEXTS, size=8):
+    return list(DataLoader(IndexedDataset(samples), size, collate_fn=Collate(collate_fn)))
+
+
+def length(sample):
+    return len(sample[0])
+
+
+def padded(samples):
+    """Time first, with a padding that is also a token."""
+    texts, labels = zip(*samples, strict=True)
+    return {"x": pad_sequence(texts, padding_value=3), "y": torch.tensor(labels)}
+
+
+def sorts_in_place(samples):
+    samples.sort(key=length, reverse=True)
+    return padded(samples)
+
+
+def sorts_a_copy(samples):
+    return padded(sorted(samples, key=length, reverse=True))
+
+
+def drops_late(samples):
+    return padded([sample for sample in samples if sample[0][0] not in (70, 91)])
+
+
+def drops_and_sorts(samples):
+    return sorts_a_copy([sample for sample in samples if sample[0][0] not in (70, 91)])
+
+
+@pytest.mark.parametrize("size", [3, 8])
+@pytest.mark.parametrize(
+    ("collate_fn", "kept"),
+    [
+        (padded, 96),
+        (sorts_in_place, 96),
+        (sorts_a_copy, 96),
+        (drops_late, 94),
+        (drops_and_sorts, 94),
+    ],
+)
+def test_ids_follow_their_samples(collate_fn, kept, size):
+    found = batches(collate_fn, size=size)
+    for ids, batch in found:
+        assert torch.equal(batch["x"][0], ids + 1)
+    assert len(torch.cat([ids for ids, _ in found]).unique()) == kept
+
+
+def test_ids_follow_samples_of_which_nothing_is_left_as_it_was():
+    words = ["x" * (1 + i * 7 % 40) for i in range(40)]
+    for ids, doubled in batches(lambda rows: torch.tensor(sorted(2 * len(r) for r in rows)), words):
+        assert doubled.tolist() == [2 * len(words[i]) for i in ids]
+
+
+def test_unreadable_samples_lose_their_ids_also_when_a_whole_batch_does():
+    def readable(samples):
+        samples = [sample for sample in samples if sample is not None]
+        return default_collate(samples) if samples else None
+
+    found = batches(readable, [None if i == 2 or 40 <= i < 49 else i for i in range(56)])
+    assert [len(ids) for ids, _ in found] == [7, 8, 8, 8, 8, 0, 7]
+    assert all(torch.equal(ids, values) for ids, values in found if values is not None)
+
+
+def test_mixup_keeps_its_order_its_draws_and_its_samples():
+    def mixup(samples):
+        x, y = default_collate([(sample.pop("x").mul_(2), sample.pop("y")) for sample in samples])
+        other, share = torch.randperm(len(x)), random.random()
+        return share * x + (1 - share) * x[other], y, y[other]
+
+    def run(load):
+        torch.manual_seed(0)
+        random.seed(0)
+        return load([{"x": torch.tensor([i + 0.5]), "y": i % 5} for i in range(48)])
+
+    ids, found = zip(*run(lambda data: batches(mixup, data)), strict=True)
+    assert torch.cat(ids).tolist() == list(range(48))
+    torch.testing.assert_close(found, run(lambda data: list(DataLoader(data, 8, collate_fn=mixup))))
+
+
+def test_an_order_that_the_batch_does_not_show_is_refused_unless_made_in_place():
+    def packed(samples):
+        samples.sort(key=length, reverse=True)
+        texts, labels = zip(*samples, strict=True)
+        return pack_sequence(texts), torch.tensor(labels)
+
+    with pytest.raises(ArgumentError, match=r"reorders samples.*in place"):
+        batches(lambda samples: packed(list(samples)))
+    for ids, (texts, _) in batches(packed):
+        assert torch.equal(texts.data[:8], ids + 1)
+
+
+def test_a_function_that_keeps_its_samples_is_soon_called_once_a_batch():
+    sizes = []
+    batches(lambda samples: sizes.append(len(samples)) or padded(samples))
+    assert sizes == [8, *[1] * 8] * 4 + [8] * 8
+
+
+def test_the_epoch_and_other_attributes_reach_the_dataset():
+    class Augmented(list):
+        def set_epoch(self, epoch):
+            self.epoch = epoch
+
+    data = Augmented()
+    wrapped = IndexedDataset(data)
+    wrapped.set_epoch(3)
+    wrapped.size = 224
+    assert (data.epoch, data.size) == (3, 224)
+    IndexedDataset([]).set_epoch(3)
