@@ -1,5 +1,5 @@
 -- The hardest samples of a random pool. The pool keeps the same few from filling every plan.
--- A sample without a score ranks above all others.
+-- A sample without a score ranks above all others, or below if it was tried and gave no loss.
 local policy = {
   help = "train on the highest scores of a fresh random pool",
   params = {
@@ -11,7 +11,8 @@ local policy = {
 function policy.plan(ctx, p)
   local pool = ctx:mask(true):sample(ctx:share(p.pool, ctx.samples))
   local count = ctx:share(1 - p.ratio, pool:count())
-  return ctx:keep(ctx.score:fill(math.huge):top(count, pool)):at_least(1)
+  local unscored = ctx.visits:gt(0):without(ctx.seen):where(-math.huge, math.huge)
+  return ctx:keep(ctx.score:fill(unscored):top(count, pool)):at_least(1)
 end
 
 return policy

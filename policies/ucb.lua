@@ -2,7 +2,8 @@
 -- Pruning", 2021.
 --
 -- A sample whose loss swings may be hard again soon, so its variance counts in its favour. One
--- without a score ranks above all others, and its averages start afresh.
+-- without a score ranks above all others, and its averages start afresh. One that was tried and
+-- gave no loss at all, as with no labelled token, ranks below them.
 local policy = {
   help = "train on the highest running means of the score, with a bonus for its variance",
   params = {
@@ -22,7 +23,8 @@ function policy.plan(ctx, p)
   state.mean = mean + step * surprise
   state.variance = (1 - step) * variance + step * surprise * surprise
 
-  local bound = (state.mean + p.c * state.variance):fill(math.huge)
+  local unscored = ctx.visits:gt(0):without(ctx.seen):where(-math.huge, math.huge)
+  local bound = (state.mean + p.c * state.variance):fill(unscored)
   return ctx:keep(bound:top(ctx:share(1 - p.ratio, ctx.samples))):at_least(1)
 end
 

@@ -210,6 +210,17 @@ def test_every_plan_follows_the_rule(rule, params, losses):
         rule(books, weights, **params)
 
 
+@pytest.mark.parametrize("policy", ["greedy", "ucb", "hardest"])
+def test_samples_without_a_labelled_token_do_not_crowd_out_the_others(policy):
+    labelled = np.arange(1000) % 2 == 0
+    with billhook.Pruner(1000, policy, epochs=12) as pruner:
+        for plan in iter(pruner.plan, None):
+            losses = 1 + plan.ids[:, None] / 1000
+            pruner.observe(plan.ids, losses, mask=labelled[plan.ids, None])
+            share_labelled = labelled[plan.ids].mean()
+    assert share_labelled > 0.9
+
+
 def test_hardest_takes_the_top_of_a_fresh_pool():
     losses = heavy_tailed(1000)
     pools = [weights > 0 for _, weights in follow("hardest", losses, ratio=0)]
