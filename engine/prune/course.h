@@ -18,6 +18,9 @@ typedef struct bh_course {
     int64_t last_non_finite;
 } bh_course;
 
+/* Reorders the plan, if need be, so that what lies past the cursor is what was not trained on. */
+bh_status bh_course_follow_reports(bh_course *course, const bh_reports *reports, bh_error *error);
+
 /* The history if the epoch ended now, at the cursor. Clear it even after a failure; see also
  * bh_history_next. */
 bh_status bh_course_end_epoch(const bh_course *course, bh_reports *reports, bh_decay decay,

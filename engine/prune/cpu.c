@@ -44,14 +44,26 @@ static bh_status check_offsets(const bh_device *device, const bh_step *step, bh_
 
 /* ---- Storing --------------------------------------------------------------------------------- */
 
-static void store_signals(bh_reports *reports, const bh_batch *batch, size_t first, size_t count) {
+/* Stores a piece of the batch, from entry `first` on, whose losses are reports already. */
+static void store(bh_reports *reports, const bh_batch *batch, size_t first, size_t count,
+                  const float *losses) {
+    const int64_t *ids = batch->ids + first;
+    if (reports->channels == 1) { /* without a branch on the loss, which would be mispredicted */
+        float *fresh = reports->fresh[BH_LOSS_CHANNEL];
+        for (size_t i = 0; i < count; i++)
+            bh_merge_report(&fresh[ids[i]], losses[i]);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        bh_report_loss(reports, (size_t)ids[i], losses[i]);
     double values[PIECE];
     for (size_t signal = 0; batch->signals && 1 + signal < reports->channels; signal++) {
         if (!batch->signals[signal])
             continue;
         bh_dtype_widen(batch->signal_dtype, batch->signals[signal], first, count, values);
         for (size_t i = 0; i < count; i++)
-            bh_report(reports->fresh[1 + signal], (size_t)batch->ids[first + i], values[i]);
+            bh_report_signal(reports, 1 + signal, (size_t)ids[i], losses[i],
+                             bh_as_report(values[i]));
     }
 }
 
@@ -71,7 +83,6 @@ static double weigh(const bh_weights *weights, const int64_t *ids, const double 
  * rounding is vectorised, and so that the slots which check_ids asked for have time to arrive:
  * 420 ns for 128 losses of 1.28M, where one loop takes 490. */
 static double store_samples(bh_reports *reports, const bh_batch *batch, const bh_weights *weights) {
-    float *fresh = reports->fresh[BH_LOSS_CHANNEL];
     double losses[PIECE];
     float scratch[PIECE];
     double sum = 0;
@@ -84,9 +95,7 @@ static double store_samples(bh_reports *reports, const bh_batch *batch, const bh
                          batch->weights ? batch->weights + first : scratch);
         for (size_t i = 0; i < count; i++)
             scratch[i] = bh_as_report(losses[i]);
-        for (size_t i = 0; i < count; i++)
-            bh_merge_report(&fresh[ids[i]], scratch[i]);
-        store_signals(reports, batch, first, count);
+        store(reports, batch, first, count, scratch);
     }
     return sum;
 }
@@ -128,8 +137,8 @@ static bh_token_totals store_tokens(const bh_device *device, const bh_step *step
             continue;
         totals.weighted_sum += weight * total.sum;
         totals.unmasked += total.count;
-        bh_report(device->reports->fresh[BH_LOSS_CHANNEL], id, total.sum / (double)total.count);
-        store_signals(device->reports, batch, (size_t)i, 1);
+        const float loss = bh_as_report(total.sum / (double)total.count);
+        store(device->reports, batch, (size_t)i, 1, &loss);
     }
     return totals;
 }

@@ -51,8 +51,8 @@ typedef struct bh_device_table {
     bh_status (*observe)(bh_device *device, const bh_step *step, bh_error *error);
     bh_status (*wait)(bh_device *device, bh_error *error);
 
-    /* After a wait. The first merges the device's reports into the host's. The second merges the
-     * other way, and gives the device's array, which has one channel after the other. The CPU has
+    /* After a wait. The first merges the device's reports into the host's. The second, for a run
+     * without signals, merges the other way, and gives the device's array of losses. The CPU has
      * nothing to lend. */
     bh_status (*collect)(bh_device *device, bh_error *error);
     bh_status (*lend)(bh_device *device, float **reports, bh_error *error);

@@ -1,6 +1,9 @@
 #include "prune/lineup.h"
 
+#include <string.h>
+
 #include "base/error.h"
+#include "base/smaller.h"
 #include "column/sort.h"
 
 static bh_sequence *arrange(const bh_draft *draft, bh_key key) {
@@ -30,6 +33,35 @@ void bh_lineup_reorder(bh_lineup *lineup, bh_sequence *packed, size_t from) {
         lineup->unpacked = lineup->sequence;
     lineup->sequence = packed;
     lineup->packed_from = from;
+}
+
+bool bh_lineup_move_to_front(bh_lineup *lineup, const bh_mask *front) {
+    bh_mask *members = lineup->sequence->members;
+    bh_mask *head = bh_sequence_head(lineup->sequence, front->count);
+    if (!head)
+        return false;
+    const size_t bytes = bh_mask_word_count(members->domain) * sizeof *head->words;
+    const bool in_place = memcmp(head->words, front->words, bytes) == 0;
+    bh_mask_release(head);
+    if (in_place)
+        return true;
+
+    uint32_t *list = bh_alloc(members->domain->heap, members->count * sizeof *list);
+    if (!list)
+        return false;
+    uint32_t *early = list;
+    uint32_t *late = list + front->count;
+    uint32_t ids[BH_BLOCK];
+    for (size_t first = 0; first < members->count; first += BH_BLOCK) {
+        const size_t count = bh_smaller(BH_BLOCK, members->count - first);
+        bh_sequence_read(lineup->sequence, first, 1, count, ids);
+        for (size_t i = 0; i < count; i++)
+            *(bh_mask_has(front, ids[i]) ? early++ : late++) = ids[i];
+    }
+    bh_sequence *moved = bh_sequence_listed(members, list);
+    if (moved)
+        bh_lineup_reorder(lineup, moved, front->count);
+    return moved;
 }
 
 /* Gives what is left of a packed lineup that one's training order. */

@@ -11,7 +11,8 @@ typedef struct bh_lineup {
     bh_weights weights;
     uint64_t digest;
 
-    /* NULL, or once a packer has reordered the plan from `packed_from` on, its order before. */
+    /* NULL, or once a packer or a resume has reordered the plan, its order before. Packs begin at
+     * `packed_from`. */
     bh_sequence *unpacked;
     size_t packed_from;
 } bh_lineup;
@@ -23,6 +24,9 @@ static inline bh_sequence *bh_lineup_planned(const bh_lineup *lineup) {
 
 /* Takes over `packed`, a list of the same members, as the training order. */
 void bh_lineup_reorder(bh_lineup *lineup, bh_sequence *packed, size_t from);
+
+/* Puts some members first. Both parts keep their order. Returns false when memory runs out. */
+bool bh_lineup_move_to_front(bh_lineup *lineup, const bh_mask *front);
 
 /* Fixes the order and weights of a draft that has members. `script` is named if it is invalid. */
 bh_status bh_lineup_seal(bh_lineup *lineup, const bh_draft *draft, bh_key order_key, bool normalize,

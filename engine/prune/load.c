@@ -75,6 +75,8 @@ static bh_status prepare_course(bh_pruner *pruner, bh_checkpoint *saved) {
         course->last_non_finite = (int64_t)bh_merge_count_non_finite(&saved->reports);
         return BH_OK;
     }
+    if (course->lineup.sequence)
+        BH_TRY(bh_course_follow_reports(course, &saved->reports, &pruner->error));
     const int64_t room = bh_schedule_room(schedule);
     if (schedule->kept <= room)
         return BH_OK;

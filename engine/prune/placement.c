@@ -1,5 +1,7 @@
 #include "prune/placement.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
 static bool has_gpu(const bh_placement *placement) {
@@ -18,6 +20,7 @@ void bh_placement_init(bh_placement *placement, const bh_course *course, bh_repo
 
 void bh_placement_close(bh_placement *placement) {
     placement->device.table->close(&placement->device);
+    bh_free(placement->largest);
     bh_placement_init(placement, placement->host.course, placement->host.reports);
 }
 
@@ -94,23 +97,51 @@ bh_status bh_placement_collect(bh_placement *placement, bh_error *error) {
     return takes_reports(placement) ? device->table->collect(device, error) : BH_OK;
 }
 
+/* ---- Merging the ranks' reports -------------------------------------------------------------- */
+
 bh_status bh_placement_prepare_merge(bh_placement *placement, const bh_team *team,
                                      bh_error *error) {
     bh_device *device = &placement->device;
+    const bh_reports *reports = device->reports;
+    const bool signals = reports->channels > 1;
     placement->lent = NULL;
-    if (!has_gpu(placement) || !team->transport.reduce_max_device || !takes_reports(placement))
+    if (signals && team->transport.ranks > 1 && !placement->largest) {
+        placement->largest =
+            bh_alloc(reports->domain->heap, bh_reports_stride(reports) * sizeof(float));
+        if (!placement->largest)
+            return BH_FAIL_MEMORY(error, "merging the ranks' signals");
+    }
+    if (signals || !has_gpu(placement) || !team->transport.reduce_max_device ||
+        !takes_reports(placement))
         return bh_placement_collect(placement, error);
     BH_TRY(bh_placement_wait(placement, error));
     return device->table->lend(device, &placement->lent, error);
 }
 
+/* The losses go first, so that each rank drops the signals of those that lost. */
+static bh_status merge_with_signals(bh_reports *reports, float *largest, bh_team *team,
+                                    bh_error *error) {
+    const size_t stride = bh_reports_stride(reports);
+    memcpy(largest, reports->fresh[BH_LOSS_CHANNEL], stride * sizeof *largest);
+    BH_TRY(bh_team_reduce_max(team, largest, stride, false, error));
+    for (size_t id = 0; id < stride; id++)
+        bh_report_loss(reports, id, largest[id]);
+    for (size_t channel = 1; channel < reports->channels; channel++)
+        BH_TRY(bh_team_reduce_max(team, reports->fresh[channel], stride, false, error));
+    return BH_OK;
+}
+
 bh_status bh_placement_merge(bh_placement *placement, bh_team *team, bh_error *error) {
     bh_device *device = &placement->device;
-    float *lent = placement->lent;
-    const size_t stride = bh_reports_stride(device->reports);
-    for (size_t channel = 0; channel < device->reports->channels; channel++) {
-        float *array = lent ? lent + channel * stride : device->reports->fresh[channel];
-        BH_TRY(bh_team_reduce_max(team, array, stride, lent != NULL, error));
+    bh_reports *reports = device->reports;
+    if (placement->largest) {
+        const bh_status status = merge_with_signals(reports, placement->largest, team, error);
+        bh_free(placement->largest);
+        placement->largest = NULL;
+        return status;
     }
+    float *lent = placement->lent;
+    BH_TRY(bh_team_reduce_max(team, lent ? lent : reports->fresh[BH_LOSS_CHANNEL],
+                              bh_reports_stride(reports), lent != NULL, error));
     return lent ? device->table->collect(device, error) : BH_OK;
 }

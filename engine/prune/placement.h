@@ -11,6 +11,7 @@ typedef struct bh_placement {
     bh_device device; /* a GPU, or the host once more */
     bh_error behind;  /* why the device could not begin the current epoch, if it could not */
     float *lent;      /* its reports, when they are the ones to all-reduce; otherwise NULL */
+    float *largest;   /* with signals, room for the largest losses of all ranks during a merge */
 } bh_placement;
 
 void bh_placement_init(bh_placement *placement, const bh_course *course, bh_reports *reports);

@@ -30,3 +30,16 @@ void bh_reports_reset(bh_reports *reports) {
     for (size_t channel = 0; channel < reports->channels; channel++)
         bh_for_slices(reports->domain, reset_slice, reports->arrays[channel]);
 }
+
+static void fill_reported(const void *losses, size_t block, uint64_t *words) {
+    const float *values = (const float *)losses + block * BH_BLOCK;
+    for (size_t word = 0; word < BH_BLOCK_WORDS; word++) {
+        words[word] = 0;
+        for (size_t bit = 0; bit < 64; bit++)
+            words[word] |= (uint64_t)(values[word * 64 + bit] > -INFINITY) << bit;
+    }
+}
+
+bh_mask *bh_reports_mask(const bh_reports *reports) {
+    return bh_mask_build(reports->domain, fill_reported, reports->fresh[BH_LOSS_CHANNEL]);
+}

@@ -1,6 +1,7 @@
 /* What the host has reported in the current epoch: a dense array for the losses and one for each
- * signal. Reports merge by maximum, which ignores their order and may be repeated, so an
- * all-reduce can join the ranks' arrays. */
+ * signal. A sample keeps its largest loss, with the signals that came with it; among equal losses,
+ * the largest of each signal. That ignores the order of reports and may be repeated, so all-reduces
+ * can join the ranks' arrays. */
 #ifndef BH_PRUNE_REPORTS_H
 #define BH_PRUNE_REPORTS_H
 
@@ -35,6 +36,9 @@ static inline size_t bh_reports_stride(const bh_reports *reports) {
 /* Forgets all reports, for a new epoch. */
 void bh_reports_reset(bh_reports *reports);
 
+/* The samples that have a loss; NULL when memory runs out. */
+bh_mask *bh_reports_mask(const bh_reports *reports);
+
 static inline float bh_as_report(double value) {
     const float rounded = (float)value + 0.0F;                    /* adding 0 turns -0 into +0 */
     const float capped = rounded < INFINITY ? rounded : INFINITY; /* NaN too */
@@ -45,8 +49,20 @@ static inline void bh_merge_report(float *slot, float report) {
     *slot = report > *slot ? report : *slot;
 }
 
-static inline void bh_report(float *fresh, size_t id, double value) {
-    bh_merge_report(&fresh[id], bh_as_report(value));
+/* A loss that replaces a smaller one takes that one's signals away. */
+static inline void bh_report_loss(bh_reports *reports, size_t id, float loss) {
+    if (loss <= reports->fresh[BH_LOSS_CHANNEL][id])
+        return;
+    reports->fresh[BH_LOSS_CHANNEL][id] = loss;
+    for (size_t channel = 1; channel < reports->channels; channel++)
+        reports->fresh[channel][id] = -INFINITY;
+}
+
+/* Follows bh_report_loss for the `loss` that the signal came with. */
+static inline void bh_report_signal(bh_reports *reports, size_t channel, size_t id, float loss,
+                                    float signal) {
+    if (loss == reports->fresh[BH_LOSS_CHANNEL][id])
+        bh_merge_report(&reports->fresh[channel][id], signal);
 }
 
 #endif

@@ -35,16 +35,25 @@ DEVICE double value_at(bh_dtype dtype, const void *values, int64_t index) {
 
 /* ---- Recording ------------------------------------------------------------------------------- */
 
-/* bh_report, atomically. Floats from +0 up are ordered like signed integers, and above every
- * negative one. Negative floats are ordered like unsigned integers in reverse, and as such lie
- * above every positive one. No NaN or -0 is ever stored, so either operation is a true maximum. */
-DEVICE void report(float *slot, double value) {
+/* As bh_as_report: never NaN or -0. */
+DEVICE float as_report(double value) {
     const float rounded = (float)value + 0.0F; /* adding 0 turns -0 into +0 */
-    const float stored = fabsf(rounded) < INFINITY ? rounded : INFINITY;
-    if (stored >= 0)
-        atomicMax((int *)slot, __float_as_int(stored));
+    return fabsf(rounded) < INFINITY ? rounded : INFINITY;
+}
+
+/* Floats from +0 up are ordered like signed integers, and above every negative one. Negative
+ * floats are ordered like unsigned integers in reverse, and as such lie above every positive one.
+ * So either operation is a true maximum. */
+DEVICE void keep_larger(float *slot, float report) {
+    if (report >= 0)
+        atomicMax((int *)slot, __float_as_int(report));
     else
-        atomicMin((unsigned *)slot, __float_as_uint(stored));
+        atomicMin((unsigned *)slot, __float_as_uint(report));
+}
+
+DEVICE bh_pair half_of_pair(float report) {
+    const unsigned bits = __float_as_uint(report);
+    return report >= 0 ? bits | 0x80000000U : ~bits;
 }
 
 DEVICE void log_fault(const bh_entries *entries, bh_fault_kind kind, int64_t entry, int64_t value,
@@ -68,12 +77,14 @@ DEVICE float admit(const bh_entries *entries, int64_t entry, int64_t id) {
 }
 
 DEVICE void record(const bh_entries *entries, int64_t entry, int64_t id, double loss) {
-    float *slot = entries->ledger.reports + id;
-    report(slot, loss);
+    const float report = as_report(loss);
+    keep_larger(entries->ledger.losses + id, report);
     for (int signal = 0; signal < entries->signal_count; signal++) {
-        slot += entries->ledger.stride;
-        if (entries->signals[signal])
-            report(slot, value_at(entries->signal_dtype, entries->signals[signal], entry));
+        if (!entries->signals[signal])
+            continue;
+        const double value = value_at(entries->signal_dtype, entries->signals[signal], entry);
+        atomicMax(entries->ledger.signals + (uint64_t)signal * entries->ledger.stride + id,
+                  half_of_pair(report) << 32 | half_of_pair(as_report(value)));
     }
 }
 

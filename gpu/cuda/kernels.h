@@ -28,13 +28,19 @@ typedef struct bh_fault_log {
     bh_fault first;
 } bh_fault_log;
 
+/* A loss in the upper half and its signal in the lower, so that one atomic maximum keeps them
+ * together. Each is a float's bits, with the sign flipped if it is positive and all flipped if it
+ * is negative, which orders them like the floats. 0 is no report. */
+typedef unsigned long long bh_pair;
+
 /* A pruner's memory on the device. It never moves, which is what keeps a graph valid. */
 typedef struct bh_ledger {
-    float *reports; /* laid out like the host's */
-    float *weights; /* one a sample; 0 outside the plan */
+    float *losses;    /* laid out like the host's */
+    bh_pair *signals; /* one signal after the other */
+    float *weights;   /* one a sample; 0 outside the plan */
     bh_fault_log *faults;
     uint64_t samples;
-    uint64_t stride; /* from one channel of the reports to the next */
+    uint64_t stride; /* from one signal to the next */
 } bh_ledger;
 
 typedef struct bh_entries {
@@ -75,7 +81,7 @@ BH_KERNEL(bh_observe_tokens, bh_tokens_job, BH_THREADS);
 /* Forgets all reports and faults. */
 typedef struct bh_reset_job {
     bh_ledger ledger;
-    uint64_t length;
+    uint64_t pairs;
 } bh_reset_job;
 BH_KERNEL(bh_reset_ledger, bh_reset_job, BH_THREADS);
 

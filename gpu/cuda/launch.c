@@ -99,9 +99,10 @@ cudaError_t bh_launch_step(const bh_ledger *ledger, size_t signals, const bh_ste
     return step->tokens ? launch_tokens(entries, step) : launch_samples(entries, step);
 }
 
-cudaError_t bh_launch_reset(const bh_ledger *ledger, size_t length) {
-    bh_reset_job job = {*ledger, length};
-    return launch(bh_reset_ledger, &job, blocks_for((int64_t)length, BH_BLOCK), BH_THREADS, NULL);
+cudaError_t bh_launch_reset(const bh_ledger *ledger, size_t signals) {
+    bh_reset_job job = {*ledger, signals * ledger->stride};
+    return launch(bh_reset_ledger, &job, blocks_for((int64_t)ledger->stride, BH_BLOCK), BH_THREADS,
+                  NULL);
 }
 
 cudaError_t bh_launch_mask(void *values, size_t size, size_t count, const uint8_t *bits,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/smaller.h"
 #include "gpu/cuda/launch.h"
 
 #define CUDA_TRY(call)                     \
@@ -19,23 +20,26 @@ cudaError_t bh_mirror_open(bh_mirror *mirror) {
     bh_device *device = mirror->device;
     const bh_domain *domain = device->reports->domain;
     const size_t stride = bh_reports_stride(device->reports);
-    const size_t length = device->reports->channels * stride;
-    const size_t bytes = (length + stride) * sizeof(float) + sizeof(bh_fault_log);
+    const size_t pairs = (device->reports->channels - 1) * stride;
+    const size_t bytes =
+        2 * stride * sizeof(float) + pairs * sizeof(bh_pair) + sizeof(bh_fault_log);
     CUDA_TRY(bh_load_kernels());
 
     void *memory;
     CUDA_TRY(cudaMalloc(&memory, bytes));
     float *floats = memory;
+    bh_pair *signals = (void *)(floats + 2 * stride);
     mirror->ledger = (bh_ledger){
-        .reports = floats,
-        .weights = floats + length,
-        .faults = (void *)(floats + length + stride),
+        .losses = floats,
+        .weights = floats + stride,
+        .signals = signals,
+        .faults = (void *)(signals + pairs),
         .samples = domain->length,
         .stride = stride,
     };
     device->device_bytes = bytes;
 
-    mirror->stage_length = length < LONGEST_STAGE ? length : LONGEST_STAGE;
+    mirror->stage_length = stride < LONGEST_STAGE ? stride : LONGEST_STAGE;
     CUDA_TRY(cudaMallocHost(&memory, mirror->stage_length * sizeof(float)));
     mirror->stage = memory;
     device->pinned_bytes = mirror->stage_length * sizeof(float);
@@ -44,7 +48,7 @@ cudaError_t bh_mirror_open(bh_mirror *mirror) {
 
 void bh_mirror_close(bh_mirror *mirror) {
     cudaDeviceSynchronize();
-    cudaFree(mirror->ledger.reports);
+    cudaFree(mirror->ledger.losses);
     cudaFreeHost(mirror->stage);
 }
 
@@ -80,7 +84,7 @@ static void stage_weights(bh_mirror *mirror, size_t first, size_t count) {
 cudaError_t bh_mirror_begin_epoch(bh_mirror *mirror) {
     const bh_ledger *ledger = &mirror->ledger;
     CUDA_TRY(cudaDeviceSynchronize());
-    CUDA_TRY(bh_launch_reset(ledger, mirror->device->reports->channels * ledger->stride));
+    CUDA_TRY(bh_launch_reset(ledger, mirror->device->reports->channels - 1));
     for (size_t first = 0; first < ledger->stride; first += mirror->stage_length) {
         const size_t count = piece_length(mirror, first, ledger->stride);
         stage_weights(mirror, first, count);
@@ -103,9 +107,45 @@ cudaError_t bh_mirror_take_faults(bh_mirror *mirror, bh_fault_log *log) {
 
 /* ---- Reports --------------------------------------------------------------------------------- */
 
-static void merge(float *restrict into, const float *restrict from, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        into[i] = from[i] > into[i] ? from[i] : into[i];
+static float from_half_of_pair(uint32_t half) {
+    const uint32_t bits = half >> 31 ? half & 0x7fffffffU : ~half;
+    float report;
+    memcpy(&report, &bits, sizeof report);
+    return report;
+}
+
+static cudaError_t merge_signal_to_host(bh_mirror *mirror, size_t channel) {
+    const size_t stride = mirror->ledger.stride;
+    const bh_pair *own = mirror->ledger.signals + (channel - 1) * stride;
+    const size_t piece = mirror->stage_length * sizeof(float) / sizeof(bh_pair);
+    for (size_t first = 0; first < stride; first += piece) {
+        const size_t count = bh_smaller(piece, stride - first);
+        CUDA_TRY(
+            cudaMemcpy(mirror->stage, own + first, count * sizeof *own, cudaMemcpyDeviceToHost));
+        for (size_t i = 0; i < count; i++) {
+            bh_pair pair;
+            memcpy(&pair, (const char *)mirror->stage + i * sizeof pair, sizeof pair);
+            if (pair)
+                bh_report_signal(mirror->device->reports, channel, first + i,
+                                 from_half_of_pair((uint32_t)(pair >> 32)),
+                                 from_half_of_pair((uint32_t)pair));
+        }
+    }
+    return cudaSuccess;
+}
+
+cudaError_t bh_mirror_merge_to_host(bh_mirror *mirror) {
+    bh_reports *reports = mirror->device->reports;
+    const size_t stride = mirror->ledger.stride;
+    for (size_t first = 0; first < stride; first += mirror->stage_length) {
+        const size_t count = piece_length(mirror, first, stride);
+        CUDA_TRY(download(mirror, mirror->ledger.losses + first, count));
+        for (size_t i = 0; i < count; i++)
+            bh_report_loss(reports, first + i, mirror->stage[i]);
+    }
+    for (size_t channel = 1; channel < reports->channels; channel++)
+        CUDA_TRY(merge_signal_to_host(mirror, channel));
+    return cudaSuccess;
 }
 
 static bool any_report(const float *reports, size_t count) {
@@ -115,38 +155,17 @@ static bool any_report(const float *reports, size_t count) {
     return false;
 }
 
-static cudaError_t merge_piece_to_host(bh_mirror *mirror, float *hosts, float *own, size_t count) {
-    CUDA_TRY(download(mirror, own, count));
-    merge(hosts, mirror->stage, count);
-    return cudaSuccess;
-}
-
-/* A host that reports on the device alone has nothing to send. */
-static cudaError_t merge_piece_to_device(bh_mirror *mirror, float *hosts, float *own,
-                                         size_t count) {
-    if (!any_report(hosts, count))
-        return cudaSuccess;
-    CUDA_TRY(download(mirror, own, count));
-    merge(mirror->stage, hosts, count);
-    return upload(mirror, own, count);
-}
-
-static cudaError_t for_pieces(bh_mirror *mirror,
-                              cudaError_t (*run)(bh_mirror *, float *, float *, size_t)) {
-    const bh_reports *reports = mirror->device->reports;
-    const size_t stride = mirror->ledger.stride;
-    for (size_t channel = 0; channel < reports->channels; channel++)
-        for (size_t first = 0; first < stride; first += mirror->stage_length)
-            CUDA_TRY(run(mirror, reports->fresh[channel] + first,
-                         mirror->ledger.reports + channel * stride + first,
-                         piece_length(mirror, first, stride)));
-    return cudaSuccess;
-}
-
-cudaError_t bh_mirror_merge_to_host(bh_mirror *mirror) {
-    return for_pieces(mirror, merge_piece_to_host);
-}
-
 cudaError_t bh_mirror_merge_to_device(bh_mirror *mirror) {
-    return for_pieces(mirror, merge_piece_to_device);
+    const size_t stride = mirror->ledger.stride;
+    for (size_t first = 0; first < stride; first += mirror->stage_length) {
+        const size_t count = piece_length(mirror, first, stride);
+        const float *hosts = mirror->device->reports->fresh[BH_LOSS_CHANNEL] + first;
+        if (!any_report(hosts, count)) /* a host that reports on the device alone sends nothing */
+            continue;
+        CUDA_TRY(download(mirror, mirror->ledger.losses + first, count));
+        for (size_t i = 0; i < count; i++)
+            bh_merge_report(&mirror->stage[i], hosts[i]);
+        CUDA_TRY(upload(mirror, mirror->ledger.losses + first, count));
+    }
+    return cudaSuccess;
 }

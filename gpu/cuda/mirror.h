@@ -27,7 +27,7 @@ cudaError_t bh_mirror_begin_epoch(bh_mirror *mirror);
 /* Waits for the device, then moves its log of faults into *log. */
 cudaError_t bh_mirror_take_faults(bh_mirror *mirror, bh_fault_log *log);
 
-/* Merge the reports, on an idle device. */
+/* Merge the reports, on an idle device. The second is for a run without signals. */
 cudaError_t bh_mirror_merge_to_host(bh_mirror *mirror);
 cudaError_t bh_mirror_merge_to_device(bh_mirror *mirror);
 

@@ -92,7 +92,7 @@ static bh_status lend(bh_device *device, float **reports, bh_error *error) {
     gpu *self = device->state;
     BH_IN_CONTEXT(&self->context, bh_mirror_merge_to_device(&self->mirror),
                   "sending the host's losses", error);
-    *reports = self->mirror.ledger.reports;
+    *reports = self->mirror.ledger.losses;
     return BH_OK;
 }
 

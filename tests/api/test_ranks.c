@@ -130,7 +130,7 @@ TEST(reports_of_different_ranks_merge_by_maximum) {
         const float expected[] = {-2, NAN, 1, NAN};
         for (int64_t id = 0; id < 4; id++)
             assert_same(rig_score_of(run, id), expected[id]);
-        assert_int_equal(run->plan.kept, 2);
+        assert_int_equal(run->plan.kept, 1); /* the margin of 7 went with its smaller loss */
         assert_int_equal(rig_stats(run).non_finite, 1);
     }
     crew_close(all);

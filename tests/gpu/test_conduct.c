@@ -69,7 +69,7 @@ TEST(a_plan_moves_losses_and_weights_once_through_pinned_memory) {
 
 TEST(stats_show_what_is_held_and_closing_frees_it) {
     rig *run = lab_open(SETTINGS, .signals = (const char *[]){"margin"}, .signal_count = 1);
-    assert_in_range(rig_stats(run).device_bytes, 3 * CHANNEL_BYTES, 3 * CHANNEL_BYTES + 64);
+    assert_in_range(rig_stats(run).device_bytes, 4 * CHANNEL_BYTES, 4 * CHANNEL_BYTES + 64);
     assert_int_equal(rig_stats(run).device_bytes, emulator_count().device_bytes);
     assert_int_equal(rig_stats(run).pinned_bytes, emulator_count().pinned_bytes);
     rig_close(run);

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from billhook import ArgumentError, OrderError, Pruner, RanksError, TransportError
-from runs import finish, train
+from runs import finish, script, train
 
 
 class Table:
@@ -46,6 +46,21 @@ def test_ranks_plan_as_one_process_does_and_follow_rank_0s_reload():
         return state, finish(pruner)
 
     assert on_ranks(3, job) == [job(None)] * 3
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3])
+def test_a_signal_stays_with_its_loss_on_any_number_of_ranks(ranks):
+    reports = [(0, 2, 1), (0, 0.25, 9), (0, 1, 5), (1, -3, 9), (1, -1, -2), (1, -1, -4)]
+    source = script("return ctx:all():weigh(ctx.signals.t + 10)")
+
+    def job(transport):
+        pruner = Pruner(2, policy_source=source, epochs=2, signals=["t"], transport=transport)
+        for sample, loss, signal in reports[transport.rank :: ranks]:
+            pruner.score([sample], [loss], signals={"t": [signal]})
+        plan = pruner.plan()
+        return set(zip(plan.ids, plan.weights, strict=True))
+
+    assert set.union(*on_ranks(ranks, job)) == {(0, 11), (1, 8)}
 
 
 def test_ranks_that_differ_are_told_in_what():

@@ -48,7 +48,7 @@ extern "C" {
 BH_API bh_status bh_cuda_devices(int32_t *count, bh_error *error);
 
 /* Puts the pruner on a device, numbered as CUDA does, at any point of a run. This waits and
- * allocates: 8 bytes a sample on the device, 4 more for each signal, and at most 8 MiB of pinned
+ * allocates: 8 bytes a sample on the device, 8 more for each signal, and at most 8 MiB of pinned
  * memory. Naming the same device again does nothing; naming another is BH_ERROR_ORDER.
  * The calls of billhook.h work as before, on the host's memory. */
 BH_API bh_status bh_cuda_attach(bh_pruner *pruner, int32_t device);

@@ -51,7 +51,10 @@ static inline const void *require_aligned(const void *address, size_t size) {
         return old;                                      \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
-ATOMIC(atomicMax, int, value > old ? value : old)
+ATOMIC(max_of_ints, int, value > old ? value : old)
+ATOMIC(max_of_words, unsigned long long, value > old ? value : old)
+#define atomicMax(address, value) \
+    _Generic(*(address), int : max_of_ints, default : max_of_words)(address, value)
 ATOMIC(atomicMin, unsigned, value < old ? value : old)
 ATOMIC(atomicAdd, unsigned long long, old + value)
 

@@ -200,10 +200,16 @@ static void model_entry(trial *test, const sketch *batch, double *const *signals
         return;
     model->sum += weight * sum;
     model->unmasked += unmasked;
-    expect_report(&test->expected[0][id], (double)sum / (double)unmasked);
-    for (size_t signal = 0; signal < TRIAL_SIGNALS; signal++)
+    float loss = -INFINITY;
+    expect_report(&loss, (double)sum / (double)unmasked);
+    const float kept = test->expected[0][id];
+    expect_report(&test->expected[0][id], loss);
+    for (size_t signal = 0; signal < TRIAL_SIGNALS && loss >= kept; signal++) {
+        if (loss > kept)
+            test->expected[1 + signal][id] = -INFINITY;
         if (signals[signal])
             expect_report(&test->expected[1 + signal][id], signals[signal][entry]);
+    }
 }
 
 static double check_results(const sketch *batch, const bh_step *step, const outcome *model) {
