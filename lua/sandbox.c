@@ -79,6 +79,11 @@ static void on_tick(void *user) {
         halt(box, BH_TIME_LIMIT);
 }
 
+void bh_sandbox_check(lua_State *L) {
+    if (bh_sandbox_of(L)->halt != BH_RUNNING)
+        bh_raise(L, "stopped");
+}
+
 void bh_need_done(lua_State *L, bool done) {
     if (done)
         return;

@@ -55,6 +55,10 @@ bh_status bh_sandbox_run(const bh_run *run, lua_CFunction body, void *job, bh_er
 
 bh_sandbox *bh_sandbox_of(lua_State *L);
 
+/* Raises an error if the script must stop. scripts/deps/luajit.sh puts calls of this into LuaJIT's
+ * string and table libraries, where no hook runs. */
+void bh_sandbox_check(lua_State *L);
+
 /* Lua cannot see how large columns are, so their makers ask for a collection when one is due. */
 void bh_sandbox_tidy(lua_State *L);
 

@@ -2,6 +2,30 @@
 repository=https://github.com/LuaJIT/LuaJIT.git
 commit=1ee778a4e37122d8ca7d5733c590a47dafd6b15c # v2.1 is a rolling release, without tags
 
+# Usage: edit FILE SED_SCRIPT. Fails unless that changes the file.
+edit() {
+    sed -i.before "$2" "$1"
+    if cmp -s "$1.before" "$1"; then
+        echo "This version of LuaJIT cannot be patched: '$2' changes nothing in $1" >&2
+        return 1
+    fi
+}
+
+# A hook stops Lua code only. These are the library's loops that can outlast a time limit without
+# reaching the memory limit: they ask lua/sandbox.c whether to go on.
+make_library_interruptible() {
+    local check=bh_sandbox_check file
+    for file in src/lib_{string,table}.c; do
+        edit "$file" "/^#define LJLIB_MODULE_/a void $check(lua_State *L);"
+    done
+    edit src/lib_string.c "/^  init: /a $check(ms->L);"
+    edit src/lib_string.c "s/while ((s+i)<ms->src_end/while ($check(ms->L), (s+i)<ms->src_end/"
+    edit src/lib_table.c "/^static int sort_comp(/{n;s/{/{ $check(L);/}"
+    edit src/lib_table.c "/for (n = lj_lib_checkint(L, 2); i > n; i--) {/a $check(L);"
+    # Compiled code calls this one, so it cannot raise an error. memmem is linear, and it is not.
+    edit src/lj_str.c '/^const char \*lj_str_find(/{n;s/{/{ return memmem(s, slen, p, plen);/}'
+}
+
 build() {
     local out=$1
     local features=(
@@ -12,13 +36,14 @@ build() {
     sed -i 's/__attribute__((visibility("default")))//' src/luaconf.h
     # With hook checks, older versions (Debian 12's) compile the special bytecode of a loop over
     # pairs or next into an endless one. This has the parser emit an ordinary iterator call.
-    sed -i 's/predict_next(ls, fs, exprpc)/0/' src/lj_parse.c
+    edit src/lj_parse.c 's/predict_next(ls, fs, exprpc)/0/'
     # When memory runs out in compiled code, older versions raise the error from the frame that the
     # interpreter was last in, which is gone by then. This has them use the compiled code's frame.
-    sed -i '/lj_vm_unwind_c(L->cframe, LUA_ERRMEM);/a\
-  if (tvref(G(L)->jit_base)) L->base = tvref(G(L)->jit_base);' src/lj_err.c
+    edit src/lj_err.c '/lj_vm_unwind_c(L->cframe, LUA_ERRMEM);/a\
+  if (tvref(G(L)->jit_base)) L->base = tvref(G(L)->jit_base);'
+    make_library_interruptible
     make -C src libluajit.a BUILDMODE=static CC="${CC:-cc}" CCDEBUG= XCFLAGS="${features[*]}" \
-        TARGET_CFLAGS="-fPIC -fvisibility=hidden -ffp-contract=off"
+        TARGET_CFLAGS="-D_GNU_SOURCE -fPIC -fvisibility=hidden -ffp-contract=off"
 
     # The ^ of a script must give the same bits on every machine: see engine/column/elementary.h.
     objcopy --redefine-sym pow=bh_pow src/libluajit.a

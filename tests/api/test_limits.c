@@ -59,6 +59,38 @@ TEST(an_endless_loop_is_stopped) {
         check_stopped(CONFIG(.time_limit = SHORT_TIME), loops[i], "stopped at the time limit of");
 }
 
+TEST(a_library_function_that_runs_long_is_stopped_with_its_line) {
+#define LIST "local list, fields = ('0.5,'):rep(300), ('(.-),'):rep(9) .. ';' "
+    const char *calls[] = {
+        LIST "list:match(fields)",
+        LIST "list:find(fields)",
+        LIST "list:gsub(fields, '')",
+        LIST "for _ in list:gmatch(fields) do end",
+        LIST "while true do pcall(string.match, list, fields) end",
+        "local s = ('a'):rep(60) s:match(('a?'):rep(60) .. s)",
+        "local s = ('('):rep(1e7) s:find('%b()')",
+        "local s = ('a'):rep(1e7) s:find('[' .. ('b'):rep(1e6) .. 'a]*')",
+        "local s, t = ('a'):rep(1e7), {} for i = 1, 1e6 do t[i] = s end table.sort(t)",
+        "table.insert({}, -2 ^ 31, 1)",
+        "table.move({}, 1, 2 ^ 31 - 2, 2)",
+    };
+    for (size_t i = 0; i < LENGTH(calls); i++)
+        check_stopped(CONFIG(.time_limit = SHORT_TIME), calls[i],
+                      "test.lua:2: stopped at the time limit of");
+}
+
+/* Comparing the text afresh at each place would take hours. */
+TEST(a_search_for_plain_text_ends) {
+    rig *run = rig_open(.policy_source = PLAN("local half = ('a'):rep(1e7) "
+                                              "local text = half .. half .. 'b' "
+                                              "assert(text:find(half .. 'b', 1, true) == 1e7 + 1) "
+                                              "assert(not text:find(half .. 'c')) "
+                                              "assert(text:find('', 3, true) == 3) "
+                                              "return ctx:all()"));
+    assert_true(rig_plan(run));
+    rig_close(run);
+}
+
 TEST(a_script_cannot_catch_its_time_limit) {
 #define SPIN "local function spin() while true do end end "
     const char *loops[] = {
@@ -237,6 +269,8 @@ TEST(a_loop_over_ids_is_compiled) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_endless_loop_is_stopped),
+        cmocka_unit_test(a_library_function_that_runs_long_is_stopped_with_its_line),
+        cmocka_unit_test(a_search_for_plain_text_ends),
         cmocka_unit_test(a_script_cannot_catch_its_time_limit),
         cmocka_unit_test(an_endless_loop_at_load_time_is_stopped_with_its_line),
         cmocka_unit_test(the_time_limit_may_be_infinite),
