@@ -1,11 +1,11 @@
 -- The part of `ctx` that is the same for every kind of policy.
 local access = require("access")
-local cjson = require("cjson")
 local fail = require("fail")
+local json = require("json")
 local native = require("native")
 local order = require("order")
 
-local MAX_LOG_BYTES = 65536
+local MAX_LOG_BYTES = 262144
 
 local context = {}
 local logged = {}
@@ -17,26 +17,20 @@ function shared.mask(_, source) return access.new_mask(source) end
 
 function shared.log(_, name, value)
   if type(name) ~= "string" then fail.raise("log() needs a name, not %s", fail.describe(name)) end
-  cjson.encode_invalid_numbers("null")
-  local ok, json = pcall(cjson.encode, value)
-  if not ok then
-    fail.raise("log() needs a number, a string, a boolean or a table of those, not %s",
-      fail.describe(value))
-  end
-  logged[name] = json
+  logged[name] = json.encode(value)
 end
 
 -- What the script logged, as a JSON object.
 function context.log_json()
   local members = {}
-  for name, json in order.pairs(logged) do
-    members[#members + 1] = cjson.encode(name) .. ":" .. json
+  for name, text in order.pairs(logged) do
+    members[#members + 1] = json.encode(name) .. ":" .. text
   end
-  local json = "{" .. table.concat(members, ",") .. "}"
-  if #json > MAX_LOG_BYTES then
-    fail.raise("a plan may log %d bytes, and this one logged %d", MAX_LOG_BYTES, #json)
+  local log = "{" .. table.concat(members, ",") .. "}"
+  if #log > MAX_LOG_BYTES then
+    fail.raise("a plan may log %d bytes, and this one logged %d", MAX_LOG_BYTES, #log)
   end
-  return json
+  return log
 end
 
 -- `lazy` has a function for each field that is worked out when it is first read.

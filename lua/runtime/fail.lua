@@ -8,7 +8,7 @@ function fail.raise(format, ...)
   error(string.format(format, ...), 0)
 end
 
--- The shortest text that reads back as the same value. Lua and cjson would stop at 14 digits.
+-- The shortest text that reads back as the same value. Lua would stop at 14 digits.
 function fail.show(value)
   if type(value) ~= "number" then return tostring(value) end
   for digits = 15, 16 do

@@ -119,15 +119,6 @@ function params.resolve(specs, json)
   })
 end
 
-function params.to_json(values)
-  local members = {}
-  for name, value in order.pairs(values) do
-    local json = type(value) == "string" and cjson.encode(value) or show(value)
-    members[#members + 1] = cjson.encode(name) .. ":" .. json
-  end
-  return "{" .. table.concat(members, ",") .. "}"
-end
-
 -- A list with the fields of bh_param_info.
 function params.describe(specs)
   local list = {}

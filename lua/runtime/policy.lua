@@ -1,6 +1,7 @@
 -- Loading a script, and calling its functions.
 local environment = require("environment")
 local fail = require("fail")
+local json = require("json")
 local native = require("native")
 local order = require("order")
 local params = require("params")
@@ -71,9 +72,9 @@ function Policy.load(text, chunk, hook)
   return setmetatable({ script = script, chunk = chunk, hook = hook, specs = specs }, Policy)
 end
 
-function Policy:configure(json) self.values = params.resolve(self.specs, json) end
+function Policy:configure(text) self.values = params.resolve(self.specs, text) end
 
-function Policy:params_json() return params.to_json(self.values) end
+function Policy:params_json() return json.encode(self.values) end
 
 function Policy:describe()
   local description = params.describe(self.specs)

@@ -187,7 +187,7 @@ TEST(the_state_refuses_what_cannot_last) {
 }
 
 TEST(the_log_of_a_plan_is_bounded) {
-    check_failures(&(mistake){"ctx:log('x', ('x'):rep(65536))", "a plan may log 65536 bytes"}, 1);
+    check_failures(&(mistake){"ctx:log('x', ('x'):rep(2 ^ 18))", "a plan may log 262144 bytes"}, 1);
 }
 
 TEST(a_long_name_is_kept_and_a_long_message_cut) {

@@ -63,7 +63,7 @@ FAULTS = {
         "seen in epoch 4",
     ),
     "limits": ("return ctx:all():weigh(1 / (1 - p.ratio))", "--case ordinary --set ratio=1\n"),
-    "million": ("ctx:log('ids', ('x'):rep(ctx.samples))", "may log 65536 bytes"),
+    "million": ("ctx:log('ids', ('x'):rep(ctx.samples))", "may log 262144 bytes"),
 }
 RATIO = "ratio = { default = 0.5, min = 0, max = 1 }"
 

@@ -98,7 +98,9 @@ test("log takes what JSON can hold", function(ctx)
   cycle.again = cycle
   expect.error("log() needs a name, not 1", ctx.log, ctx, 1)
   expect.error("or a table of those, not a column", ctx.log, ctx, "score", ctx.score)
-  expect.error("or a table of those, not a table", ctx.log, ctx, "cycle", cycle)
+  expect.error("or a table of those, not a column", ctx.log, ctx, "scores", { ctx.score })
+  expect.error("not a table that holds itself", ctx.log, ctx, "cycle", cycle)
+  expect.error("not a table with both 0 and '0' as keys", ctx.log, ctx, "x", { [0] = 1, ["0"] = 2 })
 end)
 
 test("a mistake with ctx is named", function(ctx)
