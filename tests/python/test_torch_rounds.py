@@ -203,6 +203,18 @@ def test_another_runs_folder_or_a_damaged_one_leaves_the_model_unchanged():
     assert_same(model.state_dict(), Net(1).state_dict())
 
 
+def test_a_file_that_is_replaced_keeps_its_permissions_and_a_link_stays_one():
+    rounds, run = open_run().rounds(), Path("run/run.pt")
+    assert [next(rounds), next(rounds)] == [0, 1]
+    kept_elsewhere = run.rename("elsewhere.pt").absolute()
+    run.symlink_to(kept_elsewhere)
+    for mode in (0o600, 0o664):
+        kept_elsewhere.chmod(mode)
+        round = next(rounds)
+        assert kept_elsewhere.stat().st_mode & 0o777 == mode
+        assert torch.load(kept_elsewhere)["pruner"]["finished"] == list(range(round))
+
+
 @contextmanager
 def files_limited_to(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -20,6 +20,7 @@ from sparse_models import (
 )
 from test_torch_ranks import on_ranks
 from torch import nn
+from torch.optim.swa_utils import AveragedModel
 
 
 def draw_masks(model, names=("conv.weight", "head.weight")):
@@ -132,6 +133,22 @@ def test_blocks_nest_and_an_exception_loses_no_weight():
             raise ZeroDivisionError
         assert_zero_where_pruned(model, sharing.masks["a"])
     assert_same(model.state_dict(), whole)
+
+
+def test_a_checkpoint_or_an_average_from_inside_a_block_has_the_other_tasks_weights():
+    model = Net()
+    model.tied = nn.Linear(20, 7)
+    model.tied.weight = model.head.weight
+    sharing, average = share(model), AveragedModel(model)
+    with sharing.task("a"):
+        step(model, OPTIMIZERS["adamw"](model))
+        saved = state_of(model)
+        average.update_parameters(model)
+        for subnetwork in (model, copy.deepcopy(model)):
+            assert_zero_where_pruned(subnetwork, sharing.masks["a"])
+    assert model.head.weight.all()
+    assert_same(saved, model.state_dict())
+    assert_same(list(average.parameters()), list(model.parameters()))
 
 
 def test_a_backward_pass_needs_a_task_until_the_sharing_is_closed():

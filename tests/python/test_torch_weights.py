@@ -251,6 +251,25 @@ def test_the_model_may_move_between_rounds(device, move):
         assert_same(weight, (start[name] * kept(sparse.mask, name)).to(weight))
 
 
+def test_what_a_captured_step_points_to_stays_in_place_and_follows_the_mask():
+    model = Net()
+    spread_out(model)  # beyond the engine, so its mask is a tensor, as on a GPU
+    sparse = WeightPruner(model, final=0.25, rounds=2, include="head")
+    with torch.inference_mode():
+        sparse.prune()
+    backward(model)
+    gradient = model.head.weight.grad
+    [guard] = sparse._guards.values()
+    [pruned] = guard.mask._pruned.values()
+    for call in (sparse.apply, sparse.prune, sparse.rewind):
+        assert model.head.weight.grad is gradient
+        call()
+        assert list(sparse._guards.values()) == [guard]
+        assert guard.mask._pruned[pruned.device] is pruned
+        assert torch.equal(~pruned, kept(sparse.mask, "head.weight"))
+        assert not gradient[pruned].any()
+
+
 def test_closing_or_a_new_pruner_lets_go_of_the_model():
     model = Net()
     for let_go in (WeightPruner.close, lambda _: WeightPruner(model)):

@@ -16,7 +16,7 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 def test_a_step_never_waits_and_can_be_captured(device):
     assert _masking._engine_reaches_gpus(), "the library was built without CUDA"
     model = Net().to(device, memory_format=torch.channels_last).eval()
-    sparse = WeightPruner(model, final=0.5, rounds=1)
+    sparse = WeightPruner(model, final=0.25, rounds=2)
     optimizer = torch.optim.SGD(model.parameters(), 0.05, 0.9)
     x = torch.randn(8, 3, 4, 4, device=device)
 
@@ -29,8 +29,6 @@ def test_a_step_never_waits_and_can_be_captured(device):
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         step()  # gives every weight momentum
-        sparse.prune()
-        step()
         torch.cuda.set_sync_debug_mode("error")
         try:
             step()
@@ -38,10 +36,12 @@ def test_a_step_never_waits_and_can_be_captured(device):
             torch.cuda.set_sync_debug_mode("default")
     with torch.cuda.graph(graph, stream=stream):
         step()
-    before = model.head.weight.clone()
-    graph.replay()
-    assert not torch.equal(model.head.weight, before)
-    assert_zero_where_pruned(model, sparse.mask)
+    while sparse.prune():  # the graph is from the dense round
+        sparse.rewind()
+        before = model.head.weight.clone()
+        graph.replay()
+        assert not torch.equal(model.head.weight, before)
+        assert_zero_where_pruned(model, sparse.mask)
 
 
 def test_a_fake_cuda_tensor_goes_to_the_kernel_with_its_device_and_stream(monkeypatch):
@@ -54,6 +54,8 @@ def test_a_fake_cuda_tensor_goes_to_the_kernel_with_its_device_and_stream(monkey
         launches.append(arguments)
 
     mask = _masking.TensorMask(WeightMask({"w": np.ones((5, 3, 3, 3))}), "w")
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: True)
+    monkeypatch.setattr(_masking, "_captured", set())
     monkeypatch.setattr(_library, "call", call)
     monkeypatch.setattr(_masking, "_engine_reaches_gpus", lambda: True)
     monkeypatch.setattr(FakeTensor, "data_ptr", lambda t: (t.device, t.dtype), raising=False)
@@ -63,3 +65,4 @@ def test_a_fake_cuda_tensor_goes_to_the_kernel_with_its_device_and_stream(monkey
         mask.apply(weight)
     values, bits = (weight.device, torch.half), (weight.device, torch.uint8)
     assert launches == [(0, values, _abi.DTYPES["float16"], 135, bits, 0, 7)]
+    assert mask in _masking._captured

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import random
+import stat
 import zipfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -83,24 +85,42 @@ def _require_intact(file: BinaryIO) -> None:
 
 
 def _write(path: Path, content: object) -> None:
-    draft = path.with_suffix(".part")
+    target = path.resolve()  # a link stays a link
+    draft = target.with_suffix(".part")
     with _file_errors(f"cannot write {path}"):
         try:
-            with draft.open("wb") as file:
+            with _open_like(draft, target) as file:
                 try:
                     torch.save(content, file)
                 except RuntimeError as error:  # which is how it reports a full disk
                     raise error.__context__ or error from None
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
+        folder = os.open(target.parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
+
+
+@contextmanager
+def _open_like(draft: Path, target: Path) -> Iterator[BinaryIO]:
+    """A new file, which nobody can read who cannot read the one that it is to replace."""
+    old = target.stat() if target.exists() else None
+    draft.unlink(missing_ok=True)
+    with open(draft, "xb", opener=partial(os.open, mode=0o600 if old else 0o666)) as file:
+        if old:
+            mode = stat.S_IMODE(old.st_mode)
+            with suppress(OSError):  # only root may give a file away, and some disks have no modes
+                os.fchown(file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+            if os.fstat(file.fileno()).st_gid != old.st_gid:
+                mode &= ~stat.S_IRWXG
+            with suppress(OSError):
+                os.fchmod(file.fileno(), mode)
+        yield file
 
 
 # ---- The global generators, which shuffle the data and drive dropout -----------------------------

@@ -16,6 +16,8 @@ _ENGINE_DTYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 Order = tuple[int, ...]
 
+_captured: set[TensorMask] = set()  # a CUDA graph points to their bits, for who knows how long
+
 
 @cache
 def _engine_reaches_gpus() -> bool:
@@ -38,18 +40,42 @@ class TensorMask:
     """The engine masks memory in its order, so channels_last gets its own copy of the bits.
 
     What the engine cannot reach, such as other accelerators, takes a byte a weight and PyTorch.
+    Bits that are on a device never move, since a CUDA graph may point to them.
     """
 
     def __init__(self, mask: WeightMask, name: str) -> None:
         self._name = name
         self._shape = mask.shape(name)
-        self._whole = mask
-        self._reordered: dict[Order, WeightMask] = {tuple(range(len(self._shape))): mask}
         self._on_gpu: dict[tuple[Order, torch.device], Tensor] = {}
         self._pruned: dict[torch.device, Tensor] = {}
+        self.change(mask)
+
+    def change(self, mask: WeightMask) -> None:
+        self._whole = mask
+        self._keeps_all = mask.remaining(self._name) == mask.weights(self._name)
+        self._reordered: dict[Order, WeightMask] = {tuple(range(len(self._shape))): mask}
+        with torch.inference_mode():  # in which they may have been made
+            for (order, _), bits in self._on_gpu.items():
+                bits.copy_(self._bits(order))
+            for pruned in self._pruned.values():
+                pruned.copy_(torch.from_numpy(mask[self._name]).logical_not())
+
+    def _is_idle(self, tensor: Tensor) -> bool:
+        """On a GPU it never is: a graph captured in the dense round must mask in the later ones."""
+        return self._keeps_all and not tensor.is_cuda
+
+    def covers_values(self, tensor: Tensor) -> bool:
+        """Whether any pruned place is not zero."""
+        if self._keeps_all:
+            return False
+        return bool(self.masked(tensor.detach()).count_nonzero() != tensor.count_nonzero())
 
     def apply(self, tensor: Tensor) -> None:
         """Zeroes the pruned places."""
+        if self._is_idle(tensor):
+            return
+        if tensor.is_cuda and torch.cuda.is_current_stream_capturing():
+            _captured.add(self)
         order = self._memory_order(tensor)
         if order is None:
             tensor.detach().masked_fill_(self._pruned_on(tensor.device), 0)
@@ -72,7 +98,9 @@ class TensorMask:
             torch.where(self._pruned_on(tensor.device), saved, values, out=values)
 
     def masked(self, gradient: Tensor) -> Tensor:
-        """A copy with zeros in the pruned places. Autograd may share the original with others."""
+        """With zeros in the pruned places. The original, which autograd may share, is unchanged."""
+        if self._is_idle(gradient):
+            return gradient
         if gradient.is_sparse:
             gradient = gradient.coalesce()
             pruned = self._pruned_on(gradient.device)[tuple(gradient.indices())]
@@ -106,6 +134,9 @@ class TensorMask:
             self._reordered[order] = WeightMask({self._name: kept})
         return self._reordered[order]
 
+    def _bits(self, order: Order) -> Tensor:
+        return torch.from_numpy(self._in_order(order).bits(self._name))
+
     def _on_host(self, function: str, order: Order, tensor: Tensor, *others: object) -> None:
         as_stored = describe(self._name, tensor.detach().permute(order))
         self._in_order(order)._call(function, as_stored, *others)
@@ -113,8 +144,7 @@ class TensorMask:
     def _launch(self, order: Order, tensor: Tensor) -> None:
         device = tensor.device
         if (order, device) not in self._on_gpu:
-            bits = self._in_order(order).bits(self._name)
-            self._on_gpu[order, device] = torch.from_numpy(bits).to(device)
+            self._on_gpu[order, device] = self._bits(order).to(device)
         _library.call(
             "bh_cuda_apply_mask",
             device.index,

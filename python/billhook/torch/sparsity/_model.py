@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,9 @@ from torch import Tensor, nn
 
 from ..._abi import sparsity as abi
 from ...errors import ArgumentError
-from ...sparsity import _tensors
+from ...sparsity import WeightSettings, _tensors
+from ...sparsity.settings import NameFilter
+from ._names import plain_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,19 +75,15 @@ def describe(name: str, values: Tensor, *, lend: bool = True) -> abi.Tensor:
     return _tensors.describe(name, values.shape, dtype, values.element_size(), address)
 
 
-def unwrap(model: object) -> nn.Module:
-    """Without DDP and torch.compile, so that names and files do not depend on them."""
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"the model must be a torch.nn.Module, not {type(model).__name__}")
-    if isinstance(model, nn.parallel.DistributedDataParallel | nn.DataParallel):
-        return unwrap(model.module)
-    return unwrap(model._modules["_orig_mod"]) if "_orig_mod" in model._modules else model
+def find_weights(
+    model: nn.Module, name_order: Callable[[str], Any] = lambda _: 0, *, plain: bool = True
+) -> list[Weight]:
+    """All parameters and lasting buffers. A tied one's names are sorted by `name_order`.
 
-
-def find_weights(model: nn.Module, name_order: Callable[[str], Any] = lambda _: 0) -> list[Weight]:
-    """All parameters and lasting buffers. A tied one's names are sorted by `name_order`."""
+    Names that are not `plain` have the parts that torch.compile and DDP add.
+    """
     ties: dict[Hashable, list[Slot]] = {}
-    for slot in _slots(model):
+    for slot in _slots(model, plain):
         _require_ordinary(slot)
         tensor = slot.tensor
         place = (tensor.device, tensor.data_ptr()) if tensor.numel() else id(tensor)
@@ -102,12 +100,13 @@ def find_weights(model: nn.Module, name_order: Callable[[str], Any] = lambda _: 
     ]
 
 
-def _slots(model: nn.Module) -> Iterator[Slot]:
+def _slots(model: nn.Module, plain: bool) -> Iterator[Slot]:
     for prefix, module in model.named_modules(remove_duplicate=False):
         for table in (module._parameters, module._buffers):
             for key, tensor in table.items():
                 if tensor is not None and key not in module._non_persistent_buffers_set:
-                    yield Slot(f"{prefix}.{key}" if prefix else key, module, table, key)
+                    path = f"{prefix}.{key}" if prefix else key
+                    yield Slot(plain_name(model, path) if plain else path, module, table, key)
 
 
 def _layout(tensor: Tensor) -> object:
@@ -125,20 +124,26 @@ def _require_ordinary(slot: Slot) -> None:
         )
 
 
-def require_fit(model: nn.Module, state: object, source: str) -> None:
-    """load_state_dict would only complain once it had loaded the tensors that do fit."""
-    if not isinstance(state, Mapping):
-        raise ArgumentError(f"{source} must be a state_dict, not {type(state).__name__}")
-    own = model.state_dict()
-    if extra := [name for name in state if name not in own]:
-        raise ArgumentError(f"{source} have {extra[0]!r}, which the model lacks")
-    for name, tensor in own.items():
-        if name not in state:
-            raise ArgumentError(f"{source} lack the model's {name!r}")
-        if isinstance(tensor, Tensor) and not isinstance(state[name], Tensor):
-            raise ArgumentError(f"{source} have no tensor for {name!r}")
-        if isinstance(tensor, Tensor) and state[name].shape != tensor.shape:
-            raise ArgumentError(
-                f"{source} have the shape {tuple(state[name].shape)} for {name!r}, "
-                f"not {tuple(tensor.shape)}"
-            )
+def choose_by_path(model: nn.Module, settings: WeightSettings) -> tuple[WeightSettings, set[str]]:
+    """Settles filters such as "module.head", which the engine's plain names would not match.
+
+    Returns the settings that are left for the engine, and the names of the tensors to leave dense.
+    """
+    filters = NameFilter(settings)
+    ties = [[slot.name for slot in each.slots] for each in find_weights(model, plain=False)]
+    paths = "\n".join(path for tie in ties for path in tie)
+    plain = {path: plain_name(model, path) for tie in ties for path in tie}
+    names = "\n".join(plain.values())
+    by_path = [part for part in filters.include + filters.exclude if part in paths]
+    if all(part in names for part in by_path):
+        return settings, set()
+    dense: set[str] = set()
+    for tie in ties:
+        first = min(map(filters.order, [*tie, *map(plain.__getitem__, tie)]))
+        if first != (True, not filters.include):
+            dense.update(plain[path] for path in tie)
+    idle = [part for part in filters.include + filters.exclude[1:] if part not in paths + names]
+    left = settings.copy()
+    left["include"] = [part for part in filters.include if part in idle] or None
+    left["exclude"] = [part for part in filters.exclude if part in idle]
+    return left, dense

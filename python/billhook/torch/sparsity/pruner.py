@@ -10,18 +10,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, cast
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from ... import _convert
 from ..._convert import StrPath
 from ...errors import ArgumentError, CheckpointError, OrderError
-from ...sparsity import Round, Sweep, WeightSettings
+from ...sparsity import Round, Sweep, WeightMask, WeightSettings
 from ...sparsity._base import BaseWeightPruner, as_metric
 from ...sparsity.mask import MaskSource, as_mask
 from ...sparsity.settings import NameFilter
 from ..distributed import GroupTransport, choose_transport
 from . import _folder, _guards
 from ._masking import TensorMask, has_nan
-from ._model import Weight, describe, find_weights, require_fit, unwrap
+from ._model import Weight, choose_by_path, describe, find_weights
+from ._names import fit_state, renamed, renamed_mask, unwrap
 from ._ranks import Ranks, tell
 
 if TYPE_CHECKING:
@@ -43,8 +46,15 @@ class _KeepAtZero(_guards.Guard):
     def __init__(self, mask: TensorMask) -> None:
         self._mask = mask
 
+    @property
+    def mask(self) -> TensorMask:
+        return self._mask
+
     def mask_gradient(self, gradient: Tensor) -> Tensor:
         return self._mask.masked(gradient)
+
+    def mask_weights(self, values: Tensor) -> None:
+        self._mask.apply(values)
 
     def begin_step(self, parameter: Tensor) -> _guards.Finish:
         return partial(self._mask.apply, parameter)
@@ -87,7 +97,8 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         self.model = model
         self._module = unwrap(model)
         self._all = find_weights(self._module, NameFilter(settings).order)
-        self._dense = {each.name for each in self._all if not _is_trainable(each.tensor)}
+        settings, self._dense = choose_by_path(model, settings)
+        self._dense |= {each.name for each in self._all if not _is_trainable(each.tensor)}
         self._schedule = final, rounds
         self._settings = {k: v for k, v in settings.items() if k not in _NOT_COPIED}
         self._folder = None if folder is None else _folder.RunFolder(folder)
@@ -115,6 +126,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             tell(f"starting from a mask: {self.mask}")
 
     def _open_engine(self, settings: WeightSettings) -> None:
+        self._engine_settings = settings
         tensors = []
         for each in self._all:
             like = torch.empty(each.tensor.shape, dtype=each.dtype, device="meta")
@@ -124,19 +136,20 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         self._open(tensors, ties, *self._schedule, settings)
         chosen = self.mask
         self._chosen = [each for each in self._all if each.name in chosen]
-        self._guards: dict[Weight, _guards.Guard] = {}
+        self._guards: dict[Weight, _KeepAtZero] = {}
+        self._held: WeightMask | None = None  # the mask that the guards have
         self._finished: list[int] = []  # the rounds that have been trained
         self._saved_generators: list[dict[str, Any]] = []  # by rank
 
     def _start(self, weights: Mapping[str, Any] | StrPath | None, mask: MaskSource | None) -> None:
         """The model is only touched once both have been found to fit."""
         if mask is not None:
-            self._narrow(self._ranks.first(partial(as_mask, mask)))
+            self._narrow(renamed_mask(self._ranks.first(partial(as_mask, mask)), self.weights))
         if weights is not None:
             if not isinstance(weights, Mapping):
                 weights = self._ranks.first(partial(_folder.read, weights))
-            require_fit(self._module, weights, "the starting weights")
-            self._require_numbers(weights, "cannot start from these weights")
+            weights = fit_state(self._module, weights, "the starting weights")
+            self._require_numbers(renamed(weights, self.weights), "cannot start from these weights")
             self._module.load_state_dict(weights)
         self.snapshot()
         self.apply()
@@ -149,12 +162,13 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
                 raise ArgumentError(f"{failure}: a weight of {name!r} is NaN")
 
     def _resume(self, run: Mapping[str, Any], path: Path) -> None:
-        require_fit(self._module, run["model"], f"the weights saved in {path}")
+        weights = fit_state(self._module, run["model"], f"the weights saved in {path}")
         try:
             self.load_state_dict(run["pruner"])
         except CheckpointError as error:
             raise CheckpointError(f"cannot resume {path}: {error}") from None
-        self._module.load_state_dict(run["model"])
+        self._module.load_state_dict(weights)
+        self.apply()
         self._saved_generators = run["generators"]
 
     def close(self) -> None:
@@ -173,6 +187,9 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
     def weights(self) -> dict[str, Tensor]:
         """The chosen parameters, by the names that masks and `attach` use."""
         return {each.name: each.tensor for each in self._chosen}
+
+    def attach(self, name: str, scores: Mapping[str, ArrayLike]) -> None:
+        super().attach(name, renamed(scores, self.weights))
 
     def prune(self) -> Round | None:
         """Collective. Zeroes the next round's weights; None once all rounds are done."""
@@ -201,33 +218,53 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             super().rewind()
         for each in self._all:
             each.take(staged[each.name])
-        self._module.zero_grad()
+        on_gpu = any(each.tensor.is_cuda for each in self._all)
+        self._module.zero_grad(set_to_none=not on_gpu)  # a CUDA graph may point to the gradients
         self.apply()
 
     def apply(self) -> None:
-        """Zeroes the pruned weights and keeps them so. Call it after loading other weights."""
+        """Zeroes the pruned weights now, such as after loading others. Each step does so too."""
         self._hold(just_pruned=False)
 
     def _hold(self, *, just_pruned: bool) -> None:
-        whole = self.mask
+        if (whole := self.mask) != self._held:
+            self._change_guards(whole)
         torch.clear_autocast_cache()
-        for weight in self._chosen:
-            if whole.remaining(weight.name) == whole.weights(weight.name):
-                _guards.release(weight)
+        for weight, guard in self._guards.items():
+            _guards.set_guard(weight, guard)
+            if whole.share(weight.name) == 1:
                 continue
-            mask = TensorMask(whole, weight.name)
-            self._guards[weight] = _KeepAtZero(mask)
-            _guards.set_guard(weight, self._guards[weight])
             for parameter in (slot.tensor for slot in weight.distinct_slots()):
                 if just_pruned and weight.stages_itself():  # so the engine has zeroed it
                     torch.autograd.graph.increment_version(parameter)
                 else:
-                    mask.apply(parameter)
-                if parameter.grad is not None:
-                    parameter.grad = mask.masked(parameter.grad)
+                    guard.mask_weights(parameter)
+                if (gradient := parameter.grad) is None:
+                    continue
+                if gradient.is_sparse or gradient.requires_grad:
+                    parameter.grad = guard.mask_gradient(gradient)
+                else:
+                    guard.mask.apply(gradient)
+
+    def _change_guards(self, whole: WeightMask) -> None:
+        for weight in self._chosen:
+            if weight in self._guards:
+                self._guards[weight].mask.change(whole)
+            else:
+                self._guards[weight] = _KeepAtZero(TensorMask(whole, weight.name))
+        self._held = whole
+        if whole.share() < 1:
+            _guards.follow_wrappers()
 
     def record(self, metric: float | Tensor, round: int | None = None) -> Round:
         """Notes and logs how well the model did once trained, in this round or an earlier one."""
+        for weight, guard in self._guards.items() if round is None else ():
+            if guard.mask.covers_values(weight.tensor):
+                raise OrderError(
+                    f"pruned weights of {weight.name!r} are not zero, so this is not the metric of "
+                    f"round {self.round}: after copying weights into the model, such as an "
+                    f"average, call apply() before you evaluate it"
+                )
         result = super().record(as_metric(metric), round)
         if result.cutoff is None:  # no prune has written this round's share
             self._write_scalars(result.round, remaining=result.share)
@@ -286,6 +323,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         """Collective. Trains and evaluates the model in all `rounds`. Rank 0's metric counts."""
         for _ in self.rounds(rewind=rewind):
             train(self.model)
+            self.apply()  # it may have ended by copying in other weights, such as an average
             self.record(self._evaluate(evaluate))
         return self.results()
 
@@ -300,7 +338,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             for round in self._finished:
                 path = self._folder.weights_of(round)
                 weights = self._ranks.first(partial(_folder.read, path))
-                require_fit(self._module, weights, f"the weights in {path}")
+                weights = fit_state(self._module, weights, f"the weights in {path}")
                 self._module.load_state_dict(weights)
                 metrics[round] = self._evaluate(evaluate)
         finally:
@@ -319,6 +357,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
 
     def _finish_round(self) -> None:
         """Saving a round that has diverged would leave a folder that could never go on."""
+        self.apply()
         self._require_sound(f"round {self.round} has diverged, and does not count")
         finished = [*self._finished, self.round]
         if self._folder:
@@ -347,8 +386,34 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        super().load_state_dict(state)
+        try:
+            super().load_state_dict(state)
+        except CheckpointError:
+            if not self._load_by_path(state):
+                raise
         self._finished = list(state.get("finished", ()))
+
+    def _load_by_path(self, state: Mapping[str, Any]) -> bool:
+        """Goes on with a stored run whose names have the wrappers of inner blocks in them."""
+        paths = find_weights(self._module, NameFilter(self._engine_settings).order, plain=False)
+        pairs = list(zip(self._all, paths, strict=False))
+        found = state.get("checkpoint") if isinstance(state, Mapping) else None
+        data = _convert.array(found).tobytes()
+        if not any(ours.name != by.name and by.name.encode() in data for ours, by in pairs):
+            return False
+        before = dict(vars(self))
+        self._all = [Weight(by.slots, ours.dtype) for ours, by in pairs]
+        self._dense = {by.name for ours, by in pairs if ours not in self._chosen}
+        self._settings = {**self._settings, "include": None, "exclude": None}
+        try:
+            opening = {**self._engine_settings, **self._settings, "resuming": True}
+            self._open_engine(cast(WeightSettings, opening))
+            super().load_state_dict(state)
+        except BaseException:
+            vars(self).update(before)
+            raise
+        before["_engine"].close()
+        return True
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has a model of its own, and no folder, log, writer or other ranks."""

@@ -19,7 +19,8 @@ from ...sparsity import WeightMask
 from ...sparsity.mask import MaskSource, as_mask
 from . import _guards
 from ._masking import TensorMask
-from ._model import find_weights, unwrap
+from ._model import find_weights
+from ._names import renamed_mask, unwrap
 from ._ranks import tell
 
 if TYPE_CHECKING:
@@ -43,8 +44,10 @@ class SparseSharing:
     def __init__(
         self, model: nn.Module, masks: Mapping[str, MaskSource], *, quiet: bool = False
     ) -> None:
-        self.masks: Mapping[str, WeightMask] = _load(masks)
         named = {slot.name: each for each in find_weights(unwrap(model)) for slot in each.slots}
+        self.masks: Mapping[str, WeightMask] = {
+            task: renamed_mask(mask, named) for task, mask in _load(masks).items()
+        }
         first = next(iter(self.masks.values()))
         for task, mask in self.masks.items():
             try:
@@ -63,6 +66,8 @@ class SparseSharing:
         self._closed = False
         for weight, guard in self._shared.items():
             _guards.set_guard(weight, guard)
+        _guards.follow_wrappers()
+        _guards.save_whole_weights()
         if not quiet:
             for task, mask in self.masks.items():
                 tell(f"task {task!r}: {mask}")
@@ -92,6 +97,11 @@ class SparseSharing:
             if task is not None:  # a pruner may have had the model since
                 _guards.set_guard(weight, guard)
             guard.switch(weight.tensor, task)
+            for slot in weight.slots:
+                if task is None:
+                    _guards.hiding.pop(id(slot.tensor), None)
+                else:
+                    _guards.hiding[id(slot.tensor)] = guard
 
     def close(self) -> None:
         """Lets go of the model, which can then be trained whole again."""
@@ -119,6 +129,7 @@ class _Shared(_guards.Guard):
         self._masks: dict[frozenset[str], TensorMask] = {}
         self._hidden: tuple[str, Tensor] | None = None  # the current task, and the whole tensor
         self._trained: set[str] = set()  # the tasks that gave gradients since the last step
+        self._stepped: set[str] = set()  # those of the step in hand, which may be within another
 
     def switch(self, parameter: Tensor, task: str | None) -> None:
         if self._hidden:
@@ -137,21 +148,34 @@ class _Shared(_guards.Guard):
         self._trained.add(self._hidden[0])
         return self._mask_of(self._hidden[0]).masked(gradient)
 
+    def mask_weights(self, values: Tensor) -> None:
+        """No weight is pruned for good: it may be another task's."""
+
+    def whole(self, parameter: Tensor) -> Tensor:
+        if not self._hidden:
+            return parameter
+        values = parameter.detach().clone()
+        self._mask_of(self._hidden[0]).restore(values, self._hidden[1])
+        return values
+
     def begin_step(self, parameter: Tensor) -> _guards.Finish:
+        self._stepped = set()
         if self._hidden:  # the other weights are safe, and need only stay out of sight
-            return partial(self._end_step_inside, parameter, self._hidden[0])
+            return partial(self._end_step_inside, parameter)
         return partial(self._end_step_outside, parameter, parameter.detach().clone())
 
-    def _end_step_inside(self, parameter: Tensor, task: str) -> None:
-        self._mask_of(task).apply(parameter)
+    def _end_step_inside(self, parameter: Tensor) -> None:
+        if self._hidden:
+            self._mask_of(self._hidden[0]).apply(parameter)
         self._trained.clear()
 
     def _end_step_outside(self, parameter: Tensor, before: Tensor) -> None:
-        if self._trained:
-            self._mask_of(*self._trained).restore(parameter, before)
+        self._stepped |= self._trained
+        self._trained.clear()
+        if self._stepped:
+            self._mask_of(*self._stepped).restore(parameter, before)
         else:
             parameter.detach().copy_(before)
-        self._trained.clear()
 
     def _mask_of(self, *names: str) -> TensorMask:
         tasks = frozenset(names)
