@@ -1,10 +1,10 @@
 /* What a script can do with a column. docs/lua.md describes each method. */
 #include "column/formula.h"
 #include "column/kmeans.h"
-#include "column/leading.h"
 #include "column/select.h"
 #include "column/sort.h"
 #include "column/summary.h"
+#include "column/top_k.h"
 #include "lua/runtime.h"
 #include "lua/values.h"
 

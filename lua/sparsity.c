@@ -1,8 +1,9 @@
 /* The `ctx` of policy.prune, and its answer. docs/sparsity.md describes them. */
+
 #include "lua/sparsity.h"
 
 #include "column/formula.h"
-#include "column/leading.h"
+#include "column/top_k.h"
 #include "lua/decide.h"
 #include "lua/embedded.h"
 #include "lua/runtime.h"

@@ -11,7 +11,7 @@ endif()
 
 set(engine "${PROJECT_SOURCE_DIR}/engine")
 add_library(billhook_mpi SHARED transport.c
-    "${engine}/sync/relay.c" "${engine}/base/deadline.c" "${engine}/base/error.c")
+    "${engine}/sync/staging.c" "${engine}/base/error.c")
 add_library(billhook::mpi ALIAS billhook_mpi)
 target_include_directories(billhook_mpi PRIVATE "${engine}" PUBLIC
     "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include;${public_headers}>"

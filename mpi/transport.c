@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "sync/relay.h"
+#include "sync/staging.h"
 
 enum {
     /* One test moves a large message on by only a fragment. */
@@ -12,11 +12,11 @@ enum {
 };
 
 typedef struct channel {
-    bh_relay relay;
+    bh_staging staging;
     MPI_Comm communicator;
     MPI_Request request;
     bool finalizes;
-    _Alignas(max_align_t) char buffer[BH_RELAY_BYTES];
+    _Alignas(max_align_t) char buffer[BH_STAGING_BYTES];
 } channel;
 
 static bh_status check(int code, bh_error *error) {
@@ -30,38 +30,39 @@ static bh_status check(int code, bh_error *error) {
 
 /* Waits for the request of a call that returned `code`. */
 static bh_status complete(channel *self, int code, bh_deadline deadline, bh_error *error) {
-    self->relay.broken = true;
+    self->staging.broken = true;
     BH_TRY(check(code, error));
     const double began = bh_clock();
     do {
         int done = 0;
         for (int i = 0; i < TESTS_PER_PAUSE && !done; i++)
             BH_TRY(check(MPI_Test(&self->request, &done, MPI_STATUS_IGNORE), error));
-        self->relay.broken = !done;
-    } while (self->relay.broken && bh_deadline_pause(deadline, began));
-    return self->relay.broken ? bh_deadline_missed(deadline, "MPI", error) : BH_OK;
+        self->staging.broken = !done;
+    } while (self->staging.broken && bh_deadline_pause(deadline, began));
+    return self->staging.broken ? bh_deadline_missed(deadline, "MPI", error) : BH_OK;
 }
 
-static int start(channel *self, bh_piece piece) {
-    const int bytes = (int)piece.bytes;
-    if (piece.kind == BH_PIECE_REDUCE_MAX)
+static int start(channel *self, bh_chunk chunk) {
+    const int bytes = (int)chunk.bytes;
+    if (chunk.kind == BH_CHUNK_REDUCE_MAX)
         return MPI_Iallreduce(MPI_IN_PLACE, self->buffer, bytes / (int)sizeof(float), MPI_FLOAT,
                               MPI_MAX, self->communicator, &self->request);
-    if (piece.kind == BH_PIECE_GATHER)
+    if (chunk.kind == BH_CHUNK_GATHER)
         return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, self->buffer, bytes, MPI_BYTE,
                               self->communicator, &self->request);
-    return MPI_Ibcast(self->buffer, bytes, MPI_BYTE, piece.root, self->communicator,
+    return MPI_Ibcast(self->buffer, bytes, MPI_BYTE, chunk.root, self->communicator,
                       &self->request);
 }
 
-static bh_status exchange(bh_relay *relay, bh_piece piece, bh_deadline deadline, bh_error *error) {
-    channel *self = (channel *)relay;
+static bh_status exchange(bh_staging *staging, bh_chunk chunk, bh_deadline deadline,
+                          bh_error *error) {
+    channel *self = (channel *)staging;
     int finalized = 0;
     MPI_Finalized(&finalized);
     if (finalized)
         return BH_FAIL(error, BH_ERROR_TRANSPORT, "MPI has been finalised");
     /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): it knows MPI_Wait, but not MPI_Test */
-    return complete(self, start(self, piece), deadline, error);
+    return complete(self, start(self, chunk), deadline, error);
 }
 
 /* ---- Opening and closing --------------------------------------------------------------------- */
@@ -93,7 +94,7 @@ static bh_status join(channel *self, MPI_Comm communicator, double seconds, bh_e
     int ranks = 0;
     BH_TRY(check(MPI_Comm_rank(communicator, &rank), error));
     BH_TRY(check(MPI_Comm_size(communicator, &ranks), error));
-    BH_TRY(bh_relay_init(&self->relay, rank, ranks, exchange, error));
+    BH_TRY(bh_staging_init(&self->staging, rank, ranks, exchange, error));
     const bh_deadline deadline = bh_deadline_after(seconds);
     const int code = MPI_Comm_idup(communicator, &self->communicator, &self->request);
     BH_TRY(complete(self, code, deadline, error));
@@ -102,7 +103,7 @@ static bh_status join(channel *self, MPI_Comm communicator, double seconds, bh_e
 
 /* While a request may be pending, MPI may use all of the channel. */
 static void release(channel *self) {
-    if (self->relay.broken)
+    if (self->staging.broken)
         return;
     int finalized = 0;
     MPI_Finalized(&finalized);
@@ -121,10 +122,10 @@ bh_status bh_mpi_open(MPI_Comm communicator, double seconds, bh_transport **tran
     if (!self)
         return BH_FAIL_MEMORY(error, "opening the MPI transport");
     self->communicator = MPI_COMM_NULL;
-    self->relay.buffer = self->buffer;
+    self->staging.buffer = self->buffer;
     const bh_status status = join(self, communicator, seconds, error);
     if (status == BH_OK)
-        *transport = &self->relay.transport;
+        *transport = &self->staging.transport;
     else
         release(self);
     return status;

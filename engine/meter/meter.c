@@ -1,4 +1,4 @@
-#include "meter/meter.h"
+#include "meter/meters.h"
 
 #include <inttypes.h>
 #include <math.h>

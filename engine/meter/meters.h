@@ -1,9 +1,30 @@
-/* A set of named meters, for the files that implement billhook/meter.h. */
+/* A meter and a set of named ones, for the files that implement billhook/meter.h. */
 #ifndef BH_METER_METERS_H
 #define BH_METER_METERS_H
 
-#include "meter/meter.h"
+#include "base/heap.h"
+#include "billhook/meter.h"
 #include "sync/team.h"
+
+typedef struct bh_sums {
+    double count;
+    double total;
+} bh_sums;
+
+struct bh_meter {
+    bh_heap heap;
+    size_t window;
+    double *values; /* a ring of `room` values, then as much space to sort them in */
+    size_t room;
+    size_t held;
+    size_t oldest;
+
+    /* A sync works `all` out anew from the ranks' `own`, which is why it can be repeated. */
+    bh_sums own;
+    bh_sums all;
+};
+
+bh_reading bh_meter_reading(bh_meter *meter);
 
 /* What a rank sends in a sync's first gather. Every rank has made room for it in advance. */
 typedef struct bh_meter_report {

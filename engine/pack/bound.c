@@ -1,6 +1,6 @@
 /* Tokens and tiles each give bounds of their own. Beside the plain total, they come from rounding
  * sizes in ways that keep every valid pack valid, which are known as dual feasible functions. */
-#include "pack/bound.h"
+#include "pack/methods.h"
 
 enum {
     /* Divisible by most numbers of shares, so that little is lost by counting sizes in bins. */
@@ -65,13 +65,13 @@ static uint64_t bound_of(const histogram *sizes) {
     return larger(divide_up(sizes->total, sizes->limit), larger(by_gaps(sizes), by_shares(sizes)));
 }
 
-int64_t bh_lower_bound(const bh_piece *pieces, bh_lot lot) {
-    if (lot.count < 2)
-        return (int64_t)lot.count;
+int64_t bh_lower_bound(const bh_piece *pieces, bh_piece_run run) {
+    if (run.count < 2)
+        return (int64_t)run.count;
     histogram tokens, tiles;
-    start(&tokens, lot.limit.tokens);
-    start(&tiles, lot.limit.tiles);
-    for (size_t i = lot.first; i < lot.first + lot.count; i++) {
+    start(&tokens, run.limit.tokens);
+    start(&tiles, run.limit.tiles);
+    for (size_t i = run.first; i < run.first + run.count; i++) {
         add(&tokens, pieces[i].tokens);
         add(&tiles, pieces[i].tiles);
     }

@@ -1,44 +1,42 @@
+
 #include "pack/layout.h"
 
 #include <fenv.h>
 
 #include "base/hash.h"
-#include "pack/bound.h"
 #include "pack/methods.h"
-#include "pack/padded.h"
-#include "pack/ratios.h"
 #include "pack/steps.h"
 
 /* Gives each piece that exceeds the limit a pack of its own, and returns the others. */
-static bh_lot set_oversize_aside(bh_packs *packs, bh_lot lot) {
+static bh_piece_run set_oversize_aside(bh_packs *packs, bh_piece_run run) {
     bh_piece *pieces = packs->pieces;
-    for (size_t i = lot.first, end = lot.first + lot.count; i < end; i++) {
+    for (size_t i = run.first, end = run.first + run.count; i < end; i++) {
         const bh_piece piece = pieces[i];
-        if (bh_load_fits(bh_load_of(&piece), lot.limit))
+        if (bh_load_fits(bh_load_of(&piece), run.limit))
             continue;
-        pieces[i] = pieces[lot.first];
-        pieces[lot.first] = piece;
-        bh_pack_add(bh_packs_begin(packs, lot.group), pieces, lot.first++);
-        lot.count--;
+        pieces[i] = pieces[run.first];
+        pieces[run.first] = piece;
+        bh_pack_add(bh_packs_begin(packs, run.group), pieces, run.first++);
+        run.count--;
     }
-    return lot;
+    return run;
 }
 
-static bool pack_group(bh_packs *packs, const bh_recipe *recipe, bh_lot whole,
+static bool pack_group(bh_packs *packs, const bh_recipe *recipe, bh_piece_run whole,
                        bh_packing *summary) {
-    bh_shuffle(&packs->dice, packs->pieces + whole.first, whole.count, sizeof(bh_piece));
+    bh_shuffle(&packs->draws, packs->pieces + whole.first, whole.count, sizeof(bh_piece));
     if (recipe->method == BH_PACK_PADDED) {
         summary->lower_bound =
             (int64_t)((whole.count + recipe->batch_size - 1) / recipe->batch_size);
         return bh_pack_padded(packs, whole.count, recipe);
     }
-    const bh_lot lot = set_oversize_aside(packs, whole);
-    const int64_t oversize = (int64_t)(whole.count - lot.count);
+    const bh_piece_run run = set_oversize_aside(packs, whole);
+    const int64_t oversize = (int64_t)(whole.count - run.count);
     summary->oversize += oversize;
-    summary->lower_bound += oversize + bh_lower_bound(packs->pieces, lot);
+    summary->lower_bound += oversize + bh_lower_bound(packs->pieces, run);
     if (recipe->method == BH_PACK_TIGHT)
-        return bh_pack_tight(packs, lot);
-    bh_pack_isf(packs, lot);
+        return bh_pack_tight(packs, run);
+    bh_pack_isf(packs, run);
     return true;
 }
 
@@ -85,9 +83,9 @@ static void count_up(bh_layout *layout, size_t width) {
 static bool lay_out(bh_layout *layout, bh_packs *packs, const bh_recipe *recipe,
                     const size_t *starts) {
     for (uint32_t group = 0; group < recipe->groups; group++) {
-        const bh_lot lot = {starts[group], starts[group + 1] - starts[group], group,
-                            recipe->limits[group]};
-        if (lot.count && !pack_group(packs, recipe, lot, &layout->summary))
+        const bh_piece_run run = {starts[group], starts[group + 1] - starts[group], group,
+                                  recipe->limits[group]};
+        if (run.count && !pack_group(packs, recipe, run, &layout->summary))
             return false;
     }
     size_t *slots = bh_arrange_steps(packs, recipe);
@@ -106,7 +104,7 @@ bool bh_layout_make(bh_layout *layout, bh_heap *heap, const bh_recipe *recipe, b
     *layout = (bh_layout){.summary.samples = (int64_t)samples};
     bh_packs packs = {
         .heap = heap,
-        .dice = {key, 0},
+        .draws = {key, 0},
         .pieces = pieces,
         .list = bh_alloc(heap, (samples + bh_recipe_width(recipe)) * sizeof(bh_pack)),
     };

@@ -69,28 +69,28 @@ typedef struct bh_pack {
 } bh_pack;
 
 /* A key that counts its own draws. */
-typedef struct bh_dice {
+typedef struct bh_draws {
     bh_key key;
-    uint64_t rolls;
-} bh_dice;
+    uint64_t count;
+} bh_draws;
 
-static inline size_t bh_roll(bh_dice *dice, size_t bound) {
-    return bh_random_below(dice->key, dice->rolls++, bound);
+static inline size_t bh_draw_below(bh_draws *draws, size_t bound) {
+    return bh_random_below(draws->key, draws->count++, bound);
 }
 
 /* For items of whole words. It looks at its draws ahead of time, to have their items fetched. */
-static inline void bh_shuffle(bh_dice *dice, void *items, size_t count, size_t size) {
+static inline void bh_shuffle(bh_draws *draws, void *items, size_t count, size_t size) {
     enum {
         AHEAD = 16
     };
     for (size_t left = count; left > 1; left--) {
         if (left > AHEAD)
-            __builtin_prefetch((char *)items + size * bh_random_below(dice->key,
-                                                                      dice->rolls + AHEAD,
+            __builtin_prefetch((char *)items + size * bh_random_below(draws->key,
+                                                                      draws->count + AHEAD,
                                                                       left - AHEAD),
                                1);
         char *last = (char *)items + size * (left - 1),
-             *drawn = (char *)items + size * bh_roll(dice, left);
+             *drawn = (char *)items + size * bh_draw_below(draws, left);
         for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
             uint64_t held;
             memcpy(&held, last + at, sizeof held);
@@ -102,7 +102,7 @@ static inline void bh_shuffle(bh_dice *dice, void *items, size_t count, size_t s
 
 typedef struct bh_packs {
     bh_heap *heap;
-    bh_dice dice;
+    bh_draws draws;
     bh_piece *pieces;
     bh_pack *list; /* has room for a pack per piece, and for a step's worth of empty ones */
     size_t count;
@@ -115,12 +115,12 @@ static inline void bh_packs_look_ahead(const bh_packs *packs, const size_t *slot
 }
 
 /* Pieces that are to be packed together: first to first + count - 1. */
-typedef struct bh_lot {
+typedef struct bh_piece_run {
     size_t first;
     size_t count;
     uint32_t group;
     bh_load limit;
-} bh_lot;
+} bh_piece_run;
 
 static inline bh_pack *bh_packs_begin(bh_packs *packs, uint32_t group) {
     bh_pack *pack = &packs->list[packs->count++];

@@ -1,4 +1,4 @@
-#include "pack/padded.h"
+#include "pack/methods.h"
 
 bool bh_pack_padded(bh_packs *packs, size_t count, const bh_recipe *recipe) {
     bh_ranked *ranked = NULL;

@@ -177,9 +177,9 @@ static bh_status search_each(bh_packer *packer, int64_t batch, int64_t context, 
             .shuffled = copies,
             .scratch = copies + packer->samples,
         };
-        bh_dice dice = {bh_packer_key(packer, 0), 0};
+        bh_draws draws = {bh_packer_key(packer, 0), 0};
         memcpy(copies, self.pieces, self.count * sizeof *copies);
-        bh_shuffle(&dice, copies, self.count, sizeof(bh_piece));
+        bh_shuffle(&draws, copies, self.count, sizeof(bh_piece));
         found[group] = (bh_load){context, BH_PACK_MAX_LENGTH}; /* for a group without samples */
         if (self.count)
             status = search_group(&self, group, &found[group]);

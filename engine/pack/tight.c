@@ -4,9 +4,8 @@
 #include <math.h>
 
 #include "base/smaller.h"
-#include "pack/bound.h"
 #include "pack/methods.h"
-#include "pack/stock.h"
+#include "pack/piece_pool.h"
 #include "pack/trade.h"
 
 enum {
@@ -22,7 +21,7 @@ static double positive(double value) {
     return value > 0 ? value : 0;
 }
 
-/* How bad it is to be left with this room, if the stock has this demand. */
+/* How bad it is to be left with this room, if the pool has this demand. */
 static double regret(bh_shares room, bh_shares demand) {
     const double tokens_to_fill = room.tokens - (1 - demand.tokens);
     const double tiles_to_fill = room.tiles - (1 - demand.tiles);
@@ -33,20 +32,20 @@ static double regret(bh_shares room, bh_shares demand) {
 
 typedef struct choice {
     bool found;
-    bh_spot best;
+    bh_pool_slot best;
     bh_load largest; /* the most tokens and the most tiles on offer */
 } choice;
 
-/* Each shelf offers its largest piece that fits. */
-static choice choose(const bh_stock *stock, bh_load room, bh_load limit, bh_shares demand) {
+/* Each index offers its largest piece that fits. */
+static choice choose(const bh_piece_pool *pool, bh_load room, bh_load limit, bh_shares demand) {
     choice chosen = {0};
     double least = INFINITY;
-    for (size_t shelf = 0; shelf < stock->shelf_count; shelf++) {
-        const ptrdiff_t place = bh_shelf_find(&stock->shelves[shelf], room);
+    for (size_t index = 0; index < pool->index_count; index++) {
+        const ptrdiff_t place = bh_size_index_find(&pool->indexes[index], room);
         if (place < 0)
             continue;
-        const bh_spot at = {(uint16_t)shelf, (uint16_t)place};
-        const bh_load load = bh_stock_load(stock, at);
+        const bh_pool_slot at = {(uint16_t)index, (uint16_t)place};
+        const bh_load load = bh_piece_pool_load(pool, at);
         const double cost = regret(bh_shares_of(bh_load_minus(room, load), limit), demand);
         chosen.found = true;
         chosen.best = cost < least ? at : chosen.best;
@@ -56,46 +55,46 @@ static choice choose(const bh_stock *stock, bh_load room, bh_load limit, bh_shar
     return chosen;
 }
 
-static void fill(bh_stock *stock, bh_pack *pack, bh_load limit) {
-    const bh_shares demand = bh_demand_of(stock->load, limit);
+static void fill(bh_piece_pool *pool, bh_pack *pack, bh_load limit) {
+    const bh_shares demand = bh_demand_of(pool->load, limit);
     if (pack->count == 0)
-        bh_stock_take(stock, bh_stock_any(stock), pack);
+        bh_piece_pool_take(pool, bh_piece_pool_any(pool), pack);
     for (;;) {
-        const choice chosen = choose(stock, bh_load_minus(limit, pack->load), limit, demand);
+        const choice chosen = choose(pool, bh_load_minus(limit, pack->load), limit, demand);
         if (!chosen.found)
             return;
-        bh_stock_take(stock, chosen.best, pack);
+        bh_piece_pool_take(pool, chosen.best, pack);
         const bh_load plenty = {limit.tokens - RESERVE * chosen.largest.tokens,
                                 limit.tiles - RESERVE * chosen.largest.tiles};
-        while (stock->left && bh_load_fits(pack->load, plenty)) {
-            const bh_spot at = bh_stock_any(stock);
-            if (!bh_load_fits(bh_load_plus(pack->load, bh_stock_load(stock, at)), plenty))
+        while (pool->left && bh_load_fits(pack->load, plenty)) {
+            const bh_pool_slot at = bh_piece_pool_any(pool);
+            if (!bh_load_fits(bh_load_plus(pack->load, bh_piece_pool_load(pool, at)), plenty))
                 break;
-            bh_stock_take(stock, at, pack);
+            bh_piece_pool_take(pool, at, pack);
         }
     }
 }
 
-bool bh_pack_tight(bh_packs *packs, bh_lot lot) {
-    if (lot.count == 0)
+bool bh_pack_tight(bh_packs *packs, bh_piece_run run) {
+    if (run.count == 0)
         return true;
-    const size_t stocks = (lot.count + BH_STOCK_ROOM - 1) / BH_STOCK_ROOM;
-    const size_t room = (lot.count + stocks - 1) / stocks;
-    bh_stock stock;
-    const bool ready = bh_stock_open(&stock, packs, room);
-    for (size_t done = 0; ready && done < lot.count; done += room) {
-        const bh_lot part = {lot.first + done, bh_smaller(room, lot.count - done), lot.group,
-                             lot.limit};
-        bh_stock_up(&stock, part);
-        /* The last stock's last pack is topped up, or every stock would leave one half empty. */
+    const size_t pools = (run.count + BH_POOL_ROOM - 1) / BH_POOL_ROOM;
+    const size_t room = (run.count + pools - 1) / pools;
+    bh_piece_pool pool;
+    const bool ready = bh_piece_pool_open(&pool, packs, room);
+    for (size_t done = 0; ready && done < run.count; done += room) {
+        const bh_piece_run part = {run.first + done, bh_smaller(room, run.count - done), run.group,
+                                   run.limit};
+        bh_piece_pool_fill(&pool, part);
+        /* The last pool's last pack is topped up, or every pool would leave one half empty. */
         const size_t first = packs->count - (done > 0);
         if (done > 0)
-            fill(&stock, &packs->list[first], lot.limit);
-        while (stock.left)
-            fill(&stock, bh_packs_begin(packs, lot.group), lot.limit);
-        bh_tighten(packs, first, lot.limit, (size_t)bh_lower_bound(packs->pieces, part),
-                   stock.scratch);
+            fill(&pool, &packs->list[first], run.limit);
+        while (pool.left)
+            fill(&pool, bh_packs_begin(packs, run.group), run.limit);
+        bh_tighten(packs, first, run.limit, (size_t)bh_lower_bound(packs->pieces, part),
+                   pool.scratch);
     }
-    bh_stock_close(&stock);
+    bh_piece_pool_close(&pool);
     return ready;
 }

@@ -1,3 +1,4 @@
+
 #include "pack/trade.h"
 
 #include "base/smaller.h"
@@ -22,7 +23,8 @@ typedef struct hand {
 /* Brings a hidden piece to the front, so that a pack does not always show the same. */
 static void dig(bh_packs *packs, bh_pack *pack) {
     bh_piece *above = &packs->pieces[pack->head];
-    const size_t depth = SHOWN + bh_roll(&packs->dice, bh_smaller(pack->count - SHOWN, DEEPEST));
+    const size_t depth =
+        SHOWN + bh_draw_below(&packs->draws, bh_smaller(pack->count - SHOWN, DEEPEST));
     for (size_t i = 1; i < depth; i++)
         above = &packs->pieces[above->next];
     const uint32_t found = above->next;
@@ -169,7 +171,7 @@ void bh_tighten(bh_packs *packs, size_t first, bh_load limit, size_t enough, bh_
         /* The weak trade among themselves and with the emptier half in turn. */
         const size_t weak = count / WEAK_ONE_IN + 2;
         for (size_t i = 0; i < weak * TRIES; i++) {
-            const size_t other = bh_roll(&packs->dice, i / weak % 2 ? weak : count / 2 + 1);
+            const size_t other = bh_draw_below(&packs->draws, i / weak % 2 ? weak : count / 2 + 1);
             concentrate(packs, &list[scratch[i % weak].index], &list[scratch[other].index], limit,
                         weight);
         }
@@ -217,7 +219,7 @@ void bh_level(bh_packs *packs, const size_t *slots, size_t count, const bh_load 
         rank_by_fill(scratch, count, packs->list, weight);
         /* The heaviest with the lightest, and in every other round at random. */
         if (round % 2)
-            bh_shuffle(&packs->dice, scratch, count, sizeof(bh_ranked));
+            bh_shuffle(&packs->draws, scratch, count, sizeof(bh_ranked));
         for (size_t i = 0; i < count / 2; i++) {
             bh_pack *heavy = &packs->list[scratch[count - 1 - i].index];
             even_out(packs, heavy, &packs->list[scratch[i].index], limits[heavy->group], weight);

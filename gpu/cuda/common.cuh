@@ -58,7 +58,7 @@ DEVICE bh_pair half_of_pair(float report) {
 
 DEVICE void log_fault(const bh_entries *entries, bh_fault_kind kind, int64_t entry, int64_t value,
                       int64_t length) {
-    bh_fault_log *log = entries->ledger.faults;
+    bh_fault_log *log = entries->arrays.faults;
     const bh_fault fault = {kind, entry, value, length};
     if (atomicAdd(&log->count, 1ULL) == 0)
         log->first = fault;
@@ -66,11 +66,11 @@ DEVICE void log_fault(const bh_entries *entries, bh_fault_kind kind, int64_t ent
 
 /* An entry's weight; or 0, with the fault logged, if its id must not be used. */
 DEVICE float admit(const bh_entries *entries, int64_t entry, int64_t id) {
-    if ((uint64_t)id >= entries->ledger.samples) {
+    if ((uint64_t)id >= entries->arrays.samples) {
         log_fault(entries, BH_FAULT_RANGE, entry, id, 0);
         return 0;
     }
-    const float weight = entries->score_only ? 1 : entries->ledger.weights[id];
+    const float weight = entries->score_only ? 1 : entries->arrays.weights[id];
     if (weight == 0)
         log_fault(entries, BH_FAULT_UNPLANNED, entry, id, 0);
     return weight;
@@ -78,12 +78,12 @@ DEVICE float admit(const bh_entries *entries, int64_t entry, int64_t id) {
 
 DEVICE void record(const bh_entries *entries, int64_t entry, int64_t id, double loss) {
     const float report = as_report(loss);
-    keep_larger(entries->ledger.losses + id, report);
+    keep_larger(entries->arrays.losses + id, report);
     for (int signal = 0; signal < entries->signal_count; signal++) {
         if (!entries->signals[signal])
             continue;
         const double value = value_at(entries->signal_dtype, entries->signals[signal], entry);
-        atomicMax(entries->ledger.signals + (uint64_t)signal * entries->ledger.stride + id,
+        atomicMax(entries->arrays.signals + (uint64_t)signal * entries->arrays.stride + id,
                   half_of_pair(report) << 32 | half_of_pair(as_report(value)));
     }
 }

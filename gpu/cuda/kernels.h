@@ -34,17 +34,17 @@ typedef struct bh_fault_log {
 typedef unsigned long long bh_pair;
 
 /* A pruner's memory on the device. It never moves, which is what keeps a graph valid. */
-typedef struct bh_ledger {
+typedef struct bh_gpu_arrays {
     float *losses;    /* laid out like the host's */
     bh_pair *signals; /* one signal after the other */
     float *weights;   /* one a sample; 0 outside the plan */
     bh_fault_log *faults;
     uint64_t samples;
     uint64_t stride; /* from one signal to the next */
-} bh_ledger;
+} bh_gpu_arrays;
 
 typedef struct bh_entries {
-    bh_ledger ledger;
+    bh_gpu_arrays arrays;
     int64_t count;
     const int64_t *ids;
     const void *losses;
@@ -80,10 +80,10 @@ BH_KERNEL(bh_observe_tokens, bh_tokens_job, BH_THREADS);
 
 /* Forgets all reports and faults. */
 typedef struct bh_reset_job {
-    bh_ledger ledger;
+    bh_gpu_arrays arrays;
     uint64_t pairs;
 } bh_reset_job;
-BH_KERNEL(bh_reset_ledger, bh_reset_job, BH_THREADS);
+BH_KERNEL(bh_reset_arrays, bh_reset_job, BH_THREADS);
 
 /* Of `count` weights, the first `head` lie before the first of `vectors` whole, aligned vectors. */
 typedef struct bh_mask_job {

@@ -1,3 +1,4 @@
+
 #include "gpu/cuda/launch.h"
 
 #include "base/dtype.h"
@@ -10,7 +11,7 @@ enum {
 };
 
 cudaError_t bh_load_kernels(void) {
-    const void *const kernels[] = {bh_observe_samples, bh_observe_tokens, bh_reset_ledger};
+    const void *const kernels[] = {bh_observe_samples, bh_observe_tokens, bh_reset_arrays};
     struct cudaFuncAttributes attributes;
     cudaError_t result = cudaSuccess;
     for (size_t i = 0; result == cudaSuccess && i < sizeof kernels / sizeof *kernels; i++)
@@ -36,10 +37,10 @@ static unsigned power_of_two(int64_t wanted, unsigned least, unsigned most) {
     return power;
 }
 
-static bh_entries entries_of(const bh_ledger *ledger, size_t signals, const bh_step *step) {
+static bh_entries entries_of(const bh_gpu_arrays *arrays, size_t signals, const bh_step *step) {
     const bh_batch *batch = step->batch;
     bh_entries entries = {
-        .ledger = *ledger,
+        .arrays = *arrays,
         .count = batch->count,
         .ids = batch->ids,
         .losses = batch->losses,
@@ -94,14 +95,14 @@ static cudaError_t launch_tokens(bh_entries entries, const bh_step *step) {
     return launch(bh_observe_tokens, &job, blocks, BH_THREADS, step->stream);
 }
 
-cudaError_t bh_launch_step(const bh_ledger *ledger, size_t signals, const bh_step *step) {
-    const bh_entries entries = entries_of(ledger, signals, step);
+cudaError_t bh_launch_step(const bh_gpu_arrays *arrays, size_t signals, const bh_step *step) {
+    const bh_entries entries = entries_of(arrays, signals, step);
     return step->tokens ? launch_tokens(entries, step) : launch_samples(entries, step);
 }
 
-cudaError_t bh_launch_reset(const bh_ledger *ledger, size_t signals) {
-    bh_reset_job job = {*ledger, signals * ledger->stride};
-    return launch(bh_reset_ledger, &job, blocks_for((int64_t)ledger->stride, BH_BLOCK), BH_THREADS,
+cudaError_t bh_launch_reset(const bh_gpu_arrays *arrays, size_t signals) {
+    bh_reset_job job = {*arrays, signals * arrays->stride};
+    return launch(bh_reset_arrays, &job, blocks_for((int64_t)arrays->stride, BH_BLOCK), BH_THREADS,
                   NULL);
 }
 

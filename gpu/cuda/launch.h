@@ -11,10 +11,10 @@
 cudaError_t bh_load_kernels(void);
 
 /* `signals` is how many the pruner has. */
-cudaError_t bh_launch_step(const bh_ledger *ledger, size_t signals, const bh_step *step);
+cudaError_t bh_launch_step(const bh_gpu_arrays *arrays, size_t signals, const bh_step *step);
 
 /* On the default stream. `length` is that of all the reports. */
-cudaError_t bh_launch_reset(const bh_ledger *ledger, size_t signals);
+cudaError_t bh_launch_reset(const bh_gpu_arrays *arrays, size_t signals);
 
 /* `size` is that of one of the values. */
 cudaError_t bh_launch_mask(void *values, size_t size, size_t count, const uint8_t *bits,

@@ -7,10 +7,10 @@
 
 #include "gpu/cuda/context.h"
 #include "gpu/nccl_library.h"
-#include "sync/relay.h"
+#include "sync/staging.h"
 
 typedef struct channel {
-    bh_relay relay; /* its buffer is pinned */
+    bh_staging staging; /* its buffer is pinned */
     bh_nccl_library nccl;
     bh_nccl_comm comm; /* NULL once aborted */
     bool owns_comm;
@@ -79,31 +79,31 @@ static bh_status copy(const channel *self, void *target, const void *source, siz
     return check_cuda(cudaStreamSynchronize(self->stream), error);
 }
 
-static int start(const channel *self, bh_piece piece, const void *source) {
+static int start(const channel *self, bh_chunk chunk, const void *source) {
     const bh_nccl_library *nccl = &self->nccl;
-    if (piece.kind == BH_PIECE_REDUCE_MAX)
-        return nccl->AllReduce(source, self->stage, piece.bytes / sizeof(float), BH_NCCL_FLOAT32,
+    if (chunk.kind == BH_CHUNK_REDUCE_MAX)
+        return nccl->AllReduce(source, self->stage, chunk.bytes / sizeof(float), BH_NCCL_FLOAT32,
                                BH_NCCL_MAX, self->comm, self->stream);
-    if (piece.kind == BH_PIECE_GATHER)
-        return nccl->AllGather(source, self->stage, piece.bytes, BH_NCCL_UINT8, self->comm,
+    if (chunk.kind == BH_CHUNK_GATHER)
+        return nccl->AllGather(source, self->stage, chunk.bytes, BH_NCCL_UINT8, self->comm,
                                self->stream);
-    return nccl->Broadcast(source, self->stage, piece.bytes, BH_NCCL_UINT8, piece.root, self->comm,
+    return nccl->Broadcast(source, self->stage, chunk.bytes, BH_NCCL_UINT8, chunk.root, self->comm,
                            self->stream);
 }
 
-static bh_status pass_buffer(const channel *self, bh_piece piece, bh_deadline deadline,
+static bh_status pass_buffer(const channel *self, bh_chunk chunk, bh_deadline deadline,
                              bh_error *error) {
-    const bh_transport *transport = &self->relay.transport;
-    const bool gathers = piece.kind == BH_PIECE_GATHER;
-    const size_t own = gathers ? (size_t)transport->rank * piece.bytes : 0;
-    const size_t all = gathers ? (size_t)transport->ranks * piece.bytes : piece.bytes;
-    char *buffer = self->relay.buffer;
-    BH_TRY(copy(self, self->stage + own, buffer + own, piece.bytes, cudaMemcpyHostToDevice, error));
-    BH_TRY(await_collective(self, start(self, piece, self->stage + own), deadline, error));
+    const bh_transport *transport = &self->staging.transport;
+    const bool gathers = chunk.kind == BH_CHUNK_GATHER;
+    const size_t own = gathers ? (size_t)transport->rank * chunk.bytes : 0;
+    const size_t all = gathers ? (size_t)transport->ranks * chunk.bytes : chunk.bytes;
+    char *buffer = self->staging.buffer;
+    BH_TRY(copy(self, self->stage + own, buffer + own, chunk.bytes, cudaMemcpyHostToDevice, error));
+    BH_TRY(await_collective(self, start(self, chunk, self->stage + own), deadline, error));
     return copy(self, buffer, self->stage, all, cudaMemcpyDeviceToHost, error);
 }
 
-/* In the pieces that the relay cuts a host's array into, so that the two pair. */
+/* In the chunks that the staging cuts a host's array into, so that the two pair. */
 static bh_status reduce_array(const channel *self, float *values, size_t count,
                               bh_deadline deadline, bh_error *error) {
     struct cudaPointerAttributes where;
@@ -111,31 +111,32 @@ static bh_status reduce_array(const channel *self, float *values, size_t count,
     if (where.type != cudaMemoryTypeDevice || where.device != self->device)
         return BH_FAIL(error, BH_ERROR_TRANSPORT,
                        "the losses are not on GPU %d, which the NCCL transport uses", self->device);
-    bh_piece piece = {.kind = BH_PIECE_REDUCE_MAX};
-    for (size_t done = 0; done < count; done += piece.bytes / sizeof *values) {
-        piece.bytes = bh_relay_floats(count - done) * sizeof *values;
-        BH_TRY(await_collective(self, start(self, piece, values + done), deadline, error));
+    bh_chunk chunk = {.kind = BH_CHUNK_REDUCE_MAX};
+    for (size_t done = 0; done < count; done += chunk.bytes / sizeof *values) {
+        chunk.bytes = bh_staging_floats(count - done) * sizeof *values;
+        BH_TRY(await_collective(self, start(self, chunk, values + done), deadline, error));
         BH_TRY(
-            copy(self, values + done, self->stage, piece.bytes, cudaMemcpyDeviceToDevice, error));
+            copy(self, values + done, self->stage, chunk.bytes, cudaMemcpyDeviceToDevice, error));
     }
     return BH_OK;
 }
 
 /* Aborting ends the waiting kernel, and spares ranks that notice it their deadline. */
 static bh_status settle(channel *self, bh_status status) {
-    self->relay.broken = status != BH_OK;
-    if (self->relay.broken && self->owns_comm && self->comm) {
+    self->staging.broken = status != BH_OK;
+    if (self->staging.broken && self->owns_comm && self->comm) {
         self->nccl.CommAbort(self->comm);
         self->comm = NULL;
     }
     return status;
 }
 
-static bh_status exchange(bh_relay *relay, bh_piece piece, bh_deadline deadline, bh_error *error) {
-    channel *self = (channel *)relay;
+static bh_status exchange(bh_staging *staging, bh_chunk chunk, bh_deadline deadline,
+                          bh_error *error) {
+    channel *self = (channel *)staging;
     CUcontext hosts = NULL;
     bh_status status = check_cuda(bh_cuda_enter(&self->context, &hosts), error);
-    status = settle(self, status == BH_OK ? pass_buffer(self, piece, deadline, error) : status);
+    status = settle(self, status == BH_OK ? pass_buffer(self, chunk, deadline, error) : status);
     bh_cuda_leave(&self->context, hosts);
     return status;
 }
@@ -143,7 +144,7 @@ static bh_status exchange(bh_relay *relay, bh_piece piece, bh_deadline deadline,
 static bh_status reduce_max_device(void *user, float *values, size_t count, double seconds,
                                    bh_error *error) {
     channel *self = user;
-    BH_TRY(bh_relay_check(&self->relay, error));
+    BH_TRY(bh_staging_check(&self->staging, error));
     const bh_deadline deadline = bh_deadline_after(seconds);
     CUcontext hosts = NULL;
     bh_status status = check_cuda(bh_cuda_enter(&self->context, &hosts), error);
@@ -160,13 +161,13 @@ static bh_status allocate(channel *self, bh_error *error) {
     const char *doing = "opening the NCCL transport";
     BH_TRY(bh_cuda_status(cudaStreamCreateWithFlags(&self->stream, cudaStreamNonBlocking), doing,
                           error));
-    BH_TRY(bh_cuda_status(cudaMalloc((void **)&self->stage, BH_RELAY_BYTES), doing, error));
-    return bh_cuda_status(cudaMallocHost((void **)&self->relay.buffer, BH_RELAY_BYTES), doing,
+    BH_TRY(bh_cuda_status(cudaMalloc((void **)&self->stage, BH_STAGING_BYTES), doing, error));
+    return bh_cuda_status(cudaMallocHost((void **)&self->staging.buffer, BH_STAGING_BYTES), doing,
                           error);
 }
 
 static bh_status join(channel *self, const bh_nccl_id *id, bh_error *error) {
-    const bh_transport *transport = &self->relay.transport;
+    const bh_transport *transport = &self->staging.transport;
     const bh_deadline deadline = bh_deadline_after(self->patience);
     bh_nccl_config config = {sizeof config, BH_NCCL_MAGIC, BH_NCCL_OLDEST, .blocking = 0, INT_MIN};
     const int result =
@@ -182,10 +183,10 @@ static void release(channel *self) {
             self->nccl.CommDestroy(self->comm);
     }
     /* A kernel that only the host can end may use these, and freeing would wait for it. */
-    if (self->relay.broken && !self->owns_comm)
+    if (self->staging.broken && !self->owns_comm)
         return;
     cudaFree(self->stage); /* first, since it waits for a copy that a failure left under way */
-    cudaFreeHost(self->relay.buffer);
+    cudaFreeHost(self->staging.buffer);
     if (self->stream)
         cudaStreamDestroy(self->stream);
 }
@@ -203,8 +204,8 @@ static bh_status find_device(channel *self, bh_error *error) {
 
 static bh_status set_up(channel *self, const bh_nccl_id *id, int32_t rank, int32_t ranks,
                         bh_error *error) {
-    BH_TRY(bh_relay_init(&self->relay, rank, ranks, exchange, error));
-    self->relay.transport.reduce_max_device = reduce_max_device;
+    BH_TRY(bh_staging_init(&self->staging, rank, ranks, exchange, error));
+    self->staging.transport.reduce_max_device = reduce_max_device;
     BH_TRY(find_device(self, error));
     CUcontext hosts;
     BH_TRY(bh_cuda_status(bh_cuda_enter(&self->context, &hosts), "entering the GPU", error));
@@ -225,7 +226,7 @@ static bh_status create(const channel *wanted, const bh_nccl_id *id, int32_t ran
     *self = *wanted;
     const bh_status status = set_up(self, id, rank, ranks, error);
     if (status == BH_OK)
-        *transport = &self->relay.transport;
+        *transport = &self->staging.transport;
     else
         free(self);
     return status;

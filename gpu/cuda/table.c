@@ -5,12 +5,12 @@
 
 #include "base/dtype.h"
 #include "gpu/cuda/context.h"
+#include "gpu/cuda/gpu_copy.h"
 #include "gpu/cuda/launch.h"
-#include "gpu/cuda/mirror.h"
 
 typedef struct gpu {
     bh_cuda_context context;
-    bh_mirror mirror;
+    bh_gpu_copy copy;
     pid_t owner;
 } gpu;
 
@@ -20,8 +20,8 @@ static bh_status open_gpu(bh_device *device, bh_error *error) {
     gpu *self = device->state = bh_alloc(device->reports->domain->heap, sizeof *self);
     if (!self)
         return BH_FAIL_MEMORY(error, "opening the GPU");
-    *self = (gpu){.context = context, .mirror.device = device, .owner = getpid()};
-    BH_IN_CONTEXT(&self->context, bh_mirror_open(&self->mirror), "making room on the GPU", error);
+    *self = (gpu){.context = context, .copy.device = device, .owner = getpid()};
+    BH_IN_CONTEXT(&self->context, bh_gpu_copy_open(&self->copy), "making room on the GPU", error);
     return BH_OK;
 }
 
@@ -30,7 +30,7 @@ static void close_gpu(bh_device *device) {
     gpu *self = device->state;
     CUcontext hosts;
     if (self && self->owner == getpid() && bh_cuda_enter(&self->context, &hosts) == cudaSuccess) {
-        bh_mirror_close(&self->mirror);
+        bh_gpu_copy_close(&self->copy);
         bh_cuda_leave(&self->context, hosts);
     }
     bh_free(self);
@@ -38,7 +38,7 @@ static void close_gpu(bh_device *device) {
 
 static bh_status begin_epoch(bh_device *device, bh_error *error) {
     gpu *self = device->state;
-    BH_IN_CONTEXT(&self->context, bh_mirror_begin_epoch(&self->mirror),
+    BH_IN_CONTEXT(&self->context, bh_gpu_copy_begin_epoch(&self->copy),
                   "sending the plan's weights", error);
     return BH_OK;
 }
@@ -62,7 +62,7 @@ static bh_status observe(bh_device *device, const bh_step *step, bh_error *error
     gpu *self = device->state;
     const size_t signals = device->reports->channels - 1;
     BH_TRY(check_alignment(step, signals, error));
-    BH_IN_CONTEXT(&self->context, bh_launch_step(&self->mirror.ledger, signals, step),
+    BH_IN_CONTEXT(&self->context, bh_launch_step(&self->copy.arrays, signals, step),
                   "launching a report", error);
     return BH_OK;
 }
@@ -70,7 +70,7 @@ static bh_status observe(bh_device *device, const bh_step *step, bh_error *error
 static bh_status wait_for_gpu(bh_device *device, bh_error *error) {
     gpu *self = device->state;
     bh_fault_log log = {0};
-    BH_IN_CONTEXT(&self->context, bh_mirror_take_faults(&self->mirror, &log), "waiting for the GPU",
+    BH_IN_CONTEXT(&self->context, bh_gpu_copy_take_faults(&self->copy, &log), "waiting for the GPU",
                   error);
     if (log.count == 0)
         return BH_OK;
@@ -83,16 +83,16 @@ static bh_status wait_for_gpu(bh_device *device, bh_error *error) {
 
 static bh_status collect(bh_device *device, bh_error *error) {
     gpu *self = device->state;
-    BH_IN_CONTEXT(&self->context, bh_mirror_merge_to_host(&self->mirror), "fetching the losses",
+    BH_IN_CONTEXT(&self->context, bh_gpu_copy_merge_to_host(&self->copy), "fetching the losses",
                   error);
     return BH_OK;
 }
 
 static bh_status lend(bh_device *device, float **reports, bh_error *error) {
     gpu *self = device->state;
-    BH_IN_CONTEXT(&self->context, bh_mirror_merge_to_device(&self->mirror),
+    BH_IN_CONTEXT(&self->context, bh_gpu_copy_merge_to_device(&self->copy),
                   "sending the host's losses", error);
-    *reports = self->mirror.ledger.losses;
+    *reports = self->copy.arrays.losses;
     return BH_OK;
 }
 

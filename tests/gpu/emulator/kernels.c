@@ -15,7 +15,7 @@
         kernels_register((kernel){(const void *)(name), call_##name, sizeof(type), max_threads}); \
     }
 
-EMULATE(bh_reset_ledger, bh_reset_job, BH_THREADS)
+EMULATE(bh_reset_arrays, bh_reset_job, BH_THREADS)
 EMULATE(bh_observe_samples, bh_samples_job, BH_MAX_THREADS_A_BLOCK)
 EMULATE(bh_observe_tokens, bh_tokens_job, BH_THREADS)
 EMULATE(bh_mask_weights, bh_mask_job, BH_THREADS)

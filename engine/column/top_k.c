@@ -2,7 +2,8 @@
  * pass takes what lies above the band and sets aside what lies within, and the threshold is then
  * sought among those few. If the sample has misled, it is sought in the whole column. So the sample
  * decides only how long this takes. */
-#include "column/leading.h"
+
+#include "column/top_k.h"
 
 #include <stdatomic.h>
 

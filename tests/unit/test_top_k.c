@@ -1,9 +1,9 @@
 /* The highest values with ties by id, against a stable sort. */
 #include <stdlib.h>
 
-#include "column/leading.h"
 #include "column/sort.h"
 #include "column/stored.h"
+#include "column/top_k.h"
 #include "support/check.h"
 
 typedef double (*recipe)(size_t id);

@@ -1,7 +1,7 @@
 /* The highest values of a column, with ties going to the lower id. Unlike select.h, this counts in
  * 64 bits, and nearly always reads the column only once. */
-#ifndef BH_COLUMN_LEADING_H
-#define BH_COLUMN_LEADING_H
+#ifndef BH_COLUMN_TOP_K_H
+#define BH_COLUMN_TOP_K_H
 
 #include "column/column.h"
 #include "column/mask.h"
