@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/permissions.h"
 
 bh_status bh_file_open(const char *path, int *file, size_t *size, bh_error *error) {
     /* Without O_NONBLOCK, opening a pipe would wait for a writer. */
@@ -104,9 +105,9 @@ char *bh_absolute_path(bh_heap *heap, const char *path) {
 
 /* The temporary name is fixed, so that what a killed process left is reused and not piled up. Two
  * writers take turns by a lock; the second finds the file renamed, and starts again. */
-static int open_temporary(const char *name) {
+static int open_temporary(const char *name, mode_t mode) {
     for (;;) {
-        const int file = open(name, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        const int file = open(name, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, mode);
         if (file < 0)
             return -1;
         while (flock(file, LOCK_EX) != 0 && errno == EINTR) /* some file systems have no locks */
@@ -126,15 +127,19 @@ static int open_temporary(const char *name) {
 }
 
 bh_status bh_replacement_begin(bh_replacement *replacement, const char *path, bh_error *error) {
-    struct stat existing;
-    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+    replacement->exists = stat(path, &replacement->old) == 0;
+    if (!replacement->exists && errno != ENOENT && errno != ENAMETOOLONG)
+        return BH_FAIL(error, BH_ERROR_FILE, "cannot write %s: %m", path);
+    if (replacement->exists && !S_ISREG(replacement->old.st_mode))
         return BH_FAIL(error, BH_ERROR_FILE, "cannot write %s: it is not a regular file", path);
     if (snprintf(replacement->temporary, PATH_MAX, "%s.partial", path) >= PATH_MAX)
         return BH_FAIL(error, BH_ERROR_FILE, "cannot write %.200s...: the path is too long", path);
     replacement->path = path;
-    replacement->file = open_temporary(replacement->temporary);
+    replacement->file = open_temporary(replacement->temporary, replacement->exists ? 0600 : 0666);
     if (replacement->file < 0)
         return BH_FAIL(error, BH_ERROR_FILE, "cannot write %s: %m", path);
+    if (replacement->exists)
+        (void)fchmod(replacement->file, 0600); /* a killed process may have left it readable */
     return BH_OK;
 }
 
@@ -153,8 +158,11 @@ static void sync_folder(char *path) {
 
 bh_status bh_replacement_end(bh_replacement *replacement, int write_errno, bh_error *error) {
     errno = write_errno;
-    const bool replaced = write_errno == 0 && fsync(replacement->file) == 0 &&
-                          rename(replacement->temporary, replacement->path) == 0;
+    const bool stored = write_errno == 0 && fsync(replacement->file) == 0;
+    /* Last, since a read-only temporary file could not be reused. */
+    if (stored && replacement->exists)
+        bh_copy_permissions(replacement->file, replacement->path, &replacement->old);
+    const bool replaced = stored && rename(replacement->temporary, replacement->path) == 0;
     if (replaced) {
         sync_folder(replacement->temporary);
     } else {

@@ -3,6 +3,7 @@
 #define BH_BASE_FILE_H
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/heap.h"
 #include "billhook.h"
@@ -26,11 +27,13 @@ bool bh_same_file(const char *path, const char *other);
 /* The path from the root, with links left as they are, as a bh_alloc block. */
 char *bh_absolute_path(bh_heap *heap, const char *path);
 
-/* A file that takes the place of `path` whole and on disk, or not at all. */
+/* A file that takes the place of `path` whole, on disk and with its permissions, or not at all. */
 typedef struct bh_replacement {
     int file;
     const char *path;
     char temporary[PATH_MAX];
+    bool exists;
+    struct stat old;
 } bh_replacement;
 
 bh_status bh_replacement_begin(bh_replacement *replacement, const char *path, bh_error *error);

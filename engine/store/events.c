@@ -120,6 +120,11 @@ static void append(bh_event *event, const char *text, size_t size) {
     event->size += size;
 }
 
+/* JSON allows U+007F to U+009F as they are, but a terminal that shows the log would obey them. */
+static bool is_high_control(const char *text) {
+    return text[0] == '\x7f' || (text[0] == '\xc2' && (unsigned char)text[1] < 0xa0);
+}
+
 /* Bytes that are no UTF-8, as a path or a script's message may hold, would spoil the whole log for
  * a strict parser. With `escape`, the text is also made fit to stand between quotes. */
 static void append_text(bh_event *event, const char *text, bool escape) {
@@ -130,8 +135,9 @@ static void append_text(bh_event *event, const char *text, bool escape) {
             append(event, "\\ufffd", 6);
         else if (escape && (*text == '"' || *text == '\\'))
             append(event, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\%c", *text));
-        else if (escape && (unsigned char)*text < ' ')
-            append(event, escaped, (size_t)snprintf(escaped, sizeof escaped, "\\u%04x", *text));
+        else if ((escape && (unsigned char)*text < ' ') || is_high_control(text))
+            append(event, escaped,
+                   (size_t)snprintf(escaped, sizeof escaped, "\\u%04x", text[length - 1] & 0xff));
         else
             append(event, text, length);
         text += length ? length : 1;
