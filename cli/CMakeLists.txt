@@ -1,8 +1,8 @@
-# The command sees the public header alone. It links statically, so that it can be copied anywhere.
+# The command calls the public functions alone. It links statically, so it can be copied anywhere.
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-add_executable(billhook_cli ${sources})
-target_include_directories(billhook_cli PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+add_executable(billhook_cli ${sources} ../engine/base/permissions.c)
+target_include_directories(billhook_cli PRIVATE . ../engine)
 target_link_libraries(billhook_cli PRIVATE billhook::static m ${CMAKE_DL_LIBS})
 
 # The assembler takes these in, so the compiler cannot report them as dependencies.

@@ -1,5 +1,6 @@
 /* The billhook command: picks a command, checks its usage and turns the result into a status. */
 #include <signal.h>
+#include <unistd.h>
 
 #include "message.h"
 #include "ranks/mpi_library.h"
@@ -62,7 +63,7 @@ static int answer_question(const command *chosen, const options *opts) {
 static bool execute(command_line *line) {
     const char *path = ranks_leading() ? line->opts.output : "/dev/null";
     output out = output_standard();
-    if (!command_line_spares_inputs(line) || (path && !output_open(&out, path)))
+    if (!command_line_reserve_paths(line) || (path && !output_open(&out, path)))
         return false;
     const bool done = line->chosen->run(&line->opts, &out);
     return output_close(&out, done || out.complete) && done;
@@ -83,10 +84,20 @@ static int dispatch(command_line *line) {
     return ranks_leave(execute(line)) ? STATUS_DONE : STATUS_FAILED;
 }
 
+/* The signal comes from reading a mapped file past its new end. */
+static void report_shrunk_input(int number) {
+    (void)number;
+    static const char message[] = "billhook: an input file was cut short while it was in use\n";
+    output_drop_drafts(); // NOLINT(bugprone-signal-handler,cert-sig30-c): it only unlinks
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(STATUS_FAILED);
+}
+
 int main(int argc, char **argv) {
     /* A closed pipe or a size limit is then a failed write, which is reported like any other. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGBUS, report_shrunk_input);
     setvbuf(stderr, NULL, _IOLBF, 0); /* so that the lines of several ranks do not mix */
 
     command_line line;

@@ -1,6 +1,8 @@
 #include "printable.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdlib.h>
 
 /* Of the UTF-8 sequence at `text`, or 0 if there is none. Overlong forms could hide a control. */
 static size_t character_length(const unsigned char *text) {
@@ -37,4 +39,15 @@ void printable_write(FILE *stream, const char *text, printable_form form) {
             fprintf(stream, "\\x%02x", *at++);
         }
     }
+}
+
+void printable_format(FILE *stream, const char *format, ...) {
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) >= 0) {
+        printable_write(stream, text, PRINTABLE_LINES);
+        free(text);
+    }
+    va_end(arguments);
 }

@@ -12,4 +12,7 @@ typedef enum printable_form {
 
 void printable_write(FILE *stream, const char *text, printable_form form);
 
+/* As fprintf, in the form PRINTABLE_LINES. */
+void printable_format(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
 #endif

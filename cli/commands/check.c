@@ -222,6 +222,7 @@ const command check_command = {
                "or weight pruning. Except in the last and largest case, the default time limit\n"
                "is 2 s.",
     .operand = "a policy: a built-in name or the path of a .lua file",
+    .operand_use = PATH_SCRIPT,
     .min_operands = 1,
     .max_operands = 1,
     .flags = flags,

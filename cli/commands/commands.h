@@ -12,6 +12,7 @@ typedef struct command {
     const char *details;
 
     const char *operand; /* what the operands are, for messages */
+    path_use operand_use;
     size_t min_operands;
     size_t max_operands;
     const flag *flags;       /* besides --output, --help and --version; may be NULL */

@@ -196,6 +196,7 @@ const command inspect_command = {
     .summary = "describe a checkpoint or a mask",
     .details = "Checks the checkpoint or mask FILE and describes it, without running a script.",
     .operand = "the path of a checkpoint",
+    .operand_use = PATH_READ,
     .min_operands = 1,
     .max_operands = 1,
     .flags = flags,

@@ -13,7 +13,8 @@ typedef struct new_options {
 } new_options;
 
 static const flag flags[] = {
-    {"--from", "POLICY", &text_type, "start from a copy of this policy", OWN(new_options, from)},
+    {"--from", "POLICY", &text_type, "start from a copy of this policy", OWN(new_options, from),
+     .use = PATH_SCRIPT},
     {0},
 };
 

@@ -280,8 +280,8 @@ static bool pack(const options *opts, output *out) {
     bh_packing packing = BH_PACKING_INIT;
     bh_packing baseline = BH_PACKING_INIT;
     const bool packed =
-        lengths_read(&self.input, opts->operands.items, opts->operands.count, &opts->text, &reading,
-                     opts->output) &&
+        lengths_read(&self.input, opts->operands.items, opts->operands.count, &opts->text,
+                     &reading) &&
         configure(&self, opts->config.seed) && measure_baseline(&self, &baseline) &&
         open_packer(&self.config, &self.packer) && (!self.asked->search || search(&self)) &&
         check(self.packer, bh_packer_pack(self.packer, self.asked->epoch, NULL, 0, &packing)) &&
@@ -303,6 +303,7 @@ const command pack_command = {
                "step,rank,id. The packs and ratios go to standard error, beside those of random\n"
                "batches. A FILE is a table, JSON, a .npy file, an OmniBal manifest, or -.",
     .operand = "a file of lengths",
+    .operand_use = PATH_READ,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .flags = flags,

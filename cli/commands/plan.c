@@ -90,9 +90,10 @@ static bool print_plan(const options *opts, output *out) {
     losses input;
     run self = {0};
     int64_t row;
-    const bool printed = losses_open(&input, opts->losses, &opts->text, &opts->loss_table) &&
+    const bool printed = losses_open(&input, opts->losses, &opts->text, &opts->loss_table, 1) &&
                          choose_row(opts, &input, &row) && run_open(&self, opts, &input) &&
                          plan_epoch(&self, own->epoch, &input, row) &&
+                         losses_are_unchanged(&input) &&
                          plan_csv_write(&self, &input.table.ids, out);
     if (printed)
         warn_of_missing(&input, row);
@@ -109,6 +110,7 @@ const command plan_command = {
                "of 100 as CSV, id,weight, in training order. POLICY is a built-in name or the\n"
                "path of a .lua file.",
     .operand = "a policy: a built-in name or the path of a .lua file",
+    .operand_use = PATH_SCRIPT,
     .min_operands = 1,
     .max_operands = 1,
     .flags = flags,

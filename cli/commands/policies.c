@@ -2,12 +2,13 @@
 
 #include "commands/commands.h"
 #include "message.h"
+#include "printable.h"
 
 static void print_param(FILE *stream, const bh_param_info *param, int name_width) {
-    fprintf(stream, "  %-*s  %s%s(%s", name_width, param->name, param->help,
-            *param->help ? " " : "", param->allowed ? param->allowed : param->type);
+    printable_format(stream, "  %-*s  %s%s(%s", name_width, param->name, param->help,
+                     *param->help ? " " : "", param->allowed ? param->allowed : param->type);
     if (param->fallback)
-        fprintf(stream, "; default %s)\n", param->fallback);
+        printable_format(stream, "; default %s)\n", param->fallback);
     else
         fputs("; off unless set)\n", stream);
 }
@@ -23,7 +24,7 @@ static bool describe(FILE *stream, const char *policy) {
         if (strlen(info->params[i]->name) > name_width)
             name_width = strlen(info->params[i]->name);
 
-    fprintf(stream, "%s%s%s\n", policy, *info->help ? ": " : "", info->help);
+    printable_format(stream, "%s%s%s\n", policy, *info->help ? ": " : "", info->help);
     for (int64_t i = 0; i < info->param_count; i++)
         print_param(stream, info->params[i], (int)name_width);
     bh_policy_info_free(info);
@@ -48,6 +49,7 @@ const command policies_command = {
     .summary = "list the policies and their parameters",
     .details = "Lists the built-in policies and their parameters, or describes one POLICY: a\n"
                "built-in name or the path of a .lua file.",
+    .operand_use = PATH_SCRIPT,
     .max_operands = 1,
     .run = list_policies,
 };

@@ -1,3 +1,5 @@
+#include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <time.h>
@@ -26,15 +28,15 @@ static const flag flags[] = {
     {.table = losses_flags},
     {.table = epochs_flags},
     {"--dump", "DIR", &path_type, "write each plan as DIR/epoch-K.csv", OWN(replay_options, dump)},
-    {"--checkpoint", "FILE", &output_type, "save the run there after every epoch, and at its end",
-     OWN(replay_options, checkpoint)},
+    {"--checkpoint", "FILE", &path_type, "save the run there after every epoch, and at its end",
+     OWN(replay_options, checkpoint), .use = PATH_CHECKPOINT},
     {"--stop-after", "K", &ordinal_type, "stop after epoch K", OWN(replay_options, stop_after)},
     {"--resume", "FILE", &path_type, "go on from a checkpoint, which runs the script in it",
-     SHARED(resume)},
+     SHARED(resume), .use = PATH_RESUMED},
     {"--new-schedule", "", &switch_type, "resume with another --epochs, --save or --step-size",
      SHARED(new_schedule)},
-    {"--events", "FILE", &output_type, "append the run's events there, as lines of JSON",
-     SHARED(config.event_log)},
+    {"--events", "FILE", &path_type, "append the run's events there, as lines of JSON",
+     SHARED(config.event_log), .use = PATH_APPENDED},
     {"--sync-timeout", "SECONDS", &real_type,
      "under mpirun, the wait for other ranks (default 600)", SHARED(config.sync_timeout)},
     {"--no-mpi", "", &switch_type, "under mpirun, run alone all the same", SHARED(no_mpi)},
@@ -71,7 +73,8 @@ static bool dump_plan(const run *own, const labels *ids, const char *folder) {
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/epoch-%" PRId64 ".csv", folder, own->plan.epoch);
     output file;
-    return output_open(&file, path) && output_close(&file, plan_csv_write(own, ids, &file));
+    return path_check(path, PATH_REPLACED, "--dump") && output_open(&file, path) &&
+           output_close(&file, plan_csv_write(own, ids, &file));
 }
 
 static bool print_epoch(output *out, const bh_plan *plan, double seconds) {
@@ -144,7 +147,8 @@ static bool replay_epochs(replay *self, output *out) {
 
         if (self->asked->dump && !dump_plan(&self->own, &self->input->table.ids, self->asked->dump))
             return false;
-        if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self) || !save(self))
+        if (!print_epoch(out, &self->own.plan, seconds) || !train_epoch(self) ||
+            !losses_are_unchanged(self->input) || !save(self))
             return false;
     } while (!is_at_stop(self, self->own.plan.epoch));
     return true;
@@ -170,22 +174,36 @@ static bool summarise(const replay *self) {
     return true;
 }
 
+/* Each dump is checked again when it is written, since it may be a file that another flag makes. */
+static bool prepare_dumps(const char *folder) {
+    if (!output_make_folder(folder))
+        return false;
+    DIR *entries = opendir(folder);
+    bool unused = true;
+    for (const struct dirent *entry; unused && entries && (entry = readdir(entries));) {
+        char path[PATH_MAX + sizeof entry->d_name];
+        snprintf(path, sizeof path, "%s/%s", folder, entry->d_name);
+        unused = fnmatch("epoch-[1-9]*([0-9]).csv", entry->d_name, FNM_EXTMATCH) != 0 ||
+                 path_check(path, PATH_REPLACED, "--dump");
+    }
+    if (entries)
+        closedir(entries);
+    return unused;
+}
+
 static bool start(replay *self) {
     const options *opts = self->opts;
-    if (self->input->samples == 1 && self->input->rows > 1)
-        say("warning: %s is read as %" PRId64 " epochs of one sample; a row is an epoch, and a "
-            "column a sample",
-            self->input->source.name, self->input->rows);
-    return run_open(&self->own, opts, self->input) &&
-           (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, self->input)) &&
-           (!self->asked->dump || !ranks_leading() || output_make_folder(self->asked->dump));
+    return (!self->asked->dump || !ranks_leading() || prepare_dumps(self->asked->dump)) &&
+           run_open(&self->own, opts, self->input) &&
+           (opts->config.shards == 1 || run_open_unsharded(&self->whole, opts, self->input));
 }
 
 static bool replay_losses(const options *opts, output *out) {
     losses input;
     replay self = {.opts = opts, .asked = opts->own, .input = &input};
-    const bool replayed = losses_open(&input, opts->losses, &opts->text, &opts->loss_table) &&
-                          start(&self) && replay_epochs(&self, out) && summarise(&self);
+    const bool replayed =
+        losses_open(&input, opts->losses, &opts->text, &opts->loss_table, opts->config.epochs) &&
+        start(&self) && replay_epochs(&self, out) && summarise(&self);
     run_close(&self.whole);
     run_close(&self.own);
     losses_close(&input);
@@ -200,6 +218,7 @@ const command replay_command = {
                "FILE, and the last row repeats. Prints a line of JSON for each epoch. POLICY is a\n"
                "built-in name or the path of a .lua file. Under mpirun the ranks share the run.",
     .operand = "a policy: a built-in name or the path of a .lua file",
+    .operand_use = PATH_SCRIPT,
     .min_operands = 1,
     .max_operands = 1,
     .flags = flags,

@@ -65,6 +65,7 @@ const command report_command = {
         "Draws the runs in the event logs, side by side and each by itself, as one page that\n"
         "needs no network. A log may still be growing, and '-' is standard input.",
     .operand = "the path of an event log",
+    .operand_use = PATH_READ,
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .flags = flags,

@@ -138,6 +138,11 @@ void document_close(document *self) {
     mapped_file_close(self->file);
 }
 
+bool document_is_unchanged(const document *self) {
+    return mapped_file_is_unchanged(&self->file) ||
+           REFUSE_AT(self, NULL, "it changed while it was in use; give a copy of it");
+}
+
 size_t document_line(const document *self, const char *at) {
     size_t line = 1 + self->skipped_lines;
     const char *end = span_end(self->text);

@@ -38,6 +38,9 @@ bool document_adopt(document *self, mapped_file file, const char *name, const te
 
 void document_close(document *self);
 
+/* Whether what was read from it so far can be trusted. If not, says so. */
+bool document_is_unchanged(const document *self);
+
 /* The number of the line that holds `at`, from 1. It counts them, so it is for messages only. */
 size_t document_line(const document *self, const char *at);
 

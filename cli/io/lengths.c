@@ -6,6 +6,7 @@
 #include "billhook/pack.h"
 #include "io/manifest.h"
 #include "io/npy.h"
+#include "io/paths.h"
 #include "io/table/numbers.h"
 #include "message.h"
 
@@ -18,7 +19,6 @@ typedef struct reading {
     lengths *self;
     const text_options *text;
     const length_options *asked;
-    const char *output;
     const char *operand; /* the path that is being read, or its manifest's */
     bool has_ids;
 } reading;
@@ -193,7 +193,7 @@ static bool read_table(reading *job, const document *source, const char *dataset
     table cells;
     stretch part;
     bool read = table_read(&cells, source, &request) &&
-                (cells.row_length == 0 || cells.row_length == cells.rows ||
+                (cells.row_length <= 1 || cells.row_length == cells.rows ||
                  REFUSE_AT(source, NULL, "it holds several arrays, and lengths are one")) &&
                 add_samples(job, cells.rows, &part) && read_ids(job, &cells, &part) &&
                 copy_lengths(&cells, ROLE_VALUE, &part, self->tokens) &&
@@ -213,6 +213,8 @@ static bool read_array(const reading *job, const document *source, const char *d
     stretch part;
     if (!npy_open(&array, source, NPY_NUMBERS))
         return false;
+    if (array.header.columns == 1)
+        npy_flatten(&array);
     if (array.header.rows > 1)
         return REFUSE_AT(source, NULL, "the array has %zu rows, and lengths are one",
                          array.header.rows);
@@ -235,23 +237,24 @@ static bool read_array(const reading *job, const document *source, const char *d
 static bool read_file(void *context, const char *dataset, const char *path) {
     reading *job = context;
     document source = {0};
-    bool read = mapped_file_is_spared(path, job->output) &&
-                document_open(&source, path, job->text) && (!job->has_ids || refuse_ids(&source));
+    bool read = path_check(path, PATH_READ, "") && document_open(&source, path, job->text) &&
+                (!job->has_ids || refuse_ids(&source));
     if (read && !dataset && is_manifest(&source))
         read = manifest_read(&source, read_file, job);
     else if (read)
         read = source.format == DOCUMENT_NPY ? read_array(job, &source, dataset)
                                              : read_table(job, &source, dataset);
+    read = read && document_is_unchanged(&source);
     document_close(&source);
     return read;
 }
 
 bool lengths_read(lengths *self, const char *const *paths, size_t path_count,
-                  const text_options *text, const length_options *asked, const char *output) {
+                  const text_options *text, const length_options *asked) {
     *self = (lengths){.group_names = (char **)calloc(BH_PACK_MAX_GROUPS, sizeof(char *))};
     if (!self->group_names)
         return FAIL("out of memory");
-    reading job = {self, text, asked, .output = output};
+    reading job = {self, text, .asked = asked};
     for (size_t i = 0; i < path_count; i++) {
         job.operand = paths[i];
         if (!read_file(&job, NULL, paths[i]))

@@ -30,10 +30,9 @@ typedef struct lengths {
     labels ids;
 } lengths;
 
-/* Refuses to read the file `output`, unless that is NULL. On failure says why. Free it either way.
- */
+/* On failure says why. Free it either way. */
 bool lengths_read(lengths *self, const char *const *paths, size_t path_count,
-                  const text_options *text, const length_options *asked, const char *output);
+                  const text_options *text, const length_options *asked);
 void lengths_free(lengths *self);
 
 /* The group of this name, in either letter case; group_count if there is none. */

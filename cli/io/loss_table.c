@@ -16,8 +16,9 @@ static uint32_t epoch_of(const loss_table *self, size_t row) {
     return self->epoch_labels.of_row ? self->epoch_labels.of_row[row] : 0;
 }
 
-static bool read_epochs(loss_table *self, const table *source) {
-    self->epochs = source->row_length ? source->rows / source->row_length : 1;
+static bool read_epochs(loss_table *self, const table *source, int64_t samples) {
+    const bool flat = source->row_length == 0 || (source->row_length == 1 && samples != 1);
+    self->epochs = flat ? 1 : source->rows / source->row_length;
     if (!table_has(source, ROLE_EPOCH))
         return true;
     double *values = numbers_read(source, ROLE_EPOCH, COUNTS);
@@ -136,6 +137,7 @@ bool loss_table_settle(const loss_table *self, double **by_row) {
 static bool read_samples(loss_table *self, const table *source, int64_t samples) {
     if (samples > BH_MAX_SAMPLES)
         return FAIL("--samples may be at most %lld", (long long)BH_MAX_SAMPLES);
+    self->has_ids = table_has(source, ROLE_ID);
     if (!sample_ids_read(&self->ids, source, samples))
         return false;
     self->samples = self->ids.of_row ? self->ids.count : source->rows / self->epochs;
@@ -184,7 +186,7 @@ bool loss_table_read(loss_table *self, const document *source, const text_option
     table cells;
     if (table_read(&cells, source, &request))
         self->losses = numbers_read(&cells, ROLE_VALUE, REALS);
-    const bool read = self->losses && read_epochs(self, &cells) &&
+    const bool read = self->losses && read_epochs(self, &cells, asked->samples) &&
                       read_samples(self, &cells, asked->samples) &&
                       extra_columns_read(self, &cells);
     if (read)

@@ -17,6 +17,7 @@ typedef struct extra_column {
 typedef struct loss_table {
     size_t samples;
     size_t epochs;
+    bool has_ids;
     labels ids;
     double *losses; /* by row */
 

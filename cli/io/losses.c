@@ -8,6 +8,8 @@
 static bool open_array(losses *self, const loss_options *asked) {
     if (!npy_open(&self->array, &self->source, NPY_FLOATS))
         return false;
+    if (self->array.header.columns == 1 && asked->samples != 1)
+        npy_flatten(&self->array);
     self->rows = (int64_t)self->array.header.rows;
     self->samples = (int64_t)self->array.header.columns;
     return !(asked->loss_column || asked->id_column || asked->epoch_column || asked->columns) ||
@@ -15,7 +17,8 @@ static bool open_array(losses *self, const loss_options *asked) {
 }
 
 static bool open_table(losses *self, const text_options *text, const loss_options *asked) {
-    const bool read = loss_table_read(&self->table, &self->source, text, asked);
+    const bool read = loss_table_read(&self->table, &self->source, text, asked) &&
+                      document_is_unchanged(&self->source);
     self->rows = (int64_t)self->table.epochs;
     self->samples = (int64_t)self->table.samples;
     document_close(&self->source);
@@ -23,12 +26,27 @@ static bool open_table(losses *self, const text_options *text, const loss_option
     return read;
 }
 
+/* Without ids, only the shape says which way round the values are. */
+static bool has_plausible_shape(const losses *self, int64_t epochs) {
+    if (self->table.has_ids || self->rows == 1 ||
+        (self->samples > 1 && (self->rows <= self->samples || self->rows <= epochs)))
+        return true;
+    return REFUSE_AT(&self->source, NULL,
+                     "its shape, (%" PRId64 ", %" PRId64 "), would be %" PRId64
+                     " epochs of %" PRId64 " sample%s; if that is meant, give --samples %" PRId64
+                     ", and otherwise save a loss for each sample, as (epochs, samples)",
+                     self->rows, self->samples, self->rows, self->samples,
+                     self->samples == 1 ? "" : "s", self->samples);
+}
+
 bool losses_open(losses *self, const char *path, const text_options *text,
-                 const loss_options *asked) {
+                 const loss_options *asked, int64_t epochs) {
     *self = (losses){0};
     if (!document_open(&self->source, path, text) ||
         !(self->source.format == DOCUMENT_NPY ? open_array(self, asked)
                                               : open_table(self, text, asked)))
+        return false;
+    if (!asked->samples && !has_plausible_shape(self, epochs))
         return false;
     if (asked->samples && asked->samples != self->samples)
         return REFUSE_AT(&self->source, NULL,
@@ -37,6 +55,10 @@ bool losses_open(losses *self, const char *path, const text_options *text,
                          self->samples, asked->samples);
     self->room = calloc(1 + self->table.signal_count, LOSSES_LARGEST_BATCH * sizeof *self->room);
     return self->room || FAIL("out of memory");
+}
+
+bool losses_are_unchanged(const losses *self) {
+    return self->source.format != DOCUMENT_NPY || document_is_unchanged(&self->source);
 }
 
 void losses_close(losses *self) {

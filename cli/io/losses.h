@@ -22,10 +22,14 @@ typedef struct losses {
     const void *signals[BH_MAX_SIGNALS];
 } losses;
 
-/* Opens a path, or "-", in any known format. On failure says why. Close it either way. */
+/* Opens a path, or "-", in any known format, for a run that can use `epochs` rows. On failure says
+ * why. Close it either way. */
 bool losses_open(losses *self, const char *path, const text_options *text,
-                 const loss_options *asked);
+                 const loss_options *asked, int64_t epochs);
 void losses_close(losses *self);
+
+/* Whether the batches so far came from the file as it was opened. If not, says so. */
+bool losses_are_unchanged(const losses *self);
 
 /* The losses and signals of some ids in a row, counted from 0, until the next call. Rounding them,
  * and judging those that are not finite, is left to the engine. */

@@ -51,7 +51,8 @@ static const char *load(mapped_file *file, int descriptor, hopeless_fn hopeless)
         void *bytes = mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
         if (bytes == MAP_FAILED)
             return strerror(errno);
-        *file = (mapped_file){.bytes = bytes, .size = (size_t)about.st_size};
+        *file =
+            (mapped_file){.bytes = bytes, .size = (size_t)about.st_size, .modified = about.st_mtim};
         return NULL;
     }
 
@@ -71,7 +72,10 @@ bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless)
     if (descriptor < 0)
         return FAIL("cannot read %s: %s", mapped_file_name(path), strerror(errno));
     const char *reason = load(file, descriptor, hopeless);
-    close(descriptor);
+    if (reason || file->copied)
+        close(descriptor);
+    else
+        file->descriptor = descriptor;
     if (!reason)
         return true;
     mapped_file_close(*file);
@@ -80,21 +84,20 @@ bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless)
 }
 
 void mapped_file_close(mapped_file file) {
-    if (file.copied)
+    if (file.copied) {
         free(file.bytes);
-    else if (file.bytes)
+    } else if (file.bytes) {
         munmap(file.bytes, file.size);
+        close(file.descriptor);
+    }
 }
 
-bool mapped_file_is_spared(const char *input, const char *output) {
-    struct stat read;
-    struct stat written;
-    if (!input || !output || stat(output, &written) != 0 ||
-        (strcmp(input, "-") == 0 ? fstat(STDIN_FILENO, &read) : stat(input, &read)) != 0)
-        return true;
-    return !S_ISREG(read.st_mode) || read.st_dev != written.st_dev ||
-           read.st_ino != written.st_ino ||
-           FAIL("%s is an input, and would be written over", output);
+bool mapped_file_is_unchanged(const mapped_file *file) {
+    struct stat now;
+    return file->copied ||
+           (fstat(file->descriptor, &now) == 0 && (size_t)now.st_size == file->size &&
+            now.st_mtim.tv_sec == file->modified.tv_sec &&
+            now.st_mtim.tv_nsec == file->modified.tv_nsec);
 }
 
 const char *mapped_file_name(const char *path) {

@@ -4,11 +4,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <time.h>
 
 typedef struct mapped_file {
     unsigned char *bytes;
     size_t size; /* at least 1: an empty file is refused */
     bool copied;
+    int descriptor; /* these two only if it is mapped */
+    struct timespec modified;
 } mapped_file;
 
 /* Whether a file that starts so will be refused, however it goes on. */
@@ -20,8 +23,8 @@ bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless)
 
 void mapped_file_close(mapped_file file);
 
-/* Whether writing `output` leaves the file `input` alone; if not, says so. Either may be NULL. */
-bool mapped_file_is_spared(const char *input, const char *output);
+/* A mapping shows what another program writes into the file, but not a file that replaces it. */
+bool mapped_file_is_unchanged(const mapped_file *file);
 
 /* What messages call the file at this path. */
 const char *mapped_file_name(const char *path);

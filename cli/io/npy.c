@@ -10,11 +10,20 @@ bool npy_open(npy_array *array, const document *source, npy_dtypes allowed) {
     if (!npy_header_parse(file->bytes, file->size, allowed, &array->header, &problem))
         return REFUSE_AT(source, NULL, "%s", problem.text);
     /* Saving into one open file each epoch gives this, and all but the first would be lost. */
-    if (array->header.data_end < file->size)
-        say("warning: %s has %zu bytes after its first array, which are ignored", source->name,
-            file->size - array->header.data_end);
+    const size_t left = file->size - array->header.data_end;
+    if (left > 0 && file->bytes[array->header.data_end] == *file->bytes)
+        return REFUSE_AT(source, NULL,
+                         "it holds several arrays, one after another; save them as one, with "
+                         "numpy.stack for epochs or numpy.concatenate for batches");
+    if (left > 0)
+        say("warning: %s has %zu bytes after its array, which are ignored", source->name, left);
     array->data = file->bytes + array->header.data_start;
     return true;
+}
+
+void npy_flatten(npy_array *array) {
+    array->header.columns = array->header.rows;
+    array->header.rows = 1;
 }
 
 static double widen_float16(uint16_t bits) {

@@ -15,6 +15,9 @@ typedef struct npy_array {
 /* Borrows the document. On failure says why. */
 bool npy_open(npy_array *array, const document *source, npy_dtypes allowed);
 
+/* Takes an array of shape (n, 1) as one row. */
+void npy_flatten(npy_array *array);
+
 /* Copies out the values at `count` places of a row, counted from 0. */
 void npy_gather(const npy_array *array, int64_t row, const int64_t *places, int64_t count,
                 double *values);

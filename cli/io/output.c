@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/permissions.h"
+#include "io/paths.h"
 #include "message.h"
 
 /* The outputs that have a draft on disk, for the signal handler. */
@@ -16,9 +18,13 @@ static bool cannot_write(const char *name) {
     return FAIL("cannot write %s: %s", name, strerror(errno));
 }
 
-static void drop_drafts_and_die(int number) {
+void output_drop_drafts(void) {
     for (const output *out = drafts; out; out = out->next_draft)
         unlink(out->draft);
+}
+
+static void drop_drafts_and_die(int number) {
+    output_drop_drafts();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -48,9 +54,11 @@ static mode_t mode_of_new_files(void) {
     return 0666 & ~mask;
 }
 
-/* Takes over `target`, which is NULL if making it failed. */
-static bool open_draft(output *out, char *target, mode_t mode) {
+/* `old` describes the file that it will replace, if there is one. A link stays a link. */
+static bool open_draft(output *out, const struct stat *old) {
     static const char suffix[] = ".part-XXXXXX";
+    char followed[PATH_MAX];
+    char *target = path_follow(out->name, followed) ? strdup(followed) : NULL;
     const size_t size = target ? strlen(target) + sizeof suffix : 0;
     out->target = target;
     out->draft = target ? malloc(size) : NULL;
@@ -61,7 +69,10 @@ static bool open_draft(output *out, char *target, mode_t mode) {
     }
     if (descriptor >= 0) {
         track_draft(out);
-        fchmod(descriptor, mode); /* some file systems have no modes */
+        if (old)
+            bh_copy_permissions(descriptor, target, old);
+        else
+            fchmod(descriptor, mode_of_new_files()); /* some file systems have no modes */
         out->stream = fdopen(descriptor, "w");
         if (out->stream)
             return true;
@@ -95,14 +106,14 @@ bool output_open(output *out, const char *path) {
 
     *out = (output){.name = path};
     if (!exists)
-        return open_draft(out, strdup(path), mode_of_new_files());
+        return open_draft(out, NULL);
     if (!S_ISREG(file.st_mode)) {
         out->stream = fopen(path, "w");
         return out->stream || cannot_write(path);
     }
     if (access(path, W_OK) != 0)
         return cannot_write(path);
-    return open_draft(out, realpath(path, NULL), file.st_mode & 0777); /* a link stays a link */
+    return open_draft(out, &file);
 }
 
 bool output_flush(output *out) {

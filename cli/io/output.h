@@ -26,6 +26,9 @@ bool output_flush(output *out);
 /* Puts the file in place if it is `complete`, and otherwise drops it. True if all went well. */
 bool output_close(output *out, bool complete);
 
+/* Removes the unfinished files. A signal handler may call it. */
+void output_drop_drafts(void);
+
 /* Makes a folder and those above it, where they are missing. */
 bool output_make_folder(const char *path);
 

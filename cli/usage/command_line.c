@@ -202,26 +202,19 @@ bool command_line_check(const command_line *line) {
     return !chosen->check || chosen->check(opts);
 }
 
-static bool spares(command_line *line, const char *input) {
-    const flag *spec;
-    for (size_t i = 0; (spec = flag_at(line->chosen, i)); i++) {
-        const char *const *path = (const char *const *)field_of(&line->opts, spec);
-        if (spec->type == &output_type && !mapped_file_is_spared(input, *path))
-            return false;
-    }
-    return true;
-}
-
-bool command_line_spares_inputs(command_line *line) {
+bool command_line_reserve_paths(command_line *line) {
+    options *opts = &line->opts;
+    if (!opts->output && !path_reserve("-", PATH_REPLACED, "--output"))
+        return false;
     const flag *spec;
     for (size_t i = 0; (spec = flag_at(line->chosen, i)); i++)
-        if (spec->type == &input_type && !spares(line, *(const char **)field_of(&line->opts, spec)))
+        if (spec->use && !path_reserve(*(const char **)field_of(opts, spec), spec->use, spec->name))
             return false;
-    for (size_t i = 0; i < line->opts.operands.count; i++) {
-        const char *operand = line->opts.operands.items[i];
-        const bool names_builtin = line->opts.losses && !strpbrk(operand, "./");
-        if (!names_builtin && !spares(line, operand))
+    /* The script alone is reserved, for outputs that come later. There may be thousands of others.
+     */
+    const path_use use = line->chosen->operand_use;
+    for (size_t i = 0; i < opts->operands.count; i++)
+        if (!(use == PATH_SCRIPT ? path_reserve : path_check)(opts->operands.items[i], use, ""))
             return false;
-    }
     return true;
 }

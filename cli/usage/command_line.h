@@ -17,8 +17,8 @@ void command_line_free(command_line *line);
 /* Whether the chosen command can run with these operands and flags. */
 bool command_line_check(const command_line *line);
 
-/* Whether no output is also an input. */
-bool command_line_spares_inputs(command_line *line);
+/* Whether no output is also an input or another output. */
+bool command_line_reserve_paths(command_line *line);
 
 /* A line of help for each flag of a command, or for the common ones if it is NULL. */
 void command_describe_flags(FILE *stream, const command *described);

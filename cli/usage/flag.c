@@ -53,8 +53,6 @@ static bool store_bytes(const char *text, void *field) {
 const flag_type switch_type = {"no value", .parse = store_true};
 const flag_type text_type = {"some text", .parse = store_text};
 const flag_type path_type = {"a path", .parse = store_text};
-const flag_type input_type = {"a path", .parse = store_text};
-const flag_type output_type = {"a path", .parse = store_text};
 const flag_type settings_type = {"NAME=VALUE", .parse = is_setting, .repeats = true};
 const flag_type real_type = {"a number", .parse = store_real};
 const flag_type int32_type = {"a whole number that fits 32 bits", .parse = store_int32};

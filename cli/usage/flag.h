@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "io/paths.h"
+
 typedef struct word_list {
     const char **items;
     size_t count;
@@ -21,8 +23,6 @@ typedef struct flag_type {
 extern const flag_type switch_type;   /* bool */
 extern const flag_type text_type;     /* const char *, not empty */
 extern const flag_type path_type;     /* const char * */
-extern const flag_type input_type;    /* a path to read, which no output may replace */
-extern const flag_type output_type;   /* a path to write */
 extern const flag_type settings_type; /* word_list of NAME=VALUE */
 extern const flag_type real_type;     /* double */
 extern const flag_type int32_type;
@@ -39,6 +39,7 @@ typedef struct flag {
     const char *help;
     size_t offset; /* this and the next are set by OWN or SHARED */
     bool shared;
+    path_use use; /* of the file that it names, if any */
     const char *alias;
     const struct flag *table; /* alone in a row: the row stands for that table's rows */
 } flag;

@@ -4,8 +4,8 @@
 #include <string.h>
 
 const flag losses_flags[] = {
-    {"--losses", "FILE", &input_type, "the losses: .npy, CSV, TSV, JSON; - is standard input",
-     SHARED(losses)},
+    {"--losses", "FILE", &path_type, "the losses: .npy, CSV, TSV, JSON; - is standard input",
+     SHARED(losses), .use = PATH_READ},
     {0},
 };
 
@@ -106,8 +106,8 @@ const flag pruner_flags[] = {
 };
 
 const flag common_flags[] = {
-    {"--output", "FILE", &output_type, "write the results to FILE, not to standard output",
-     SHARED(output), .alias = "-o"},
+    {"--output", "FILE", &path_type, "write the results to FILE, not to standard output",
+     SHARED(output), .use = PATH_REPLACED, .alias = "-o"},
     {"--help", "", &switch_type, "show this help", SHARED(help), .alias = "-h"},
     {"--version", "", &switch_type, "show the version", SHARED(version)},
     {0},

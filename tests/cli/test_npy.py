@@ -1,6 +1,7 @@
 """Reading .npy files."""
 
 import io
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -69,9 +70,34 @@ def test_headers_that_other_programs_write(header):
     assert np.array_equal(scores_of(with_header(header)), VALUES)
 
 
-def test_a_second_array_gets_a_warning():
-    FILE.write_bytes(as_bytes(VALUES) * 2)
-    assert "warning: losses.npy has 140 bytes after its first array" in run(*COMMAND).stderr
+def test_bytes_after_the_array_get_a_warning():
+    FILE.write_bytes(as_bytes(VALUES) + bytes(9))
+    assert "warning: losses.npy has 9 bytes after its array" in run(*COMMAND).stderr
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        as_bytes,
+        lambda array: as_bytes(np.asfortranarray(array)),
+        lambda array: json.dumps(array.tolist()).encode(),
+    ],
+    ids=["C", "Fortran", "JSON"],
+)
+class TestShapes:
+    def test_a_column_is_a_value_for_each_sample(self, save):
+        column = np.float32([[4], [5], [6]])
+        assert scores_of(save(column)).tolist() == [4, 5, 6]
+        assert '"kept": 3' in run("replay", *COMMAND[1:], "--epochs=3").stdout
+        assert len(run("pack", FILE, "--max-tokens=9").stdout.splitlines()) == 1 + 3
+        assert scores_of(save(column), "--samples=1", "--row=2").tolist() == [5]
+
+    def test_more_epochs_than_samples_may_be_the_wrong_way_round(self, save):
+        tall = np.arange(1, 11, dtype=np.float32).reshape(5, 2)
+        assert scores_of(save(tall), "--samples=2", "--row=2").tolist() == [3, 4]
+        for words in (COMMAND, [*COMMAND, "--row=1"], ["replay", *COMMAND[1:], "--epochs=2"]):
+            assert "its shape, (5, 2), would be 5 epochs of 2 samples" in refusal(*words)
+        assert '"kept": 2' in run("replay", *COMMAND[1:], "--epochs=5").stdout
 
 
 BAD_FILES = {
@@ -79,6 +105,7 @@ BAD_FILES = {
     "binary": (bytes(30), "neither a .npy file nor text"),
     "zip": (b"PK\3\4" + bytes(30), "zip archive"),
     "version": (b"\x93NUMPY\4\0" + as_bytes(VALUES)[8:], "version 4.0"),
+    "two arrays": (as_bytes(VALUES) * 2, "it holds several arrays"),
     "cut data": (as_bytes(VALUES)[:-1], "cut short: it holds 11 of the array's 12 bytes"),
     "integers": (as_bytes(np.arange(3, dtype="<i8")), "dtype is '<i8'"),
     "complex": (as_bytes(VALUES.astype("<c8")), "dtype is '<c8'"),

@@ -25,12 +25,12 @@ def test_lines_describe_the_dumped_plans():
 
 
 def test_epoch_k_reports_row_k_and_the_last_row_repeats():
-    _, plans = replay(script(SHOW_SCORES), np.float32([[2], [3], [4]]), 6)
+    _, plans = replay(script(SHOW_SCORES), np.float32([[2], [3], [4]]), 6, "--samples=1")
     assert [plan.weights[0] for plan in plans] == [1, 2, 3, 4, 4, 4]
 
 
 def test_score_decay_mixes_the_rows():
-    _, plans = replay(script(SHOW_SCORES), np.float32([[8], [4]]), 4, "--score-decay=0.75")
+    _, plans = replay(script(SHOW_SCORES), np.float32([[8, 8], [4, 4]]), 4, "--score-decay=0.75")
     assert [plan.weights[0] for plan in plans] == [1, 8, 7, 6.25]
 
 
@@ -101,8 +101,3 @@ def test_a_dump_that_cannot_be_written():
     assert "cannot make the folder losses.npy" in refusal(*command, "losses.npy")
     Path("plans/epoch-1.csv").mkdir(parents=True)
     assert "cannot write plans/epoch-1.csv: Is a directory" in refusal(*command, "plans")
-
-
-def test_a_column_of_losses_is_warned_of():
-    result = run("replay", "full", "--losses", saved(np.ones((5, 1))), "--epochs=1")
-    assert "is read as 5 epochs of one sample" in result.stderr

@@ -49,6 +49,8 @@ SAME = {
     "numbers": "0.5\n1.25\n3\n\n\n",
     "numbers with commas": "0,5\n1,25\n3\n",
     "numbers under a comment": "# loss per sample, run 3\n5e-1\n+1.25\n3.\n",
+    "a line of spaces": "0.5\n  \n1.25\n3\n",
+    "double spaced": "loss\r\r\n0.5\r\r\n1.25\r\r\n3\r\r\n",
     "score": "Score\n.5\n1.25\n3\n",
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -144,17 +146,10 @@ def test_skipped_lines_count_in_messages():
     assert "no rows of values" in refused(CLEAN, "--skip-lines=9")
 
 
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [
-        ("0\n0.5\n1.25\n", "the 0 on line 1 is read as a sample; if it is a header"),
-        ('{"lr":1}\n{"loss":0.5}\n{"loss":2}', "the record on line 1 has no 'loss', but is read"),
-    ],
-)
-def test_a_heading_that_is_read_as_a_sample_gets_a_warning(content, warning):
-    result = show(content, body="return ctx:all()")
-    assert len(in_order(result)) == 3
-    assert warning in result.stderr
+def test_a_first_line_of_0_is_a_value_or_a_header_as_asked():
+    body = "return ctx:all():weigh(ctx.score:fill(0) + 1)"
+    assert in_order(show("0\n0.5\n", "--header=loss", body=body)) == [1, 1.5]
+    assert in_order(show("0\n0.5\n", "--skip-lines=1", body=body)) == [1.5]
 
 
 def test_a_mark_that_could_be_either_needs_the_flag():
@@ -192,7 +187,8 @@ def test_text_gives_the_plan_of_the_same_array(form):
         'loss\n5\n""\n3\n',
         "[5, null, 3]",
         "[5, NaN, 3]",
-        '{"loss":5}\n{"other":1}\n{"loss":3}',
+        '{"loss":5}\n{"loss":null}\n{"loss":3}',
+        '{"id":0,"loss":5}\n{"id":1}\n{"id":2,"loss":3}',
     ],
 )
 def test_an_empty_loss_is_missing(content):
@@ -204,11 +200,10 @@ def test_an_empty_loss_is_missing(content):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("0.5\n\n1.25\n3\n", "line 2 is empty, and is no sample"),
         ("a,loss\n1,0.5\n,\n1,1.25\n1,3\n", "line 3 is empty"),
-        (",loss\n2,0.5\n0,1.25\n1,3\n", "give --id-column column_1"),
-        ('{"loss": {"2": 0.5, "0": 1.25, "1": 3}}', "give --id-column index"),
-        ("a,loss\nx,0.5\ny,1.25\nTotal,3\n", "line 4 starts with 'total'"),
+        (",loss\n1,0.5\n2,1.25\n3,3\n", "give --id-column column_1"),
+        ("sample,loss\nb,0.5\na,1.25\nc,3\n", "give --id-column sample"),
+        ("a,loss\nx,0.5\ny,1.25\naverage,3\n", "line 4 is named like a total, but is none"),
         ("a,loss,a\n1,0.5,1\n1,1.25,1\n1,3,1\n", "several columns named 'a'"),
         ("a,loss\n1,0.5\n2,1.25\n3x,3\n", "do not get the column 'a': line 4 has '3x'"),
     ],
@@ -222,6 +217,14 @@ def test_what_is_doubtful_gets_a_warning(content, warning):
 BAD = [
     ("\n \n", "no rows of values"),
     ("id,loss\n", "no rows of values"),
+    ("0\n0.5\n1.25\n", "line 1: '0' may be a value or pandas' name for the column"),
+    ('{"lr":1}\n{"loss":0.5}', "line 1 (row 1): loss is '', which is missing, so the record may"),
+    ("0.5\n\n1.25\n3\n", "line 2: it is empty, and may be a sample whose value is missing"),
+    (",loss\n2,0.5\n0,1.25\n1,3\n", "give --id-column column_1, or --id-column none"),
+    ('{"loss": {"2": 0.5, "0": 1.25, "1": 3}}', "give --id-column index"),
+    ("a,loss\nx,0.5\ny,1.25\nTotal,1.75\n", "line 4 (row 3): loss is '1.75', which is the total"),
+    ("id,loss\nx,0.5\ny,1.25\nAverage,0.88\n", "'0.88', which is the total or average"),
+    ("epoch,loss\n1,2.3\n2,1.9\n", "would be 2 epochs of 1 sample; if that is meant"),
     ("[]", "no rows of values"),
     ("id,acc\n0,1\n", "line 1: no column is named 'loss' or 'score' in 'id,acc'"),
     ("0,0.5\n1,0.2\n", "name its columns with --header"),
@@ -240,7 +243,7 @@ BAD = [
     ("id,epoch,loss\n0,1,1\n0,2,1\n0,1,2\n", "as on line 2 (row 1) in the same epoch"),
     ("id,loss\n0,1\n,1\n", "line 3 (row 2): id is '', which is missing"),
     ("id,loss\na,1\n,1\nb,1\n", "line 3 (row 2): id is '', which is missing"),
-    ("id,loss\n0,1\n1,1\nTotal,2\n", "id is 'Total', which is not a number"),
+    ("id,loss\n0,1\n1,1\nTotal,5\n", "id is 'Total', which is not a number"),
     ("id,loss\n0,1\n-1,1\n", "which is negative"),
     ("epoch,loss\n0.5,1\n", "epoch is '0.5', which is not a whole number"),
     ("epoch,loss\n1,1\n1,1\n2,1\n", "line 4 (row 3): epoch is '2', which has 1 rows"),

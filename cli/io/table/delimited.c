@@ -124,6 +124,11 @@ static bool is_empty(const reading *job, const row_shape *row) {
     return true;
 }
 
+/* As a spreadsheet writes a row of them, which is without spaces. */
+static bool has_empty_cells(const reading *job, const row_shape *row) {
+    return row->fields >= job->shape.width && (row->fields > 1 || row->text.length == 0);
+}
+
 static bool is_whole(const reading *job, const row_shape *row) {
     return row->fields >= job->shape.width && row->filled <= job->shape.width;
 }
@@ -151,25 +156,26 @@ static bool refuse_row(const reading *job, const row_shape *row) {
                          : "");
 }
 
-static void warn_of_totals(const reading *job, span last_row) {
+static bool is_named_total(const reading *job, span last_row) {
     static const char *const words[] = {"total", "totals", "grand_total", "sum", "average", NULL};
     field_reader reader = fields_open(last_row, job->shape.separator);
     const column_name first = table_name(job->self, fields_next(&reader));
-    if (job->shape.width > 1 && span_is_among(span_of(first.text), words))
-        say("warning: %s: line %zu starts with '%s', but is read as a sample",
-            job->self->source->name, document_line(job->self->source, last_row.at), first.text);
+    return job->shape.width > 1 && span_is_among(span_of(first.text), words);
 }
 
 static bool read_rows(reading *job) {
     table *self = job->self;
     const char *hole = NULL;
+    size_t empty_rows = 0;     /* since the latest that was read */
+    bool double_spaced = true; /* as Python's csv module writes on Windows */
     span last_row = {job->shape.body.at, 0};
     for (span rest = job->shape.body; rest.length > 0;) {
         row_shape row;
         if (!cut_plain_row(job, &rest, &row) && !cut_row(job, &rest, &row))
             return false;
         if (is_empty(job, &row)) {
-            hole = !hole && row.fields >= job->shape.width ? row.text.at : hole;
+            hole = !hole && has_empty_cells(job, &row) ? row.text.at : hole;
+            empty_rows++;
             continue;
         }
         if (is_passed_over(job, &row))
@@ -179,11 +185,16 @@ static bool read_rows(reading *job) {
         for (size_t i = 0; i < job->kept_count; i++)
             if (!column_append(self, job->kept[i].target, job->kept[i].cell))
                 return false;
+        double_spaced &= self->rows == 0 || empty_rows == 1;
+        empty_rows = 0;
         self->rows++;
         self->hole = hole; /* so empty rows at the end are none */
         last_row = row.text;
     }
-    warn_of_totals(job, last_row);
+    if (double_spaced && self->rows > 2)
+        self->hole = NULL;
+    self->one_field = job->shape.width == 1;
+    self->may_end_in_total = is_named_total(job, last_row);
     return true;
 }
 

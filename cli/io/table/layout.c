@@ -146,17 +146,19 @@ static bool may_start_with_ids(span rest) {
 }
 
 /* pandas names a column 0 if it has no other name, and writes a value of zero as 0.0. */
-static void warn_of_numbered_header(const table *self, span body) {
+static bool may_have_numbered_header(span body) {
     const span first = take_line(&body);
     const span second = take_line(&body);
-    if (span_equals(first, span_of("0")) && memchr(second.at, '.', second.length))
-        say("warning: %s: the 0 on line %zu is read as a sample; if it is a header, give "
-            "--skip-lines",
-            self->source->name, document_line(self->source, first.at));
+    return span_equals(first, span_of("0")) && memchr(second.at, '.', second.length);
 }
 
 static bool lay_out_numbers(const table *self, span body, layout *found) {
-    warn_of_numbered_header(self, body);
+    if (!self->request.text->skipped_lines && may_have_numbered_header(body))
+        return REFUSE_AT(self->source, body.at,
+                         "'0' may be a value or pandas' name for the column; give --header %s to "
+                         "read it, or --skip-lines %zu to leave it",
+                         self->request.roles[ROLE_VALUE].names[0],
+                         document_line(self->source, body.at));
     const text_options *given = self->request.text;
     *found = (layout){(char)(given->separator ? given->separator : NO_SEPARATOR), .width = 1,
                       .body = body};

@@ -114,15 +114,36 @@ bool numbers_try(const table *self, size_t index, number_kind kind, double *valu
     return conclude(further ? &comma : &point, why);
 }
 
+/* A class may be named "average" too, so it takes both the word and the value. */
+static bool has_no_total(const table *self, const double *values) {
+    if (!self->may_end_in_total)
+        return true;
+    const size_t last = self->rows - 1;
+    double sum = 0;
+    double count = 0;
+    for (size_t row = 0; row < last; row++)
+        if (isfinite(values[row])) {
+            sum += values[row];
+            count++;
+        }
+    const double rounding = 0.01 * fabs(values[last]);
+    if (fabs(values[last] - sum) < rounding || fabs(values[last] - sum / count) < rounding)
+        return REFUSE_CELL(self, ROLE_VALUE, last,
+                           "which is the total or average of the rows above; delete the line");
+    say("warning: %s: line %zu is named like a total, but is none, and is read as a sample",
+        self->source->name, table_line(self, ROLE_VALUE, last));
+    return true;
+}
+
 double *numbers_read(const table *self, size_t index, number_kind kind) {
     double *values = reallocarray(NULL, self->rows, sizeof *values);
     misfit why;
     if (!values)
         say("out of memory");
-    else if (numbers_try(self, index, kind, values, &why))
-        return values;
-    else
+    else if (!numbers_try(self, index, kind, values, &why))
         table_blame(self, index, why.row, "%s", why.complaint);
+    else if (index != ROLE_VALUE || has_no_total(self, values))
+        return values;
     free(values);
     return NULL;
 }

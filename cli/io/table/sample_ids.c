@@ -11,39 +11,69 @@
 
 /* ---- Tables without ids ---------------------------------------------------------------------- */
 
-static bool counts_the_rows(const table *source, size_t index) {
+typedef enum sequence {
+    ROW_NUMBERS,
+    IN_ORDER, /* they count up from another number, or again in each epoch; or are no numbers */
+    OUT_OF_ORDER
+} sequence;
+
+static sequence sequence_of(const table *source, size_t index) {
+    sequence found = ROW_NUMBERS;
+    double first = 0;
+    double previous = 0;
     for (size_t row = 0; row < source->rows; row++) {
         double value;
         number_habits habits = {0};
-        if (!number_read(table_cell(source, &source->columns[index], row), '.', &value, &habits) ||
-            value != (double)row)
-            return false;
+        if (!number_read(table_cell(source, &source->columns[index], row), '.', &value, &habits))
+            return IN_ORDER;
+        first = row == 0 ? value : first;
+        if (value != first && value != previous && value != previous + 1)
+            return OUT_OF_ORDER;
+        if (value != (double)row)
+            found = IN_ORDER;
+        previous = value;
+    }
+    return found;
+}
+
+static bool has_no_other_ids(const table *source) {
+    static const char *const likely[] = {"column_1",   "index",     "idx",        "ids",
+                                         "sample",     "sample_id", "sample_idx", "sample_index",
+                                         "example_id", NULL};
+    const column_role *role = &source->request.roles[ROLE_ID];
+    for (size_t i = TABLE_ROLES; !role->picked && i < TABLE_ROLES + source->other_count; i++) {
+        const char *name = source->columns[i].name.text;
+        const sequence order =
+            span_is_among(span_of(name), likely) ? sequence_of(source, i) : ROW_NUMBERS;
+        if (order == OUT_OF_ORDER)
+            return REFUSE_AT(source->source, NULL,
+                             "it has no column 'id', and '%s' is not in the order of the rows; "
+                             "give %s %s, or %s none to number the rows",
+                             name, role->flag, name, role->flag);
+        if (order == IN_ORDER)
+            say("warning: %s has no column 'id', so its rows are the samples in order; if '%s' "
+                "holds their ids, give %s %s",
+                source->source->name, name, role->flag, name);
     }
     return true;
 }
 
-static void warn_of_positions(const table *source) {
-    static const char *const likely[] = {"column_1",   "index",     "idx",        "ids",
-                                         "sample",     "sample_id", "sample_idx", "sample_index",
-                                         "example_id", NULL};
+/* A row that may or may not be a sample would shift all later ones. */
+static bool has_no_doubtful_rows(const table *source) {
     const document *file = source->source;
-    const column_role *role = &source->request.roles[ROLE_ID];
+    if (source->hole && source->one_field)
+        return REFUSE_AT(file, source->hole,
+                         "it is empty, and may be a sample whose value is missing; write nan "
+                         "there, or delete the line");
     if (source->hole)
         say("warning: %s: line %zu is empty, and is no sample; a missing value would be nan",
             file->name, document_line(file, source->hole));
-    size_t row = 0;
-    while (row < source->row_starts.count && source->columns[ROLE_VALUE].cells[row])
-        row++;
-    if (row < source->row_starts.count)
-        say("warning: %s: the record on line %zu has no '%s', but is read as a sample", file->name,
-            table_line(source, ROLE_VALUE, row), source->columns[ROLE_VALUE].name.text);
-    for (size_t i = TABLE_ROLES; !role->picked && i < TABLE_ROLES + source->other_count; i++) {
-        const char *name = source->columns[i].name.text;
-        if (span_is_among(span_of(name), likely) && !counts_the_rows(source, i))
-            say("warning: %s has no column 'id', so its rows are the samples in order; if '%s' "
-                "holds their ids, give %s %s",
-                file->name, name, role->flag, name);
-    }
+    for (size_t row = 0; row < source->row_starts.count; row++)
+        if (!source->columns[ROLE_VALUE].cells[row])
+            return REFUSE_CELL(source, ROLE_VALUE, row,
+                               "which is missing, so the record may be no sample; write null "
+                               "there, or delete the record");
+    return true;
 }
 
 /* ---- Tables with ids ------------------------------------------------------------------------- */
@@ -96,10 +126,8 @@ static bool are_names(const table *source, const misfit *why) {
 
 bool sample_ids_read(labels *ids, const table *source, int64_t samples) {
     *ids = (labels){0};
-    if (!table_has(source, ROLE_ID)) {
-        warn_of_positions(source);
-        return true;
-    }
+    if (!table_has(source, ROLE_ID))
+        return has_no_doubtful_rows(source) && has_no_other_ids(source);
     double *values = reallocarray(NULL, source->rows, sizeof *values);
     if (!values)
         return FAIL("out of memory");

@@ -54,9 +54,11 @@ typedef struct table {
     column columns[TABLE_COLUMNS]; /* by role, and then the others */
     size_t other_count;
 
-    column row_starts; /* only where rows may lack cells */
-    const char *hole;  /* the first empty row that may have been meant as a missing value */
-    bool overfull;     /* there were more other columns than it keeps */
+    column row_starts;     /* only where rows may lack cells */
+    const char *hole;      /* the first empty row that may have been meant as a missing value */
+    bool one_field;        /* each row is text with nothing but its value */
+    bool may_end_in_total; /* the last row starts with a word such as "Total" */
+    bool overfull;         /* there were more other columns than it keeps */
 } table;
 
 /* Reads a document that is text or JSON, and borrows it. On failure says why. Free it either way.
