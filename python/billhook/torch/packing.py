@@ -156,7 +156,7 @@ def mean_count(count: int | Tensor, group: dist.ProcessGroup | None = None) -> T
         raise ArgumentError(f"count must be one number, not of the shape {tuple(total.shape)}")
     if not is_distributed():
         return total.clamp(min=1)
-    if total.is_cpu and dist.get_backend(group) == "nccl":
+    if total.is_cpu and "cpu:" not in dist.get_backend_config(group):
         total = total.cuda()
     dist.all_reduce(total, group=group)
     return total.clamp(min=1) / dist.get_world_size(group)
