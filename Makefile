@@ -1,4 +1,5 @@
-# A thin front for CMake. Each target first installs what it lacks. See docs/building.md.
+# A thin front for CMake. See docs/building.md.
+# `make`, `make install` and `make gpu-check` install no packages. The others install what they lack.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -8,6 +9,7 @@ SAVE ?= 0.5
 SEEDS ?= 5
 TRAINER ?= $(BUILD)/examples/fashion_mnist
 JOBS ?= $(shell nproc)
+KIT ?= build-kit
 
 # The policy reaches the demo through the environment, so that no character in it needs quoting.
 override POLICY := $(value POLICY)
@@ -29,11 +31,13 @@ THREADED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DBILLHOOK_SANITIZE=thread
 FUZZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DCMAKE_C_COMPILER=clang \
           -DBILLHOOK_SANITIZE=fuzzer-no-link,address,undefined
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+INSTALL_TOOLS := scripts/require.sh --install
 VENV := .venv/installed
 TORCH := .venv/installed-torch
 BENCHMARKS := bench-planning bench-loop bench-reading bench-pack bench-sparsity bench-torch
 
-.PHONY: all install clean lint format demo demo-program demo-reload compare gpu-check
+.PHONY: all install clean lint format demo demo-program demo-reload compare
+.PHONY: build-tools gpu-kit gpu-check
 .PHONY: bench bench-programs $(BENCHMARKS)
 .PHONY: test test-release test-sanitized test-threads test-fuzz test-python
 .NOTPARALLEL:
@@ -43,47 +47,50 @@ all:
 	$(call configure,$(BUILD))
 	$(call compile,$(BUILD))
 
+build-tools:
+	@$(INSTALL_TOOLS) build
+
 test: test-release test-sanitized test-threads test-fuzz test-python
 
 test-release:
-	@scripts/require.sh build test examples
+	@$(INSTALL_TOOLS) build test examples
 	$(call configure,$(BUILD),$(EVERYTHING))
 	$(call compile,$(BUILD))
 	$(CTEST) "$(BUILD)"
 
 test-sanitized:
-	@scripts/require.sh build test
+	@$(INSTALL_TOOLS) build test
 	$(call configure,$(BUILD)/sanitized,$(SANITIZED))
 	$(call compile,$(BUILD)/sanitized)
 	$(CTEST) "$(BUILD)/sanitized"
 
 test-threads:
-	@scripts/require.sh build test
+	@$(INSTALL_TOOLS) build test
 	$(call configure,$(BUILD)/threads,$(THREADED))
 	$(call compile,$(BUILD)/threads) --target api_test_threads
 	$(CTEST) "$(BUILD)/threads" --tests-regex '^api_test_threads$$'
 
 test-fuzz:
-	@scripts/require.sh build test fuzz
+	@$(INSTALL_TOOLS) build test fuzz
 	$(call configure,$(BUILD)/fuzz,$(FUZZED))
 	$(call compile,$(BUILD)/fuzz) --target fuzzers
 	$(CTEST) "$(BUILD)/fuzz" --label-regex fuzz
 
-test-python: all $(TORCH)
-	@scripts/require.sh browser
+test-python: build-tools all $(TORCH)
+	@$(INSTALL_TOOLS) browser
 	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
 
 lint: $(TORCH)
-	@scripts/require.sh build test examples lint
+	@$(INSTALL_TOOLS) build test examples lint
 	$(call configure,$(BUILD)/lint,$(EVERYTHING))
 	scripts/style.sh check "$(BUILD)/lint"
 
 format: $(VENV)
-	@scripts/require.sh lint
+	@$(INSTALL_TOOLS) lint
 	scripts/style.sh format
 
 demo-program:
-	@scripts/require.sh build examples
+	@$(INSTALL_TOOLS) build examples
 	$(call configure,$(BUILD),-DBILLHOOK_EXAMPLES=ON)
 	$(call compile,$(BUILD)) --target fashion_mnist
 
@@ -101,7 +108,7 @@ compare: demo-program $(if $(filter %.py,$(TRAINER)),$(TORCH),$(VENV))
 bench: $(if $(ARGS),$(firstword $(BENCHMARKS)),$(BENCHMARKS))
 
 bench-programs: $(VENV)
-	@scripts/require.sh build
+	@$(INSTALL_TOOLS) build
 	$(call configure,$(BUILD),-DBILLHOOK_BENCH=ON)
 	$(call compile,$(BUILD))
 
@@ -111,35 +118,38 @@ bench-planning bench-reading: bench-%: bench-programs
 bench-loop: bench-programs
 	"$(BUILD)/bench/bench_loop" $(or $(ARGS),1280000) examples/systematic.lua bench/independent.lua
 
-bench-pack: all $(VENV)
+bench-pack: build-tools all $(VENV)
 	PYTHONPATH=python .venv/bin/python bench/pack.py $(ARGS)
 
 bench-sparsity: bench-programs $(TORCH)
 	PYTHONPATH=python .venv/bin/python bench/sparsity.py $(ARGS)
 
-bench-torch: all $(TORCH)
-	@scripts/require.sh examples
+bench-torch: build-tools all $(TORCH)
+	@$(INSTALL_TOOLS) examples
 	PYTHONPATH=python:examples .venv/bin/python bench/pytorch.py $(ARGS)
 
-gpu-check:
-	@scripts/require.sh build test examples
+gpu-kit:
+	@$(INSTALL_TOOLS) build test examples
 	$(call configure,$(BUILD),$(EVERYTHING))
-	$(call compile,$(BUILD))
-	@scripts/gpu-check.sh "$(BUILD)"
+	scripts/gpu-kit.sh "$(BUILD)" "$(KIT)"
+
+gpu-check:
+	@CMAKE_FLAGS="$(CMAKE_FLAGS)" JOBS=$(JOBS) scripts/gpu-check.sh "$(BUILD)/gpu" "$(KIT)" $(PARTS)
 
 install: all
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 # Only ever a folder that CMake made, so that a mistyped BUILD costs nothing.
 clean:
-	@for folder in "$(BUILD)"/sanitized "$(BUILD)"/threads "$(BUILD)"/fuzz "$(BUILD)"/lint "$(BUILD)"; do \
+	@for folder in "$(BUILD)"/sanitized "$(BUILD)"/threads "$(BUILD)"/fuzz "$(BUILD)"/lint \
+	        "$(BUILD)"/gpu "$(BUILD)"; do \
 	    if [ -f "$$folder/CMakeCache.txt" ] && [ ! -f "$$folder/CMakeLists.txt" ]; then \
 	        rm -rf "$$folder"; \
 	    fi; \
 	done
 
 $(VENV): requirements-dev.txt
-	@scripts/require.sh python
+	@$(INSTALL_TOOLS) python
 	test -x .venv/bin/pip || python3 -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	touch $@

@@ -5,6 +5,8 @@ set(BILLHOOK_DEPS_SOURCE "$ENV{BILLHOOK_DEPS_SOURCE}" CACHE PATH
     "Folder with luajit/, lua-cjson/, jemalloc/ and xxhash/ (default: download them)")
 set(BILLHOOK_DEPS_CACHE "$ENV{BILLHOOK_DEPS_CACHE}" CACHE PATH
     "Folder that keeps the built dependencies (default: billhook/ in the user's cache)")
+set(BILLHOOK_DEPS_BUILT "" CACHE PATH
+    "A copy of another build folder's bundled/, to use in place of the cache")
 
 set(recipes "${PROJECT_SOURCE_DIR}/scripts/deps")
 
@@ -59,10 +61,18 @@ function(build_missing cache)
         return()
     endif()
 
+    set(with_settings "${CMAKE_COMMAND}" -E env "CC=${CMAKE_C_COMPILER}"
+                      "BILLHOOK_DEPS_SOURCE=${BILLHOOK_DEPS_SOURCE}" bash)
+    execute_process(
+        COMMAND ${with_settings} "${PROJECT_SOURCE_DIR}/scripts/require.sh" dependencies
+        ERROR_VARIABLE lacking RESULT_VARIABLE failed)
+    if(failed)
+        message(FATAL_ERROR "${lacking}")
+    endif()
+
     set(log "${PROJECT_BINARY_DIR}/dependencies.log")
     execute_process(
-        COMMAND "${CMAKE_COMMAND}" -E env "CC=${CMAKE_C_COMPILER}"
-                "BILLHOOK_DEPS_SOURCE=${BILLHOOK_DEPS_SOURCE}" bash "${recipes}/provide.sh" ${jobs}
+        COMMAND ${with_settings} "${recipes}/provide.sh" ${jobs}
         OUTPUT_FILE "${log}" ERROR_FILE "${log}" RESULT_VARIABLE failed)
     if(failed)
         execute_process(COMMAND tail -n 20 "${log}")
@@ -94,4 +104,19 @@ function(provide_dependencies)
     endif()
 endfunction()
 
-provide_dependencies(luajit lua-cjson xxhash jemalloc)
+set(dependencies luajit lua-cjson xxhash jemalloc)
+if(BILLHOOK_DEPS_BUILT)
+    foreach(name IN LISTS dependencies)
+        set(${name}_DIR "${BILLHOOK_DEPS_BUILT}/${name}")
+        if(NOT IS_DIRECTORY "${${name}_DIR}")
+            message(FATAL_ERROR "BILLHOOK_DEPS_BUILT is set, but ${${name}_DIR} is not a folder")
+        endif()
+    endforeach()
+else()
+    provide_dependencies(${dependencies})
+endif()
+
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/bundled")
+foreach(name IN LISTS dependencies)
+    file(CREATE_LINK "${${name}_DIR}" "${PROJECT_BINARY_DIR}/bundled/${name}" SYMBOLIC)
+endforeach()

@@ -23,9 +23,11 @@ def load(folder: Path, part: str) -> TensorDataset:
     return TensorDataset((images / 255 - 0.286) / 0.353, read("labels-idx1", header=8).long())
 
 
-def train(dataset: TensorDataset, policy: str, epochs: int, save: float | None) -> nn.Module:
+def train(
+    dataset: TensorDataset, policy: str, epochs: int, save: float | None, device: str = "cpu"
+) -> nn.Module:
     torch.manual_seed(0)
-    model = nn.Sequential(nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10))
+    model = nn.Sequential(nn.Linear(784, 256), nn.ReLU(), nn.Linear(256, 10)).to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9, weight_decay=5e-4)
 
     pruner = billhook.torch.Pruner(dataset, policy, epochs=epochs, save=save)
@@ -33,7 +35,8 @@ def train(dataset: TensorDataset, policy: str, epochs: int, save: float | None) 
     scheduler = billhook.torch.ProgressLR(optimizer, pruner)
     for epoch in pruner.epochs():
         for ids, (images, labels) in loader:
-            loss = pruner.update(ids, F.cross_entropy(model(images), labels, reduction="none"))
+            losses = F.cross_entropy(model(images.to(device)), labels.to(device), reduction="none")
+            loss = pruner.update(ids, losses)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
@@ -48,15 +51,16 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=16)
     parser.add_argument("--save", type=float, help="train on exactly this share fewer samples")
     parser.add_argument("--data", type=Path, default=DATA, help="the dataset's folder")
+    parser.add_argument("--device", default="cpu", help="where to train, such as cuda")
     arguments = parser.parse_args()
 
     try:
         dataset = load(arguments.data, "train")
         images, labels = load(arguments.data, "t10k").tensors
-        model = train(dataset, arguments.policy, arguments.epochs, arguments.save)
+        model = train(dataset, arguments.policy, arguments.epochs, arguments.save, arguments.device)
     except (OSError, billhook.Error) as error:
         parser.exit(1, f"{error}\n")
-    print(f"test accuracy: {(model(images).argmax(1) == labels).float().mean():.2%}")
+    print(f"test accuracy: {(model.cpu()(images).argmax(1) == labels).float().mean():.2%}")
 
 
 if __name__ == "__main__":

@@ -1,79 +1,71 @@
 #!/usr/bin/env bash
-# Usage: gpu-check.sh BUILD_FOLDER
+# Usage: [MINUTES=N] [LOG=FILE] gpu-check.sh BUILD KIT [PART]...
 #
-# Runs all that needs a real GPU, from a build with the tests, examples and benchmarks. It goes on
-# after a failure, and ends with a line for each part.
+# Builds and runs all that needs a real GPU, or the parts named, with no network. It goes on after a
+# failure, and ends with a line for each part. A part that cannot run has failed.
 set -uo pipefail
-build=$1
-root=$(dirname "$0")/..
-readonly skipped=77
+cd "$(dirname "$0")/.." || exit
+build=$(realpath -m "$1") kit=$(realpath -m "$2")
+shift 2
 
-gpus=$("$build/tests/gpu/find_gpu")
-case $? in
-0) echo "gpu-check: $gpus" ;;
-"$skipped") echo "gpu-check: skipped, and nothing ran on a GPU: $gpus" && exit 0 ;;
-*) echo "gpu-check: could not look for a GPU" >&2 && exit 1 ;;
-esac
-command -v nvidia-smi >/dev/null && nvidia-smi --query-gpu=name,driver_version --format=csv
+# The parts in their order, each with the share of the time that earlier parts must leave to it.
+order=(build gpu kernels sanitizers nccl-one-rank nccl-ranks torch benchmark demo example)
+declare -A share=([build]=0 [gpu]=1 [kernels]=3 [sanitizers]=8 [nccl-one-rank]=3 [nccl-ranks]=3
+    [torch]=14 [benchmark]=12 [demo]=10 [example]=12)
 
-summary=()
-status=0
-
-# Usage: part NAME COMMAND...
-part() {
-    printf '\n== %s\n' "$1"
-    "${@:2}"
-    case $? in
-    0) summary+=("passed   $1") ;;
-    "$skipped") summary+=("skipped  $1") ;;
-    *) summary+=("FAILED   $1") && status=1 ;;
-    esac
+# Usage: run PART SECONDS
+# In the background, since timeout leaves the process group that Ctrl-C reaches.
+run() {
+    timeout --kill-after=3 "$2" scripts/gpu-parts.sh "$build" "$kit" "$1" &
+    trap 'kill $!; exit 130' INT TERM
+    wait $!
 }
 
-skip() {
-    echo "skipped: $1"
-    return "$skipped"
-}
-
-# Usage: labelled LABEL
-# CTest counts a skipped test as a success, which must not read as "passed" here.
-labelled() {
-    local ctest=(ctest --test-dir "$build" --label-regex "^$1\$") log=$build/gpu-check-$1.log
-    "${ctest[@]}" --show-only | grep 'Test *#' >/dev/null || skip "this build has no such test" || return
-    "${ctest[@]}" --output-on-failure | tee "$log" || return 1
-    ! grep -q '(Skipped)' "$log" || skip "not all of these tests could run"
-}
-
-# Usage: sanitize TOOL
-sanitize() {
-    local sanitizer
-    sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer) ||
-        skip "compute-sanitizer is not on the PATH" || return
-    for test in conformance masks runs; do
-        "$sanitizer" --tool "$1" --error-exitcode 1 "$build/tests/gpu/gpu_test_$test" || return 1
+choose_parts() {
+    local part
+    for part in "$@"; do
+        [[ -v share[$part] ]] || { echo "gpu-check: $part is none of: ${order[*]}" && return 1; }
+    done
+    for part in "${order[@]}"; do
+        [[ $# != 0 && " build gpu $* " != *" $part "* ]] || parts+=("$part")
     done
 }
 
-pytorch() {
-    local python=${PYTHON:-$root/.venv/bin/python}
-    "$python" -c 'import pytest, torch; assert torch.cuda.is_available()' 2>/dev/null ||
-        skip "$python lacks pytest or PyTorch with CUDA (make test-python installs both)" || return
-    "$python" -m pytest -m gpu "$root"/tests/python/test_torch_*.py
+check() {
+    local parts=() summary=() status=0 reserved=0 part began limit verdict
+    local -r seconds=$((${MINUTES:-9} * 60))
+    choose_parts "$@" || return
+    for part in "${parts[@]}"; do
+        ((reserved += share[$part]))
+    done
+
+    echo "gpu-check, $(date -u '+%F %T') UTC: ${parts[*]}"
+    for part in "${parts[@]}"; do
+        ((reserved -= share[$part], began = SECONDS))
+        ((limit = seconds - seconds * reserved / 100 - began))
+        if [[ $# == 0 && $part == nccl-ranks && $("$build/tests/gpu/find_gpu") == 1 ]]; then
+            summary+=("NOT CHECKED  $part: NCCL's exchanges, deadlines and aborts need two GPUs")
+            continue
+        fi
+        printf '\n== %s\n' "$part"
+        run "$part" $((limit > 0 ? limit : 1))
+        case $? in
+        0) verdict=passed ;;
+        124) verdict="OUT OF TIME" status=1 ;;
+        *) verdict=FAILED status=1 ;;
+        esac
+        summary+=("$(printf '%-12s %s (%d s)' "$verdict" "$part" $((SECONDS - began)))")
+        # Programs left by an earlier build would say nothing about these sources.
+        [[ $part != build || $status == 0 ]] || break
+    done
+
+    printf '\n'
+    printf '%s\n' "${summary[@]}"
+    ((status == 0)) || echo 'To run some parts again: make gpu-check PARTS="NAME..."'
+    echo "The log is $log"
+    return "$status"
 }
 
-benchmark() {
-    command -v python3 >/dev/null || skip "python3 is not on the PATH" || return
-    python3 "$root/bench/gpu/compare.py" "$build/bench/gpu/measure_gpu"
-}
-
-part "conformance, streams, graph capture and the example" labelled gpu
-for tool in memcheck racecheck synccheck; do
-    part "compute-sanitizer's $tool" sanitize "$tool"
-done
-part "NCCL on every GPU" labelled gpu-nccl
-part "billhook.torch" pytorch
-part "benchmark" benchmark
-
-printf '\n'
-printf '%s\n' "${summary[@]}"
-exit "$status"
+log=${LOG:-$build/gpu-check.log}
+mkdir -p "$build" "$(dirname "$log")" || exit
+check "$@" 2>&1 | tee -a "$log"

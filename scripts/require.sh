@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
-# Usage: require.sh GROUP...
+# Usage: require.sh [--install] GROUP...
 #
-# Installs what the named groups lack with apt, or else lists it. It looks for the tools and
-# headers themselves, so a copy from anywhere else counts too.
+# Fails with a list of what the named groups lack. Only with --install does it change the system,
+# through apt. It looks for the tools and headers themselves, so a copy from anywhere else counts.
 set -euo pipefail
 
+install=false
+[[ $1 != --install ]] || { install=true && shift; }
 missing=()
 
 # Usage: need DEBIAN_PACKAGE CHECK...
@@ -19,8 +21,13 @@ has_header() {
 need_build() {
     need gcc command -v "${CC:-cc}"
     need libc6-dev has_header stdio.h
-    need make command -v make
     need cmake command -v cmake
+    # Whether the dependencies must be built is known only to CMake, which then asks for itself.
+    ! "$install" || need_dependencies
+}
+
+need_dependencies() {
+    need make command -v make
     if [[ -n ${BILLHOOK_DEPS_SOURCE:-} ]]; then
         return
     elif command -v apt-get >/dev/null; then
@@ -83,8 +90,9 @@ mapfile -t missing < <(printf '%s\n' "${missing[@]}" | sort -u)
 
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
-if ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null; then
-    echo "Please install these (the names are Debian's), then run make again:" >&2
+if ! "$install" || ! command -v apt-get >/dev/null || ! command -v "${as_root[0]:-true}" >/dev/null
+then
+    echo "Please install these (the names are Debian's), then try again:" >&2
     printf '    %s\n' "${missing[@]}" >&2
     exit 1
 fi

@@ -1,12 +1,13 @@
 # Each test_*.c in unit/, api/ and faults/ is one cmocka program. pytest runs the tests in cli/.
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 add_library(test_settings INTERFACE)
 target_include_directories(test_settings INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_definitions(test_settings INTERFACE BH_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_settings INTERFACE billhook_internal PkgConfig::cmocka m)
+target_include_directories(test_settings SYSTEM INTERFACE "${CMOCKA_INCLUDE_DIR}")
+target_link_libraries(test_settings INTERFACE billhook_internal "${CMOCKA_LIBRARY}" m)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})

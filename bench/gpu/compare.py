@@ -1,15 +1,11 @@
-"""Prints the GPU benchmark: a step beside PyTorch's, and the other kernels beside a copy."""
+"""Prints the GPU benchmark: a step from C, and the other kernels beside a copy."""
 
 import argparse
 import json
-import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
 Figures = dict[str, Any]
 
 
@@ -20,29 +16,10 @@ def read_figures(*command: object) -> list[Figures]:
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
-def python_with_cuda() -> str | None:
-    probe = "import sys, torch; sys.exit(not torch.cuda.is_available())"
-    names = [os.environ.get("PYTHON"), sys.executable, str(HERE.parents[1] / ".venv/bin/python")]
-    for name in filter(None, names):
-        if shutil.which(name):
-            result = subprocess.run([name, "-c", probe], capture_output=True, check=False)
-            if result.returncode == 0:
-                return name
-    return None
-
-
 def print_steps(ours: Figures) -> None:
     print(f"A step of {ours['batch']} losses, of {ours['samples']:,} samples")
     print(f"  billhook from C, ids on the GPU   {ours['seconds'] * 1e6:8.2f} us")
     print(f"  billhook from C, sending the ids  {ours['seconds_with_ids'] * 1e6:8.2f} us")
-    python = python_with_cuda()
-    if python is None:
-        print("  PyTorch: skipped, since no Python here has it with CUDA (name one in PYTHON)")
-        return
-    [theirs] = read_figures(python, HERE / "torch_step.py", ours["samples"], ours["batch"])
-    print(f"  {'PyTorch ' + theirs['version']:<33} {theirs['seconds'] * 1e6:8.2f} us")
-    ratios = [theirs["seconds"] / ours[name] for name in ("seconds", "seconds_with_ids")]
-    print(f"  PyTorch takes {ratios[0]:.1f} and {ratios[1]:.1f} times as long (the aim is 10)")
 
 
 def print_tokens(cases: list[Figures]) -> None:

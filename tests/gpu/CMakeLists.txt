@@ -4,7 +4,7 @@
 #   emulated_NAME  the library's objects and the .cu source, on the emulator in emulator/
 #   gpu_NAME       the real runtime and kernels; skipped where there is no GPU
 #
-# `make gpu-check` runs every test that has the label gpu or gpu-nccl, wherever it is added.
+# `make gpu-check` runs every test that has the label gpu; the target gpu_programs builds them.
 
 # add_device_test(cpu|emulated|gpu NAME)
 function(add_device_test where name)
@@ -62,6 +62,8 @@ foreach(where IN ITEMS emulated gpu)
     add_device_test(${where} test_masks)
     add_device_test(${where} test_runs support/lab.c)
 endforeach()
+add_custom_target(gpu_programs)
+add_dependencies(gpu_programs find_gpu gpu_test_conformance gpu_test_masks gpu_test_runs)
 add_device_test(emulated test_conduct support/lab.c)
 
 # The benchmark checks its results, so this shows that it works, though not what it would measure.

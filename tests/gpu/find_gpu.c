@@ -1,4 +1,4 @@
-/* Counts the GPUs for scripts/gpu-check.sh, or says why there is none and exits with 77. */
+/* Counts the GPUs for scripts/gpu-check.sh, or says why there is none and fails. */
 #include <stdio.h>
 
 #include "billhook/cuda.h"
@@ -8,8 +8,8 @@ int main(void) {
     bh_error error;
     if (bh_cuda_devices(&count, &error) != BH_OK) {
         puts(error.message);
-        return 77;
+        return 1;
     }
-    printf("%d GPU%s\n", count, count == 1 ? "" : "s");
+    printf("%d\n", count);
     return 0;
 }

@@ -12,8 +12,12 @@ function(add_nccl_test name label source)
 endfunction()
 
 add_nccl_test(gpu_nccl_ranks gpu-nccl ranks.c on_gpu)
+add_dependencies(gpu_programs gpu_nccl_ranks)
 target_compile_definitions(gpu_nccl_ranks PRIVATE ON_GPU)
-set_tests_properties(gpu_nccl_ranks PROPERTIES
+add_test(NAME gpu_nccl_one_rank COMMAND gpu_nccl_ranks --one-rank)
+set_tests_properties(gpu_nccl_one_rank PROPERTIES
+    LABELS gpu-nccl-one-rank SKIP_RETURN_CODE 77 TIMEOUT 600)
+set_tests_properties(gpu_nccl_ranks gpu_nccl_one_rank PROPERTIES
     ENVIRONMENT "NCCL_SOCKET_IFNAME=lo;NCCL_IB_DISABLE=1")
 
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

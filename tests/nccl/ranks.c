@@ -1,10 +1,14 @@
 /* The NCCL transport between ranks. ON_GPU they are processes, one for each GPU, with the real
- * NCCL. ON_EMULATED they are threads, with its stand-in. */
+ * NCCL. ON_EMULATED they are threads, with its stand-in.
+ *
+ * With one rank NCCL turns a collective into a copy and launches no kernel, which shows nothing of
+ * exchanges, deadlines or aborts. So ON_GPU that is a test apart, with the argument --one-rank. */
 #include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -222,13 +226,19 @@ static int run_processes(int32_t count, void *(*work)(void *)) {
     return EXIT_SUCCESS;
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    const bool one_rank = argc == 2 && strcmp(argv[1], "--one-rank") == 0;
+    REQUIRE(argc == 1 || one_rank);
     share_meeting();
     const int status = run_processes(1, count_gpus);
     if (status != EXIT_SUCCESS)
         return status;
-    printf("Running with the real NCCL on %d GPU(s)\n", meeting->devices);
-    expect_ranks(meeting->devices);
+    if (!one_rank && meeting->devices < 2) {
+        puts("skipped: exchanges, deadlines and aborts need two GPUs");
+        return SKIPPED;
+    }
+    expect_ranks(one_rank ? 1 : meeting->devices);
+    printf("Running with the real NCCL and %d rank(s)\n", meeting->ranks);
     return run_processes(meeting->ranks, be_rank);
 }
 

@@ -10,7 +10,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "pytorch_fashion_mnist.py"
 
 def run(monkeypatch, *arguments):
     monkeypatch.setattr(sys, "argv", [EXAMPLE.name, *arguments])
-    runpy.run_path(EXAMPLE, run_name="__main__")
+    runpy.run_path(str(EXAMPLE), run_name="__main__")
 
 
 @pytest.mark.skipif(not runpy.run_path(EXAMPLE)["DATA"].is_dir(), reason="no Fashion-MNIST here")
