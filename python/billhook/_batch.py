@@ -70,11 +70,11 @@ class HostBatch:
     def __init__(
         self, ids: ArrayLike, losses: ArrayLike, mask: ArrayLike | None, offsets: ArrayLike | None
     ) -> None:
-        self._ids = _convert.indices("ids", ids)
+        self.ids = _convert.indices("ids", ids)
         self._losses = _convert.losses(losses)
         self._mask = None if mask is None else _convert.numbers("mask", mask).astype(bool)
         self._offsets = None if offsets is None else _convert.indices("offsets", offsets)
-        self.count = len(self._ids)
+        self.count = len(self.ids)
         self.form = form_of(
             self.count,
             self._losses.shape,
@@ -86,7 +86,7 @@ class HostBatch:
         self.struct = _abi.Batch(
             size=ctypes.sizeof(_abi.Batch),
             count=self.count,
-            ids=self._ids.ctypes.data,
+            ids=self.ids.ctypes.data,
             losses=self._losses.ctypes.data,
             dtype=_abi.DTYPES[self._losses.dtype.name],
         )

@@ -182,15 +182,18 @@ class Engine:
                 thread.start()
             except RuntimeError:  # no threads are to be had, as in an atexit handler
                 self._fulfil(future, work)
-                return future.result()
             _wait_for(future)
         except BaseException:
             if not future.cancel() and not future.done():
                 self.interrupt()
                 _wait_for(future)  # a second Ctrl-C leaves the thread to end by itself
             raise
-        thread.join()
-        return future.result()
+        if thread.ident is not None:
+            thread.join()
+        try:
+            return future.result()
+        finally:
+            del future, thread  # an error refers to this frame, and a cycle would keep the handle
 
     def _fulfil(self, future: Future[T], work: Callable[[], T]) -> None:
         with self._lock:
@@ -200,6 +203,7 @@ class Engine:
                     future.set_result(work())
                 except BaseException as error:
                     future.set_exception(error)
+                    del future  # as in _run_aside
 
     def pass_on(self) -> None:
         """Delivers events and warnings. If a callback or a warning raises, the rest waits."""

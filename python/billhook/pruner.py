@@ -14,6 +14,7 @@ from . import _abi, _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
+from ._tally import Tally
 from .errors import ArgumentError, CheckpointError, OrderError
 from .packing import Packer, Packing
 from .settings import Settings, make_config
@@ -81,6 +82,8 @@ class Pruner:
         epochs: int,
         **settings: Unpack[Settings],
     ) -> None:
+        if settings.get("policy_source") is not None and policy == "infobatch":
+            policy = None  # the default is no name for another script
         config = make_config(samples, policy, epochs, settings)
         self._samples: int = config.samples
         self._seed: int = config.seed
@@ -94,6 +97,10 @@ class Pruner:
         self._packer: Packer | None = None  # a sampler's, which packs each plan as it is made
         self._unclaimed = False  # the plan was made, but `plan` has not returned it
         self._pending = 0  # samples reported since the cursor last moved, over all shards
+        self._tally = Tally(np.empty(0, np.int64), self._samples)
+        self._steps_promised = False  # total_steps has been asked for
+        self._steps_are_whole = False
+        self._odd_steps: list[int] = []
         self._engine = Engine(settings.get("transport"), settings.get("on_event"))
         self._engine.open(config)
 
@@ -158,6 +165,7 @@ class Pruner:
         self._packing = None
         if not done:
             ids, weights = self.read(0, made.count)
+            self._tally = Tally(ids, self._samples)
             self._plan = Plan(
                 epoch=made.epoch,
                 ids=ids,
@@ -237,8 +245,8 @@ class Pruner:
         tokens with len(ids) + 1 `offsets`. Tokens are averaged over those that are unmasked.
         `epoch` has the batch checked to be from that plan, and `weights_out` gets its weights.
 
-        The cursor moves by len(ids) x shards, or over one step of a packed plan. Under
-        accumulation, pass advance=False and call `advance` after each optimiser step.
+        The cursor moves by the ids that are new in this epoch x shards, or over one step of a
+        packed plan. Under accumulation, pass advance=False and call `advance` after each step.
         """
         batch = HostBatch(ids, losses, mask, offsets)
         if signals:
@@ -256,7 +264,8 @@ class Pruner:
         else:
             mean = ctypes.c_double()
             self._engine.call("bh_pruner_observe", batch.struct, mean)
-        self._count(batch.count, advance)
+        with self._engine.held():
+            self._count(batch.ids, advance=advance, moves=advance)
         return mean.value
 
     def score(
@@ -286,8 +295,27 @@ class Pruner:
 
         The default covers the batches reported with advance=False since the last call.
         """
-        self._move(self._pending if samples is None else _convert.integer("samples", samples))
+        self._move(self._step() if samples is None else _convert.integer("samples", samples))
         self._pending = 0
+
+    def _step(self) -> int:
+        """The samples of the step that has just been taken, such that `total_steps` stays true."""
+        samples, size = self._pending, self._step_size
+        if not (self._steps_promised and samples) or self._packing is not None:
+            return samples
+        if samples == size or self._steps_are_whole:
+            self._steps_are_whole = True
+            return samples + -(self.stats.cursor + samples) % size  # a batch may have been skipped
+        self._odd_steps = [*self._odd_steps[-2:], samples]
+        if self._odd_steps == [samples] * 3:  # not just steps that a gradient scaler skipped
+            raise self._wrong_step_size(f"an optimiser step has {samples}")
+        return samples
+
+    def _wrong_step_size(self, found: str) -> ArgumentError:
+        return ArgumentError(
+            f"total_steps counts steps of {self._step_size} samples, but {found}: set step_size "
+            f"to the batch size x the batches of a step x the shards"
+        )
 
     def attach(self, name: str, values: ArrayLike) -> None:
         """Gives scripts one value per sample, such as a label, as ctx.columns[name]."""
@@ -303,7 +331,28 @@ class Pruner:
             len(column),
         )
 
-    def _count(self, reported: int, advance: bool) -> None:
+    def _count(
+        self, ids: NDArray[np.int64], *, advance: bool, moves: bool, batch_size: int | None = None
+    ) -> None:
+        """`moves` says that the reports move the cursor, now or at the optimiser's step."""
+        if (new := self._tally.add(ids, batch_size)) or len(ids) == 0:
+            self._pass_over(new, advance)
+        elif moves and self._tally.repeats:
+            self._refuse_second_pass(ids)
+
+    def _refuse_second_pass(self, ids: NDArray[np.int64]) -> None:
+        """A few batches may come again, as in a closure or after a warm-up, but not the epoch."""
+        plan, cursor = self._plan, self.stats.cursor
+        assert plan is not None
+        begun_again = cursor == plan.kept and plan.padding < self._shards and plan.ids[0] in ids
+        if begun_again or (cursor > plan.start and self._tally.repeats > len(plan)):
+            raise ArgumentError(
+                f"these samples have been trained on, and epoch {plan.epoch} has "
+                f"{plan.kept - cursor} left: is the loop outside `for epoch in pruner.epochs()`? "
+                f"To report batches again on purpose, pass advance=False"
+            )
+
+    def _pass_over(self, reported: int, advance: bool) -> None:
         samples = reported * self._shards
         if self._packing is not None and self._shards > 1:
             step = self._packed_step(self._pending)
@@ -374,7 +423,9 @@ class Pruner:
     @property
     def total_steps(self) -> int | None:
         """The optimiser steps of the whole run; None without both `save` and `step_size`."""
-        return self.stats.total_steps or None
+        steps = self.stats.total_steps
+        self._steps_promised = steps > 0
+        return steps or None
 
     @property
     def stats(self) -> Stats:

@@ -9,14 +9,18 @@ from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
 from itertools import chain
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
 import torch.distributed as dist
 from billhook import OrderError, RanksError, TransportError
-from billhook.torch import Pruner
+from billhook.torch import GroupTransport, Pruner
+from torch.utils.data import DataLoader
 from training import Run, assert_same_outcome
+
+GATHER = GroupTransport.gather
 
 
 def join_and_run(job, rank, ranks, folder, store, backend):
@@ -123,6 +127,43 @@ def go_wrong(rank):
 
 def test_ranks_that_disagree_get_an_error_and_can_go_on():
     assert on_ranks(2, go_wrong) == [1, 1]
+
+
+def drop_first(rows):
+    del rows[0]
+    return torch.tensor(rows)
+
+
+def drop_and_skip(rank):
+    pruner = Pruner(range(32), "full", epochs=2)
+    collate = pruner.collate(lambda rows: torch.tensor(rows) if rank == 0 else drop_first(rows))
+    cursors = []
+    for _ in pruner.epochs():
+        loader = DataLoader(pruner.dataset, 4, sampler=pruner.sampler, collate_fn=collate)
+        for step, (ids, values) in enumerate(loader):
+            if (rank, step) not in [(1, 1), (0, 3)]:
+                pruner.update(ids, values.float())
+            if step == 1:
+                pruner.state_dict()
+            cursors.append(pruner.stats.cursor)
+    return cursors[:3], pruner.stats.spent
+
+
+def test_ranks_that_drop_and_skip_different_samples_stay_together():
+    assert on_ranks(2, drop_and_skip) == [([8, 16, 24], 64)] * 2
+
+
+def waits(_):
+    found = []
+    for group in (None, dist.new_group(timeout=timedelta(hours=2))):
+        with patch.object(GroupTransport, "gather", autospec=True, side_effect=GATHER) as gather:
+            Pruner(range(10), epochs=2, group=group).close()
+        found.append(gather.call_args.args[-1])
+    return found
+
+
+def test_the_pruner_waits_as_long_as_the_users_group():
+    assert on_ranks(2, waits) == [pytest.approx([120, 7200], abs=30)] * 2  # with a grace period
 
 
 def open_too_early(rank):

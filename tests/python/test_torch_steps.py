@@ -92,18 +92,9 @@ def test_an_epoch_without_updates_is_an_error_not_an_endless_loop():
 
 def test_a_loop_without_epochs_is_told_what_it_lacks():
     pruner = Pruner(range(10), epochs=2)
-    ids, values = next(iter(DataLoader(pruner.dataset, 10, sampler=pruner.sampler)))
+    loader = DataLoader(pruner.dataset, 10, sampler=pruner.sampler)
+    ids, values = next(iter(loader))
     pruner.update(ids, values.float())
+    ids, values = next(iter(loader))
     with pytest.raises(ArgumentError, match=r"has 0 left.*pruner\.epochs\(\)"):
         pruner.update(ids, values.float())
-
-
-def test_a_budget_that_drop_last_cannot_finish_names_the_remedy():
-    pruner = Pruner(range(20), "full", epochs=2, save=0.5)
-    loader = DataLoader(pruner.dataset, 8, sampler=pruner.sampler, drop_last=True)
-    for _ in range(2):
-        pruner.plan()
-        for ids, values in loader:
-            pruner.update(ids, values.float())
-    with pytest.raises(OrderError, match=r"drop_last left its 4 samples.*step_size"):
-        pruner.plan()

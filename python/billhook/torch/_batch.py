@@ -65,7 +65,9 @@ class TensorBatch:
             )
         self.device = device
         self._losses = losses
-        self._ids = _indices("ids", ids, device)
+        on_gpu = device is not CPU and isinstance(ids, Tensor) and ids.is_cuda
+        self.ids = _indices("ids", ids, device if on_gpu else CPU)  # on the host, if they were
+        self._ids = self.ids if device is CPU else _place(self.ids, device)
         self._mask = None if mask is None else _numbers("mask", mask, device, torch.bool)
         self._offsets = None if offsets is None else _indices("offsets", offsets, device)
         self.count = count = self._ids.numel()

@@ -72,7 +72,7 @@ def find_rows(
 
     If no part of the batch shows its samples, as after mixup, they are taken to be in order.
     """
-    with _generators_restored():
+    with generators_restored():
         alone = [_collate_alone(collate_fn, sample) for sample in samples]
     kept = [position for position, result in enumerate(alone) if not _is_empty(result)]
     if not kept:
@@ -112,7 +112,7 @@ def _permutation(columns: list[_Column], *, whole: bool) -> Sequence[int]:
 
 
 @contextmanager
-def _generators_restored() -> Iterator[None]:
+def generators_restored() -> Iterator[None]:
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
         with torch.random.fork_rng(devices=[]):

@@ -1,20 +1,31 @@
 """What goes into a DataLoader. The dataset and the collate function hold no engine, so that workers
 can have them; the sampler stays in the main process."""
 
+from __future__ import annotations
+
 import operator
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import torch
-from torch.utils.data import Dataset, IterableDataset, Sampler, default_collate
+from torch.utils.data import Dataset, DistributedSampler, IterableDataset, Sampler, default_collate
 
+from .. import pruner as base
 from ..errors import OrderError
-from ..pruner import Plan, Pruner
+from ..pruner import Plan
+from ._callers import calling_batching, refuse_second_sharding
+from ._passes import Pass
 from ._rows import Place, copies, find_rows, unknown_rows
 
+if TYPE_CHECKING:
+    from .pruner import Pruner
+
 T_co = TypeVar("T_co", covariant=True)
+
+SAMPLES_TO_CHECK = 32  # even in pairs, so many are in order by chance once in 65,536 times
+_CHUNK = 4096  # ids become Python integers this many at a time
 
 
 class MapDataset(Protocol[T_co]):
@@ -44,7 +55,7 @@ class IndexedDataset(Dataset[tuple[int, T_co]]):
     def __getitem__(self, index: int) -> tuple[int, T_co]:
         return index, self.dataset[index]
 
-    def __getitems__(self, indices: list[int]) -> "list[tuple[int, T_co]] | _Fetched":
+    def __getitems__(self, indices: list[int]) -> list[tuple[int, T_co]] | _Fetched:
         fetch = getattr(self.dataset, "__getitems__", None)
         samples = fetch(indices) if fetch else [self.dataset[index] for index in indices]
         if isinstance(samples, list) and len(samples) == len(indices):
@@ -93,11 +104,9 @@ class Collate(Generic[T_co]):
     on copies of single samples: for the first batches, and for any that it turns out to change.
     """
 
-    _SAMPLES_TO_CHECK = 32  # even in pairs, so many are in order by chance once in 65,536 times
-
     def __init__(self, collate_fn: Callable[[list[Any]], T_co]) -> None:
         self.collate_fn = collate_fn
-        self._unchecked = 0 if collate_fn is default_collate else self._SAMPLES_TO_CHECK
+        self._unchecked = 0 if collate_fn is default_collate else SAMPLES_TO_CHECK
         self._reorders = False
         self._place: Place | None = None
 
@@ -145,19 +154,33 @@ class PlanSampler(Sampler[int]):
 
     Asked before the first plan or right after a load, it has the coming epoch planned, which is
     collective; `Pruner.epochs` then starts with that plan.
+
+    Where a loader would be left with a last batch of one, or by drop_last with none, it fills that
+    batch by repeating its samples.
     """
 
-    def __init__(self, pruner: Pruner) -> None:
+    def __init__(self, pruner: Pruner[Any]) -> None:
         self.pruner = pruner
 
     def __len__(self) -> int:
-        return len(self.pruner._coming_plan() or ())
+        plan, batching = self.pruner._coming_plan(), calling_batching()
+        return len(plan or ()) + (len(batching.repeats(plan)) if plan and batching else 0)
 
     def __iter__(self) -> Iterator[int]:
-        return _PlanIterator(self.pruner, self.pruner._coming_plan())
+        refuse_second_sharding()
+        plan = self.pruner._coming_plan()
+        return _PlanIterator(self.pruner, plan, self.pruner._begin_pass(calling_batching()))
 
     def set_epoch(self, epoch: int) -> None:
         """Does nothing, for loops written for DistributedSampler: the pruner knows the epoch."""
+
+
+class ShardedPlanSampler(PlanSampler, DistributedSampler[Any]):
+    """Its type tells Lightning and Fabric that it needs no further sharding."""
+
+    def __init__(self, pruner: Pruner[Any]) -> None:
+        super().__init__(pruner)
+        self.rank, self.num_replicas = pruner.shard, pruner.shards
 
 
 class _PlanIterator(Iterator[int]):
@@ -167,19 +190,16 @@ class _PlanIterator(Iterator[int]):
     the state only serves to notice a pruner that has not been loaded.
     """
 
-    _CHUNK = 4096  # ids become Python integers this many at a time
-
-    def __init__(self, pruner: Pruner, plan: Plan | None) -> None:
+    def __init__(self, pruner: Pruner[Any], plan: Plan | None, loader_pass: Pass) -> None:
         self._pruner = pruner
         self._plan = plan
+        self._pass = loader_pass
         self._seek(0)
 
     def _seek(self, position: int) -> None:
         self._ids: Iterator[int] = iter(())
         if self._plan:
-            ids = self._plan.ids
-            firsts = range(position, len(ids), self._CHUNK)
-            self._ids = chain.from_iterable(ids[i : i + self._CHUNK].tolist() for i in firsts)
+            self._ids = chain.from_iterable(_chunks(self._plan, position, self._pass))
 
     def __next__(self) -> int:
         return next(self._ids)
@@ -193,7 +213,15 @@ class _PlanIterator(Iterator[int]):
             self._seek(-((self._plan.start - self._pruner.stats.cursor) // self._pruner.shards))
 
 
-def require_loaded(pruner: Pruner, loader_state: Mapping[str, int]) -> None:
+def _chunks(plan: Plan, position: int, loader_pass: Pass) -> Iterator[list[int]]:
+    for first in range(position, len(plan), _CHUNK):
+        yield plan.ids[first : first + _CHUNK].tolist()
+    loader_pass.exhausted = True
+    if loader_pass.batching and position < len(plan):
+        yield plan.ids[loader_pass.batching.repeats(plan)].tolist()
+
+
+def require_loaded(pruner: base.Pruner, loader_state: Mapping[str, int]) -> None:
     if (spent := pruner.stats.spent) < loader_state["spent"]:
         raise OrderError(
             f"the loader was saved after {loader_state['spent']} samples, but the pruner is at "

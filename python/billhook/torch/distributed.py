@@ -18,7 +18,6 @@ from ..errors import ArgumentError, TransportError
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
 
-_DEFAULT_SYNC_TIMEOUT = 600
 _LONGEST_WAIT = timedelta(days=20)  # backends count milliseconds in 32 bits
 
 
@@ -29,6 +28,14 @@ def is_distributed() -> bool:
 def _deadline(seconds: float) -> timedelta:
     # No less than a millisecond, since zero would mean "never".
     return timedelta(seconds=min(max(seconds, 1e-3), _LONGEST_WAIT.total_seconds()))
+
+
+def _timeout_of(group: ProcessGroup) -> float:
+    """The seconds that the group waits for a rank. PyTorch has no public way to ask."""
+    backends: list[Any] = [group._get_backend(device) for device in group._device_types]
+    timeouts = [backend.options._timeout for backend in backends if hasattr(backend, "options")]
+    longest: timedelta = max(timeouts, default=dist.default_pg_timeout)
+    return longest.total_seconds()
 
 
 class GroupTransport:
@@ -108,6 +115,7 @@ class GroupTransport:
 def choose_transport(group: ProcessGroup | None, settings: Any) -> GroupTransport | None:
     """Puts `group` into the settings, or else all ranks, unless they name a transport already.
 
+    Unless they say otherwise, a rank is waited for as long as the user's process group would.
     Returns the transport if it has a new group, which the caller must destroy.
     """
     if group is not None:
@@ -115,9 +123,12 @@ def choose_transport(group: ProcessGroup | None, settings: Any) -> GroupTranspor
             raise ArgumentError("give a group or a transport, not both")
         settings["transport"] = GroupTransport(group)
     elif "transport" not in settings and is_distributed():
-        timeout = settings.get("sync_timeout") or _DEFAULT_SYNC_TIMEOUT
+        world = cast("ProcessGroup", dist.group.WORLD)
+        timeout = settings["sync_timeout"] = settings.get("sync_timeout") or _timeout_of(world)
         own = settings["transport"] = GroupTransport.of_world(
             _convert.real("sync_timeout", timeout)
         )
         return own
+    if isinstance(given := settings.get("transport"), GroupTransport):
+        settings["sync_timeout"] = settings.get("sync_timeout") or _timeout_of(given.group)
     return None

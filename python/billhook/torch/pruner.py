@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ctypes
 import math
+import weakref
 from collections.abc import Callable, Mapping
-from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch._compile import _disable_dynamo
 from torch.optim import Optimizer
 
 from .. import _abi, _convert
@@ -19,10 +21,12 @@ from .._abi.cuda import CudaTotals
 from .._batch import Form
 from .._convert import StrPath
 from .._engine import warn
-from ..errors import ArgumentError, DeviceError, OrderError
+from ..errors import ArgumentError, DeviceError, OrderError, RanksError
 from ..settings import Settings
 from ._batch import CPU, TensorBatch
-from .data import Collate, IndexedDataset, MapDataset, PlanSampler
+from ._callers import Batching
+from ._passes import DeviceIds, Pass
+from .data import Collate, IndexedDataset, MapDataset, PlanSampler, ShardedPlanSampler
 from .distributed import choose_transport, is_distributed
 
 if TYPE_CHECKING:
@@ -62,7 +66,12 @@ class Pruner(base.Pruner, Generic[Sample]):
         self._own_transport = choose_transport(group, settings)
         self._assumes_one_process = "transport" not in settings
         super().__init__(len(dataset), policy, epochs=epochs, **settings)
+        self._transport = settings.get("transport")
+        self._sync_timeout = settings.get("sync_timeout") or math.inf
         self._following = False
+        self._sampler: Callable[[], PlanSampler | None] = lambda: None
+        self._pass = Pass()
+        self._device_ids = DeviceIds()
         self._gpu: torch.device | None = None
         self._gpu_refused = False
 
@@ -72,10 +81,14 @@ class Pruner(base.Pruner, Generic[Sample]):
             self._own_transport.destroy()
             self._own_transport = None
 
-    @cached_property
+    @property
     def sampler(self) -> PlanSampler:
         """For the DataLoader, beside `dataset`. It is sharded already."""
-        return PlanSampler(self)
+        if (sampler := self._sampler()) is None:
+            sampler = (ShardedPlanSampler if self._shards > 1 else PlanSampler)(self)
+            # In a cycle, the engine would be freed at any later time, perhaps in a graph capture.
+            self._sampler = weakref.ref(sampler)
+        return sampler
 
     @staticmethod
     def collate(collate_fn: Callable[[list[Any]], T]) -> Collate[T]:
@@ -84,6 +97,7 @@ class Pruner(base.Pruner, Generic[Sample]):
 
     # ---- Reporting -------------------------------------------------------------------------------
 
+    @_disable_dynamo  # torch.compiler.disable, without importing the compiler until it is called
     def update(
         self,
         ids: Any,
@@ -102,12 +116,13 @@ class Pruner(base.Pruner, Generic[Sample]):
         tokens with len(ids) + 1 `offsets`. The result is the weighted sum over the number of
         samples or unmasked tokens, or over `count`: under accumulation, that of the whole step.
 
-        The cursor moves by len(ids) x shards, or over one step of a packed plan, unless `advance`
-        is False or the pruner follows an optimiser. CUDA losses are recorded on the current stream,
-        without waiting for it.
+        The cursor moves by the ids that are new in this epoch x shards, or over one step of a
+        packed plan, unless `advance` is False or the pruner follows an optimiser. CUDA losses are
+        recorded on the current stream, without waiting for it.
         """
         if count is not None:
             _check_count(count)
+        moves = advance is None or advance
         if advance is None:
             advance = not self._following
         batch = self._batch(ids, losses, mask, offsets, signals)
@@ -129,9 +144,10 @@ class Pruner(base.Pruner, Generic[Sample]):
             self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
         else:
             self._engine.call("bh_pruner_observe", batch.struct, None)
-        self._count(batch.count, advance)
+        self._count_rows(batch.ids, advance=advance, moves=moves)
         return batch.weighted_loss(count)
 
+    @_disable_dynamo
     def score(
         self,
         ids: Any,
@@ -160,14 +176,40 @@ class Pruner(base.Pruner, Generic[Sample]):
             batch.add_signals(signals, self._signals)
         return batch
 
+    # ---- The loader's passes ---------------------------------------------------------------------
+
+    def _begin_pass(self, batching: Batching | None) -> Pass:
+        if batching and self._steps_promised and self._step_size % (batching.size * self._shards):
+            raise self._wrong_step_size(f"a batch has {batching.size} on each of {self._shards}")
+        if self._plan and self.stats.cursor == self._plan.kept:
+            self._tally.begin_pass()
+        if batching is None:  # such as a look at list(sampler)
+            return Pass()
+        if batching != self._pass.batching:
+            self._pass = Pass(batching)
+        return self._pass
+
     # ---- The cursor ------------------------------------------------------------------------------
+
+    def _count_rows(self, ids: Tensor, *, advance: bool, moves: bool) -> None:
+        batching = self._pass.batching
+        # What a collate function drops must neither part the ranks' cursors nor add a step.
+        whole = batching.size if batching and (self._shards > 1 or self._step_size) else None
+        if ids.is_cpu and type(ids) is Tensor:
+            self._count(ids.numpy(), advance=advance, moves=moves, batch_size=whole)
+        elif moves and self._device_ids.must_read(len(ids), left := self._tally.left, batching):
+            self._count(ids.cpu().numpy(), advance=advance, moves=moves, batch_size=whole)
+            self._device_ids.repeated |= left - self._tally.left < min(len(ids), left)
+        elif not self._device_ids.is_previous(ids):
+            self._pass_over(self._tally.add_unread(len(ids)), advance)
 
     def follow(self, optimizer: Optimizer) -> None:
         """From now on the optimiser's steps move the cursor, each by the batches since the last.
 
         Under accumulation, a checkpoint then never counts a batch whose gradient is not applied.
         """
-        optimizer.register_step_post_hook(lambda *_: self._catch_up())
+        catch_up = weakref.WeakMethod(self._catch_up)  # the optimiser may outlive the pruner
+        optimizer.register_step_post_hook(lambda *_: (method := catch_up()) and method())
         self._following = True
 
     def _catch_up(self) -> None:
@@ -182,15 +224,45 @@ class Pruner(base.Pruner, Generic[Sample]):
             )
         if self._following:
             self._catch_up()  # a gradient scaler may have skipped the epoch's last step
+        if (plan := self._plan) and self._only_batch_was_skipped(plan):
+            self.advance(plan.kept)
+        self._at_one_cursor(super()._make_plan)
+        self._pass = Pass()
+
+    def _only_batch_was_skipped(self, plan: base.Plan) -> bool:
+        """As by a loop that skips short batches. A budget would offer it again for ever."""
+        batching = self._pass.batching
+        read = batching is not None and self._pass.exhausted and len(plan) <= batching.size
+        return read and plan.epoch > 1 and self._tally.count == self.stats.cursor == 0
+
+    def _claim(self, *, keep_untouched: bool) -> base.Plan | None:
+        plan = super()._claim(keep_untouched=keep_untouched)
+        if plan is not None and len(self.dataset) != self._samples:
+            self._unclaimed = True
+            raise OrderError(
+                f"the dataset had {self._samples} samples when the pruner was opened, and now has "
+                f"{len(self.dataset)}: open a new pruner, and pass the old one's scores() to its "
+                f"score()"
+            )
+        return plan
+
+    def _at_one_cursor(self, collective: Callable[[], T]) -> T:
+        """Ranks that have skipped more batches than others move up to the foremost."""
         try:
-            super()._make_plan()
-        except OrderError as error:
-            if self._plan and not self._pending and self.stats.cursor == 0:
-                error.args = (
-                    f"{error}; if drop_last left its {len(self._plan)} samples without a batch, "
-                    f"set step_size in its place",
-                )
-            raise
+            return collective()
+        except RanksError as error:
+            if "the cursor" not in str(error) or self._transport is None:
+                raise
+        mine = self.stats.cursor  # every rank has had the same error
+        cursors = self._transport.gather(np.int64(mine).tobytes(), self._sync_timeout)
+        self._move(int(np.frombuffer(cursors, np.int64).max()) - mine)
+        return collective()
+
+    def sync(self) -> None:
+        self._at_one_cursor(super().sync)
+
+    def change_waiting(self) -> bool:
+        return self._at_one_cursor(super().change_waiting)
 
     # ---- The GPU ---------------------------------------------------------------------------------
 
@@ -237,7 +309,8 @@ class Pruner(base.Pruner, Generic[Sample]):
 
     def state_dict(self) -> dict[str, Any]:
         """As `billhook.Pruner.state_dict`, with a tensor, for torch.load(weights_only=True)."""
-        return {name: torch.from_numpy(data) for name, data in super().state_dict().items()}
+        state = self._at_one_cursor(super().state_dict)
+        return {name: torch.from_numpy(data) for name, data in state.items()}
 
 
 def _check_count(count: object) -> None:
