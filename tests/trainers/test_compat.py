@@ -6,7 +6,8 @@ import billhook
 import numpy as np
 import pytest
 import torch
-from billhook import ArgumentError, PruningWarning
+from accelerate.data_loader import BatchSamplerShard
+from billhook import ArgumentError, OrderError, PruningWarning
 from billhook.compat import InfoBatch, RePB, SeTa, Static, prune
 from processes import in_processes
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
@@ -48,7 +49,7 @@ def epoch(data, batches, skip=(), before=lambda step: None):
 def scored(data):
     """How many samples have a score. None may have a wrong one."""
     known = ~data.scores.isnan()
-    assert torch.equal(data.scores[known], TRUE[known])
+    assert torch.equal(data.scores[known], TRUE[: len(data)][known])
     return int(known.sum())
 
 
@@ -74,6 +75,8 @@ def test_a_loop_trains_on_the_policys_plans(kind, options):
     assert len(loader) == 13
     for plan in plans_for(kind):
         seen, weights = epoch(data, loader)
+        if len(plan) % 8 == 1:
+            assert (seen.pop(), weights.pop()) == (seen[-1], weights[-1])
         assert seen == plan.ids.tolist()
         np.testing.assert_allclose(weights, plan.weights, rtol=1e-6)
         np.testing.assert_array_equal(data.get_weights(seen), plan.weights)
@@ -101,9 +104,9 @@ def test_nothing_is_patched():
 def test_static_keeps_one_random_part():
     data = Static(rows(), 2, 0.75)
     first, second = (epoch(data, loader_of(data))[0] for _ in range(2))
-    assert len(data) == len(first) == 25
+    assert len(data) == len(set(first)) == 25
     assert first != second
-    assert sorted(first) == sorted(second) != list(range(25))
+    assert set(first) == set(second) != set(range(25))
     assert data.get_saved_ratio() == 0.75
 
 
@@ -145,17 +148,76 @@ def test_a_loop_that_looks_ahead_scores_the_right_samples():
     assert scored(data) == N
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("step", [0, 1, 5, 11])
-def test_a_skipped_update_is_noticed(workers, step):
+def one_behind(loader):
+    """As a prefetcher gives the batches."""
+    batches = iter(loader)
+    held = next(batches)
+    for batch in batches:
+        yield held
+        held = batch
+    yield held
+
+
+@pytest.mark.parametrize(("workers", "read"), [(0, iter), (1, iter), (0, one_behind)])
+@pytest.mark.parametrize("step", [0, 1, 5])
+def test_a_skipped_update_costs_only_its_own_batch(workers, read, step):
     data = InfoBatch(rows(), 4)
     loader = loader_of(data, num_workers=workers)
-    with pytest.warns(PruningWarning, match="epoch 1: .*not kept"):  # noqa: PT031
-        epoch(data, loader, skip=[step])
+    epoch(data, read(loader))
+    seen, weights = epoch(data, read(loader), skip=[step])
+    assert set(weights) != {1}
+    np.testing.assert_allclose(weights, data.get_weights(seen), rtol=1e-6)
+    assert scored(data) == N
+
+
+def test_a_skipped_first_batch_of_the_run_cannot_be_told_from_a_prefetcher():
+    data = InfoBatch(rows(), 4)
+    loader = loader_of(data)
+    with pytest.warns(PruningWarning, match="epoch 1") as said:  # noqa: PT031
+        epoch(data, loader, skip=[0])
         begin_next(loader)
-    assert scored(data) == (0 if workers else 8 * step)
+    assert "not kept" in str(said[-1].message)
+    assert scored(data) == 0
     epoch(data, loader)
     assert scored(data) == N
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+@pytest.mark.parametrize("position", [2, 50, 99])
+def test_a_dropped_sample_costs_only_its_own_batch(workers, position):
+    bad = int(next(plans_for("InfoBatch")).ids[position])
+    data = InfoBatch(range(N), 4)
+    loader = loader_of(
+        data,
+        num_workers=workers,
+        collate_fn=lambda ids: [torch.tensor([i for i in ids if i != bad])],
+    )
+    with pytest.warns(PruningWarning, match="lacks some samples"):
+        epoch(data, loader)
+    assert scored(data) == (96 if position == 99 else 92)
+
+
+def test_a_collate_function_that_sorts_is_refused_only_for_training():
+    data = InfoBatch(range(N), 4)
+    options = {"collate_fn": lambda ids: torch.tensor(sorted(ids, reverse=True))}
+    assert len(list(DataLoader(data, 8, **options))) == 13
+    with pytest.raises(OrderError, match="reorders its samples"):
+        next(iter(loader_of(data, **options)))
+
+
+def test_a_last_batch_of_one_is_doubled():
+    data = InfoBatch(TensorDataset(torch.arange(17)), 4)
+    seen, _ = epoch(data, loader_of(data))
+    assert (len(seen), seen[-1], scored(data)) == (18, seen[-2], 17)
+
+
+def test_a_dataset_that_has_grown_is_refused():
+    samples = [(i,) for i in range(16)]
+    data = InfoBatch(samples, 4)
+    epoch(data, loader_of(data))
+    samples.append((16,))
+    with pytest.raises(OrderError, match="now has 17"):
+        epoch(data, loader_of(data))
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -171,65 +233,48 @@ def test_validation_without_gradients_scores_nothing(workers):
     assert scored(data) == N
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("at", [1, 5, 12])
-def test_a_foreign_batch_is_noticed(workers, at):
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_second_update_for_one_batch_is_refused(workers):
     data = InfoBatch(rows(), 4)
-    loader = loader_of(data, num_workers=workers)
-
-    def batches():
-        for step, batch in enumerate(loader):
-            yield batch
-            if step == at:
-                data.update(torch.full((8,), 99.0))
-
-    with pytest.warns(PruningWarning, match="the sampler did not give"):
-        epoch(data, batches())
-    begin_next(loader)
-    assert scored(data) == (0 if workers else N)
+    batches = iter(loader_of(data, num_workers=workers))
+    epoch(data, [next(batches)])
+    with pytest.raises(OrderError, match="twice for one"):
+        data.update(torch.full((8,), 99.0))
+    epoch(data, batches)
+    with pytest.warns(PruningWarning, match="after the loader's last batch"):
+        assert data.update(torch.full((8,), 99.0)) == 99
+    assert scored(data) == N
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-@pytest.mark.parametrize("how", ["wrapped sampler", "accelerate"])
-def test_a_loader_sharded_twice_is_noticed(workers, how):
-    from accelerate.data_loader import BatchSamplerShard
-
+def test_a_loader_that_accelerate_shards_again_is_refused():
     data = InfoBatch(rows(), 4)
-    if how == "accelerate":
-        shard = BatchSamplerShard(loader_of(data).batch_sampler, num_processes=2, process_index=1)
-        loader = DataLoader(data, batch_sampler=shard, num_workers=workers)
-    else:
-        loader = DataLoader(data, 8, sampler=list(data.sampler)[1::2], num_workers=workers)
-    with pytest.warns(PruningWarning, match="sharded a second time"):  # noqa: PT031
-        epoch(data, loader)
-        next(iter(data.sampler))
+    shard = BatchSamplerShard(loader_of(data).batch_sampler, num_processes=2, process_index=1)
+    with pytest.raises(OrderError, match="sharded already"):
+        epoch(data, DataLoader(data, batch_sampler=shard))
+
+
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda data: DataLoader(data, 8, sampler=list(data.sampler)[1::2]),
+        lambda data: DataLoader(data, 8, sampler=sorted(data.sampler)),
+        lambda data: loader_of(data, num_workers=1, in_order=False),
+        lambda data: DataLoader(data, 8, shuffle=True),
+    ],
+)
+def test_a_loader_that_does_not_keep_to_the_sampler_is_refused(load):
+    data = InfoBatch(rows(), 4)
+    with pytest.raises(OrderError, match=r"dataset\.sampler"):
+        epoch(data, load(data))
     assert scored(data) == 0
 
 
-def test_a_reordering_loader_is_noticed():
-    data = InfoBatch(rows(), 4)
-    with pytest.warns(PruningWarning, match="order"):
-        epoch(data, DataLoader(data, 8, sampler=sorted(data.sampler)))
-    assert scored(data) == 0
-
-
-def test_an_early_end_is_trusted_once_the_loaders_lead_is_known():
+def test_an_early_end_keeps_its_scores_however_far_the_workers_are():
     data = InfoBatch(rows(), 8, 0)
     loader = loader_of(data, num_workers=1)
     epoch(data, (batch for _, batch in zip(range(3), loader, strict=False)))
-    with pytest.warns(PruningWarning, match="ended early"):
-        epoch(data, loader)
-    for _ in zip(range(3), loader, strict=False):
-        data.update(torch.full((8,), 99.0))
     begin_next(loader)
-    assert (data.scores == 99).sum() == 24
-
-
-def test_a_loader_without_the_sampler_is_noticed():
-    data = InfoBatch(rows(), 4)
-    with pytest.warns(PruningWarning, match="sampler=dataset.sampler"):
-        epoch(data, DataLoader(data, 8, shuffle=True))
-    assert scored(data) == 0
+    assert scored(data) == 24
 
 
 @pytest.mark.parametrize(
@@ -275,4 +320,4 @@ def test_two_processes_share_each_plan():
     for plan, a, b in zip(plans_for("InfoBatch"), first, second, strict=True):
         assert len(a) == len(b)
         assert np.ravel([a, b], order="F")[: plan.kept].tolist() == plan.ids.tolist()
-    assert (zero, one) == ([50 + 16, 0], [50 + 16, 1])
+    assert (zero, one) == ([92, 0], [92, 0])

@@ -1,112 +1,149 @@
-"""Pairs losses that carry no ids with the ids that a sampler gave out.
+"""Pairs losses that carry no ids with the batches that a loader has handed out.
 
-The nth loss belongs to the nth id, as long as every batch is reported once. A loader keeps a steady
-lead over the loop, so a lead that grows betrays a lost batch, and one that shrinks a foreign one. A
-batch lost before the first report, or after the last draw, shows only in the epoch's balance.
+A loader counts the batches that it has handed out. Most loops report the latest of them, and one
+with a prefetcher of its own stays a steady number behind, its lag. A first report that is late may
+also follow a skipped batch, so a lag only counts once an epoch with it has reached its last batch.
 """
 
+import weakref
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from .._engine import warn
+from ..errors import OrderError
 from ..pruner import Plan
+from ..torch._callers import Batching, callers
+from ..torch._rows import copies, generators_restored
+from ..torch.data import Collate
 
-_LOST = "an update was skipped, or the loader is sharded a second time"
-_FOREIGN = "update was called for a batch that the sampler did not give"
+_REMEDY = "use billhook.torch.Pruner, whose batches carry their ids"
+
+
+class Planned(int):
+    """An id that tells the dataset, also in a worker, that the loader is the one for training."""
+
+
+def refuse_reordering(samples: list[Any]) -> None:
+    """Tries the collate function of the loader that is fetching these samples, on copies."""
+    for fetcher in callers("torch.utils.data._utils.fetch"):
+        if fetcher.collate_fn is default_collate:
+            return
+        with generators_restored():
+            rows = Collate(fetcher.collate_fn)(list(enumerate(copies(samples))))[0].tolist()
+        if rows != sorted(rows):
+            raise OrderError(f"the collate function reorders its samples: {_REMEDY}")
 
 
 class Ledger:
-    """One pass over this shard's part of a plan."""
+    """One pass over this shard's part of a plan. `loader` is the DataLoader's iterator."""
 
-    def __init__(self, plan: Plan, proven_lead: int | None) -> None:
+    def __init__(self, plan: Plan, batching: Batching | None, loader: Any, lag: int | None) -> None:
         self.plan = plan
-        self.proven_lead = proven_lead  # that of the latest epoch that balanced
-        self.drawn = 0
-        self.reported = 0
-        self._fetched = 0  # samples read in this process, in the plan's order
-        self._lead: int | None = None
-        self._batch_size = 0
-        self._doubted = False
+        self.proven_lag = lag
+        self.reported = 0  # batches, up to the latest that was reported
+        self._lag = lag
+        self._batching = batching
+        self._loader = None if loader is None else weakref.ref(loader)  # it holds the workers
+        self._in_order = getattr(loader, "_in_order", True)
+        self._drawn = 0
+        positions = np.arange(len(plan))
+        if batching:
+            positions = np.concatenate([positions, batching.repeats(plan)])
+        self._ids = plan.ids[positions]
+        self._weights = torch.from_numpy(plan.weights[positions])
+        self._losses = torch.empty(len(self._ids), dtype=torch.float32, device="cpu")
+        self._matched = np.zeros(len(self._ids), bool)
+        self._sure = 0  # positions up to which no batch can have been skipped unnoticed
         self._said: set[str] = set()
-        self._weights = torch.from_numpy(plan.weights)
-        self._losses = torch.empty(len(plan), dtype=torch.float32, device="cpu")
+
+    def __len__(self) -> int:
+        return len(self._ids)
 
     @property
     def exhausted(self) -> bool:
-        return self.drawn == len(self.plan)
+        return self._drawn == len(self._ids)
 
     def draw(self) -> Iterator[int]:
-        for index in self.plan.ids:
-            self.drawn += 1
-            yield int(index)
-
-    def note_fetch(self, index: int) -> None:
-        if self._fetched < self.drawn and index == self.plan.ids[self._fetched]:
-            self._fetched += 1
+        for index in self._ids:
+            self._drawn += 1
+            yield Planned(index) if self._batching else int(index)
 
     def record(self, losses: Tensor) -> Tensor | None:
-        """The batch's weights, or None if it is not known which samples these are."""
+        """The batch's weights, or None if it is no batch of the plan."""
         if not torch.is_grad_enabled():
             self._say("update was called without gradients, as in validation: it scores nothing")
             return None
-        if self._doubted or not self._accept(len(losses)):
+        if (rows := self._next_rows()) is None:
+            self._say("update was called after the loader's last batch: it scores nothing")
             return None
         if self._losses.device != losses.device:
             self._losses = self._losses.to(losses.device)
             self._weights = self._weights.to(losses.device)
-        batch = slice(self.reported, self.reported + len(losses))
-        self._losses[batch] = losses.detach()
-        self.reported = batch.stop
-        return self._weights[batch]
+        weights = self._weights[rows]
+        if len(losses) > len(weights):
+            raise OrderError(
+                f"update got {len(losses)} losses for a batch of {len(weights)}: take the mean "
+                f"over each sample's rows, or {_REMEDY}"
+            )
+        if len(losses) < len(weights):
+            self._say("a batch lacks some samples: it gets their mean weight, and scores nothing")
+            return weights.mean()
+        self._losses[rows], self._matched[rows] = losses.detach(), True
+        return weights
 
     def trusted(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The ids and losses that would be kept if the epoch ended now."""
-        count = self.reported if self._lead == 0 or self._holds() else 0
-        return self.plan.ids[:count], self._losses[:count].cpu().numpy()
+        kept = np.flatnonzero(self._matched[: self._sure])
+        return self._ids[kept], self._losses.cpu().numpy()[kept]
 
     def close(self) -> None:
-        if self._balanced() and not self._doubted:
-            self.proven_lead = self._lead
-        elif not self._doubted and self._lead != 0 and not self._holds():
-            self._doubt(
-                f"the sampler gave {self.drawn} samples and update got {self.reported} losses: "
-                f"the loop ended early, {_LOST}"
+        if lost := int(self._matched[self._sure :].sum()):
+            self._say(
+                f"the loop reads ahead of update, and ended early or skipped a batch: {lost} "
+                f"losses cannot be matched to samples, and are not kept"
             )
 
-    def _accept(self, count: int) -> bool:
-        lead = self.drawn - self.reported - count
-        if lead < 0 and not self._lead:
-            self._say(f"{_FOREIGN}: it scores nothing")
-            return False
-        if self._lead is None:
-            self._lead, self._batch_size = lead, count
-        if lead > self._lead:
-            self._doubt(_LOST)
-        elif 0 < self._fetched < self.reported + count and lead >= 0:
-            self._doubt("the loader does not keep the sampler's order, or is sharded a second time")
-        elif lead < self._lead and not self._may_be_draining(count, lead):
-            self._doubt(f"{_FOREIGN}, or the loader is sharded a second time")
-        return not self._doubted
+    def _next_rows(self) -> slice | None:
+        """The positions of the batch that is being reported."""
+        if self._batching is None or not self._in_order:
+            raise OrderError(
+                f"update cannot tell which samples these are, unless a DataLoader batches "
+                f"dataset.sampler itself and keeps its order: {_REMEDY}"
+            )
+        size = self._batching.size
+        total = len(self._ids) // size if self._batching.drop_last else -(-len(self._ids) // size)
+        if (batch := self._current_batch(size, total)) is None:
+            return None
+        self.reported = batch + 1
+        assert self._lag is not None
+        if self.reported == total or self._lag == 0:
+            self.proven_lag = self._lag
+        steady = self._lag == self.proven_lag and self.reported + self._lag < total
+        if self.reported == total or steady:
+            self._sure = self.reported * size
+        return slice(batch * size, self.reported * size)
 
-    def _may_be_draining(self, count: int, lead: int) -> bool:
-        return self.exhausted and (lead == 0 or (lead > 0 and count == self._batch_size))
-
-    def _balanced(self) -> bool:
-        # Less than a batch may be left over, which is what drop_last does.
-        return self.exhausted and self.drawn - self.reported < self._batch_size
-
-    def _holds(self) -> bool:
-        steady = not self.exhausted and self._lead is not None and self._lead == self.proven_lead
-        return not self._doubted and (self._balanced() or steady)
-
-    def _doubt(self, cause: str) -> None:
-        self._doubted = True
-        lost = "the rest of its losses" if self._lead == 0 else "its losses"
-        self._say(f"{cause}. So {lost} cannot be matched to samples, and are not kept")
+    def _current_batch(self, size: int, total: int) -> int | None:
+        loader = self._loader and self._loader()
+        handed = loader._num_yielded if loader else min(-(-self._drawn // size), total)
+        left = self._loader is not None and loader is None  # the loop is over, or made a list
+        if self.reported == total or (left and self.reported and self._lag == 0):
+            return None
+        if self._lag is None or (self.reported == 0 and (left or handed <= self._lag < total)):
+            self._lag = handed - 1
+        batch = self.reported if left else handed - 1 - self._lag
+        if batch < self.reported and not (self._lag and handed == total):
+            raise OrderError(
+                f"update was called twice for one of the loader's batches, and cannot tell a "
+                f"closure from another loader's losses: take the mean of those, or {_REMEDY}"
+            )
+        return max(batch, self.reported)
 
     def _say(self, message: str) -> None:
         if message not in self._said:

@@ -11,36 +11,44 @@ from torch.utils.data import DistributedSampler, Sampler
 from ..pruner import Plan
 from ..settings import Settings
 from ..torch import Pruner
+from ..torch._callers import Batching, callers, calling_batching, refuse_second_sharding
+from ..torch.data import MapDataset
 from ..torch.distributed import is_distributed
 from ._ledger import Ledger
 
 _ENDLESS = 1_000_000  # epochs
+_LOADERS = ("torch.utils.data.dataloader", "torchdata.stateful_dataloader.stateful_dataloader")
 
 
 class Run:
     def __init__(
-        self, samples: int, policy: str, epochs: int, overtime_ratio: float, settings: Settings
+        self,
+        dataset: MapDataset[Any],
+        policy: str,
+        epochs: int,
+        overtime_ratio: float,
+        settings: Settings,
     ) -> None:
-        self._ids = range(samples)
+        self._dataset = dataset
         self._policy = policy
         self._epochs = epochs
         self._overtime_ratio = overtime_ratio
         self._settings = settings
         # This one checks the arguments. The process group may not exist until the first epoch.
         alone: Settings = {**settings, "transport": None, "event_log": None, "on_event": None}
-        self.pruner = Pruner(self._ids, policy, epochs=epochs, **alone)
+        self.pruner = Pruner(dataset, policy, epochs=epochs, **alone)
         self.ledger: Ledger | None = None
         self.planned_epochs = 0
         self.pruned = 0
 
-    def begin_pass(self) -> Ledger:
+    def begin_pass(self, batching: Batching | None, loader: object) -> Ledger:
         """Collective. A pass that was only peeked into, as by next(iter(loader)), is repeated."""
         last = self.ledger
         if last is None:
-            self.pruner = Pruner(self._ids, self._policy, epochs=self._epochs, **self._settings)
-            self.ledger = Ledger(self._plan(), None)
+            self.pruner = Pruner(self._dataset, self._policy, epochs=self._epochs, **self._settings)
+            plan = self._plan()
         elif last.reported == 0 and not last.exhausted:
-            self.ledger = Ledger(last.plan, last.proven_lead)
+            plan = last.plan
         else:
             last.close()
             ids, losses = last.trusted()
@@ -48,7 +56,8 @@ class Run:
                 self.pruner.observe(ids, losses, advance=False)
             # The ranks must agree on the cursor, whatever each of them could keep.
             self.pruner.advance(last.plan.kept - self.pruner.stats.cursor)
-            self.ledger = Ledger(self._plan(), last.proven_lead)
+            plan = self._plan()
+        self.ledger = Ledger(plan, batching, loader, last.proven_lag if last else None)
         return self.ledger
 
     def scores(self) -> NDArray[np.float32]:
@@ -62,14 +71,14 @@ class Run:
         while (plan := self.pruner.plan()) is None:
             self._go_into_overtime()
         self.planned_epochs += 1
-        self.pruned += len(self._ids) - plan.kept
+        self.pruned += self.pruner.samples - plan.kept
         return plan
 
     def _go_into_overtime(self) -> None:
         """A loop may run more epochs than it declared. Scores decide nothing in those."""
         scores = self.pruner.scores()
         settings: Settings = {**self._settings, "params": {"ratio": self._overtime_ratio}}
-        self.pruner = Pruner(self._ids, "random", epochs=_ENDLESS, **settings)
+        self.pruner = Pruner(self._dataset, "random", epochs=_ENDLESS, **settings)
         known = np.flatnonzero(~np.isnan(scores))
         self.pruner.score(known, scores[known])
 
@@ -82,11 +91,13 @@ class EpochSampler(Sampler[int]):
         self._run = run
 
     def __iter__(self) -> Iterator[int]:
-        yield from self._run.begin_pass().draw()  # a generator, so an unused one begins nothing
+        # A generator, so an unused one begins nothing.
+        refuse_second_sharding()
+        yield from self._run.begin_pass(calling_batching(), next(callers(*_LOADERS), None)).draw()
 
     def __len__(self) -> int:
         if self._run.ledger is not None:
-            return len(self._run.ledger.plan)
+            return len(self._run.ledger if calling_batching() else self._run.ledger.plan)
         ranks = dist.get_world_size() if is_distributed() else 1
         return -(-self._run.pruner.samples // ranks)
 

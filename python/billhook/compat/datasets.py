@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset, Subset
 
-from .._engine import warn
-from ..errors import ArgumentError
+from ..errors import ArgumentError, OrderError
 from ..pruner import Pruner
 from ..settings import Settings
-from ..torch.data import IndexedDataset, MapDataset
+from ..torch.data import SAMPLES_TO_CHECK, IndexedDataset, MapDataset
 from ..torch.distributed import is_distributed
+from ._ledger import Planned, refuse_reordering
 from ._run import EpochSampler, Run, ShardedEpochSampler
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class InfoBatch(Dataset[T_co]):
     """
 
     _run: Run | None = None
+    _unchecked = SAMPLES_TO_CHECK
 
     def __init__(
         self,
@@ -57,9 +58,8 @@ class InfoBatch(Dataset[T_co]):
         for name in ("params", "save", "shard", "shards"):
             if name in settings:
                 raise ArgumentError(f"billhook.compat has no {name!r}: use billhook.torch.Pruner")
-        samples = len(IndexedDataset(dataset))
-        self._run = Run(samples, policy, epochs, overtime_ratio, {**settings, "params": params})
-        self._whole = samples
+        self._run = Run(dataset, policy, epochs, overtime_ratio, {**settings, "params": params})
+        self._whole = len(dataset)
         self.dataset = dataset
         self.num_epochs = epochs
         self.keep_ratio = 1 - params.get("ratio", 0)
@@ -71,9 +71,14 @@ class InfoBatch(Dataset[T_co]):
         return len(self.dataset)
 
     def __getitem__(self, index: int) -> T_co:
-        if self._run is not None and self._run.ledger is not None and isinstance(index, int):
-            self._run.ledger.note_fetch(index)
         return self.dataset[index]
+
+    def __getitems__(self, indices: list[int]) -> list[T_co]:
+        samples = [self[int(index) if isinstance(index, Planned) else index] for index in indices]
+        if self._unchecked > 0 and len(samples) > 1 and isinstance(indices[0], Planned):
+            self._unchecked -= len(samples)
+            refuse_reordering(samples)
+        return samples
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "dataset":
@@ -97,10 +102,7 @@ class InfoBatch(Dataset[T_co]):
         return ShardedEpochSampler(self._live) if is_distributed() else EpochSampler(self._live)
 
     def update(self, values: Tensor) -> Tensor:
-        """Records the next batch's losses, one per sample, and returns their weighted mean.
-
-        If it is in doubt which samples they belong to, it warns and returns their plain mean.
-        """
+        """Records the next batch's losses, one per sample, and returns their weighted mean."""
         if not isinstance(values, Tensor) or not values.is_floating_point():
             found = values.dtype if isinstance(values, Tensor) else type(values).__name__
             raise TypeError(f"the losses must be a floating-point tensor, not {found}")
@@ -111,7 +113,8 @@ class InfoBatch(Dataset[T_co]):
             )
         ledger = self._live.ledger
         if ledger is None:
-            warn("nothing is pruned or scored until the DataLoader has sampler=dataset.sampler")
+            if torch.is_grad_enabled():
+                raise OrderError("nothing is pruned until the loader has sampler=dataset.sampler")
             return values.mean()
         weights = ledger.record(values)
         return values.mean() if weights is None else (values * weights).mean()
