@@ -48,6 +48,47 @@ function(cache_key name result)
     set(${result} "${key}" PARENT_SCOPE)
 endfunction()
 
+# The version that the distribution offers, by the lists that the system has, or "" if it has none.
+# Reading them is slow, so a build folder does it once.
+function(packaged_version name result)
+    if(NOT DEFINED BILLHOOK_PACKAGES)
+        execute_process(
+            COMMAND apt-cache -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache= show
+                    --no-all-versions ${packages}
+            OUTPUT_VARIABLE records ERROR_QUIET)
+        string(REGEX MATCHALL "(^|\n)(Package|Version): [^\n]+" fields "${records}")
+        string(REPLACE "\n" "" fields "${fields}")
+        set(BILLHOOK_PACKAGES "${fields}" CACHE INTERNAL "")
+    endif()
+    set(${result} "" PARENT_SCOPE)
+    list(FIND BILLHOOK_PACKAGES "Package: ${${name}_package}" index)
+    if(index GREATER_EQUAL 0)
+        math(EXPR index "${index} + 1")
+        list(GET BILLHOOK_PACKAGES ${index} field)
+        string(REPLACE "Version: " "" version "${field}")
+        string(MAKE_C_IDENTIFIER "v${version}" version)
+        set(${result} "${version}" PARENT_SCOPE)
+    endif()
+endfunction()
+
+# The user's sources and the pinned commit are in the key already; a package's version follows it.
+function(cache_entry cache name result)
+    cache_key(${name} key)
+    set(entry "${cache}/${name}-${key}")
+    if(NOT BILLHOOK_DEPS_SOURCE)
+        packaged_version(${name} version)
+        file(GLOB built "${entry}-v*")
+        list(FILTER built EXCLUDE REGEX "\\.partial$")
+        if(version)
+            string(APPEND entry "-${version}")
+        elseif(built) # a machine without lists may have no network either
+            list(SORT built COMPARE NATURAL)
+            list(GET built -1 entry)
+        endif()
+    endif()
+    set(${result} "${entry}" PARENT_SCOPE)
+endfunction()
+
 # Builds those of the named dependencies whose <name>_DIR does not exist.
 function(build_missing cache)
     # A concurrent build waits here, and then finds nothing left to do.
@@ -87,8 +128,12 @@ function(provide_dependencies)
         file(REAL_PATH "${BILLHOOK_DEPS_SOURCE}" BILLHOOK_DEPS_SOURCE)
     endif()
     foreach(name IN LISTS ARGN)
-        cache_key(${name} key)
-        set(${name}_DIR "${cache}/${name}-${key}")
+        file(STRINGS "${recipes}/${name}.sh" line REGEX "^package=")
+        string(REPLACE "package=" "" ${name}_package "${line}")
+        list(APPEND packages ${${name}_package})
+    endforeach()
+    foreach(name IN LISTS ARGN)
+        cache_entry("${cache}" ${name} ${name}_DIR)
         set(${name}_DIR "${${name}_DIR}" PARENT_SCOPE)
         set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${recipes}/${name}.sh")
         if(NOT EXISTS "${${name}_DIR}")

@@ -4,7 +4,8 @@
 
 # apt-get with lists of its own, so that it needs no root and leaves the system alone.
 private_apt() {
-    apt-get -q -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$work/apt/sources" \
+    apt-get -q -c "$work/apt/no-hooks.conf" \
+        -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$work/apt/sources" \
         -o Dir::State::Lists="$work/apt/lists" -o Dir::Cache="$work/apt/cache" "$@"
 }
 
@@ -12,6 +13,9 @@ private_apt() {
 prepare_apt() {
     local list
     mkdir -p "$work"/apt/{sources,lists/partial,cache}
+    # The system's hooks would act on the system's files.
+    printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success \
+        >"$work/apt/no-hooks.conf"
     for list in /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}; do
         [[ -r $list ]] || continue
         sed -E 's/^deb[[:space:]]/deb-src /; s/^Types:.*/Types: deb-src/' "$list" \

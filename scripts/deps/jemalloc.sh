@@ -1,4 +1,5 @@
 # shellcheck shell=bash disable=SC2034
+package=libjemalloc2
 repository=https://github.com/jemalloc/jemalloc.git
 commit=54eaed1d8b56b1aa528be3bdd1877e59c56fa90c # 5.3.0
 

@@ -1,15 +1,7 @@
 # shellcheck shell=bash disable=SC2034
+package=luajit
 repository=https://github.com/LuaJIT/LuaJIT.git
 commit=1ee778a4e37122d8ca7d5733c590a47dafd6b15c # v2.1 is a rolling release, without tags
-
-# Usage: edit FILE SED_SCRIPT. Fails unless that changes the file.
-edit() {
-    sed -i.before "$2" "$1"
-    if cmp -s "$1.before" "$1"; then
-        echo "This version of LuaJIT cannot be patched: '$2' changes nothing in $1" >&2
-        return 1
-    fi
-}
 
 # A hook stops Lua code only. These are the library's loops that can outlast a time limit without
 # reaching the memory limit: they ask lua/sandbox.c whether to go on.
@@ -32,8 +24,10 @@ build() {
         -DLUAJIT_ENABLE_CHECKHOOK # compiled loops poll for hooks, so a time limit can stop them
         -DLUAJIT_ENABLE_GC64      # allows a custom allocator; the default only since 2019
     )
-    # Newer versions export their API whatever the compiler's default.
-    sed -i 's/__attribute__((visibility("default")))//' src/luaconf.h
+    # Only newer versions export their API whatever the compiler's default.
+    if grep -q visibility src/luaconf.h; then
+        edit src/luaconf.h 's/__attribute__((visibility("default")))//'
+    fi
     # With hook checks, older versions (Debian 12's) compile the special bytecode of a loop over
     # pairs or next into an endless one. This has the parser emit an ordinary iterator call.
     edit src/lj_parse.c 's/predict_next(ls, fs, exprpc)/0/'
