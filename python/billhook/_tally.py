@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .packing import Packing
+
 Ids = NDArray[np.int64]
 
 
@@ -63,3 +65,40 @@ class Tally:
             self._batch_of[self._planned[::-1]] = np.arange(len(self._planned))[::-1] // size
         batches = set(self._batch_of[ids].tolist()) - {-1}
         return np.concatenate([ids, *(self._planned[b * size : (b + 1) * size] for b in batches)])
+
+
+class StepTally:
+    """For a packed plan on several shards, where any part of a pack stands for its whole step."""
+
+    _STRIDES_TO_TELL = 4  # fewer may be packs that the loop has skipped
+
+    def __init__(self, packing: Packing, samples: int, shards: int) -> None:
+        self._packing, self._samples, self._shards = packing, samples, shards
+        self._counted: set[int] = set()
+        self._latest = packing.first_step - 1
+        self._strides = 0  # reports that came `shards` steps after the one before
+        self._step_of: NDArray[np.int32] | None = None
+
+    def add(self, ids: Ids | None) -> int:
+        """The samples of the report's step, or 0 if it has been counted. No ids mean the next."""
+        step = self._latest + 1 if ids is None or len(ids) == 0 else self._find(int(ids[0]))
+        if step in self._counted or not self._packing.first_step <= step < self._packing.steps:
+            return 0
+        self._strides += bool(self._counted) and step == self._latest + self._shards
+        self._counted.add(step)
+        self._latest = step
+        bounds = self._packing.step_offsets
+        return int(bounds[step + 1] - bounds[step])
+
+    def is_sharded_again(self) -> bool:
+        return self._strides == len(self._counted) - 1 >= self._STRIDES_TO_TELL
+
+    def _find(self, sample: int) -> int:
+        packing, step = self._packing, self._latest + 1
+        bounds = packing.step_offsets
+        if step < packing.steps and sample in packing.ids[bounds[step] : bounds[step + 1]]:
+            return step
+        if self._step_of is None:
+            self._step_of = np.full(self._samples, -1, np.int32)
+            self._step_of[packing.ids] = np.repeat(np.arange(packing.steps), np.diff(bounds))
+        return int(self._step_of[sample]) if 0 <= sample < self._samples else -1

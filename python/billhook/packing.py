@@ -95,12 +95,6 @@ class Packing:
         """Where each step begins, and then the end. The differences are the steps' samples."""
         return self.offsets[:: self.ranks * self.parts].copy()
 
-    def _sizes(self, step: int) -> list[int]:
-        """The number of samples in each of the step's packs."""
-        width = self.ranks * self.parts
-        sizes: list[int] = np.diff(self.offsets[step * width : (step + 1) * width + 1]).tolist()
-        return sizes
-
 
 class Packer:
     """Packs samples of unequal length so that ranks neither pad nor wait for each other.

@@ -14,7 +14,7 @@ from . import _abi, _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
-from ._tally import Tally
+from ._tally import StepTally, Tally
 from .errors import ArgumentError, CheckpointError, OrderError
 from .packing import Packer, Packing
 from .settings import Settings, make_config
@@ -94,6 +94,7 @@ class Pruner:
         self._expects_means: bool = config.score_decay > 0
         self._plan: Plan | None = None
         self._packing: Packing | None = None
+        self._step_tally: StepTally | None = None  # of that packing
         self._packer: Packer | None = None  # a sampler's, which packs each plan as it is made
         self._unclaimed = False  # the plan was made, but `plan` has not returned it
         self._pending = 0  # samples reported since the cursor last moved, over all shards
@@ -209,6 +210,7 @@ class Pruner:
 
         def work() -> Packing:
             self._packing = packer._pack_plan(self._engine)
+            self._step_tally = StepTally(self._packing, self._samples, self._shards)
             return self._packing
 
         return self._engine.run(work)
@@ -218,11 +220,11 @@ class Pruner:
         """That of the current plan, if it has been packed."""
         return self._packing
 
-    def _packed_step(self, ahead: int = 0) -> int:
-        """The step of the packing that the cursor is in, or would be `ahead` samples further."""
+    def _packed_step(self) -> int:
+        """The step of the packing that the cursor is in."""
         assert self._plan is not None
         assert self._packing is not None
-        done = self.stats.cursor + ahead - (self._plan.kept - self._packing.samples)
+        done = self.stats.cursor - (self._plan.kept - self._packing.samples)
         return int(self._packing.step_offsets.searchsorted(done, "right")) - 1
 
     # ---- Reporting -------------------------------------------------------------------------------
@@ -336,7 +338,7 @@ class Pruner:
     ) -> None:
         """`moves` says that the reports move the cursor, now or at the optimiser's step."""
         if (new := self._tally.add(ids, batch_size)) or len(ids) == 0:
-            self._pass_over(new, advance)
+            self._pass_over(new, advance, ids)
         elif moves and self._tally.repeats:
             self._refuse_second_pass(ids)
 
@@ -352,18 +354,17 @@ class Pruner:
                 f"To report batches again on purpose, pass advance=False"
             )
 
-    def _pass_over(self, reported: int, advance: bool) -> None:
+    def _pass_over(
+        self, reported: int, advance: bool, ids: NDArray[np.int64] | None = None
+    ) -> None:
         samples = reported * self._shards
-        if self._packing is not None and self._shards > 1:
-            step = self._packed_step(self._pending)
-            if sizes := self._packing._sizes(step):  # past the last step, the engine will refuse
-                samples = sum(sizes)
-                if advance and reported not in sizes:
-                    raise OrderError(
-                        f"no pack of step {step} has the {reported} samples that were reported: "
-                        f"was the loader sharded again? To report anything but whole packs in "
-                        f"order, pass advance=False and call advance(samples)"
-                    )
+        if self._packing is not None and self._step_tally and self._shards > 1:
+            samples = self._step_tally.add(ids)
+            if advance and self._step_tally.is_sharded_again():
+                raise OrderError(
+                    f"only one in {self._shards} of this shard's packs is reported: was the loader "
+                    f"sharded again? If that is meant, pass advance=False and call advance(samples)"
+                )
         if advance:
             self._move(samples)
         else:

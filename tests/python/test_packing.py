@@ -97,6 +97,17 @@ def test_each_report_moves_every_shards_cursor_by_a_whole_step(accumulation):
     assert cursors[0] == cursors[1] == cursors[2]
 
 
+def test_skipped_thinned_and_repeated_packs_leave_the_cursor_at_the_steps_trained():
+    for shard in range(3):
+        pruner = Pruner(500, "full", epochs=1, shard=shard, shards=3)
+        pruner.plan()
+        packing = pruner.pack(Packer(TOKENS, max_tokens=512, ranks=3))
+        packs, sizes = [ids for ids, _ in packing.of_rank(shard)], np.diff(packing.step_offsets)
+        for ids in (packs[0], packs[0], packs[2][shard:], packs[3][:0], packs[5], packs[4][::-1]):
+            pruner.observe(ids, np.ones(len(ids)))
+        assert pruner.stats.cursor == sizes[[0, 2, 3, 4, 5]].sum()
+
+
 def test_a_shard_that_would_miss_packs_is_refused():
     pruner = Pruner(500, "full", epochs=1, shard=0, shards=2)
     pruner.plan()

@@ -101,6 +101,14 @@ def test_shards_cover_each_epoch_in_new_packs_and_resume_by_step():
         len(samplers[3])
 
 
+def test_lengths_that_have_grown_are_refused():
+    lengths = list(LENGTHS)
+    sampler = PackSampler(lengths, max_tokens=64)
+    lengths.append(5)
+    with pytest.raises(OrderError, match=r"120 lengths .* now are 121"):
+        list(sampler)
+
+
 # ---- With one ------------------------------------------------------------------------------------
 
 
@@ -148,6 +156,32 @@ def test_each_samples_score_is_the_loss_that_it_has_alone():
     assert sum(epoch == 2 for epoch, *_ in steps) < sum(epoch == 1 for epoch, *_ in steps)
     alone = [run.own_losses(sample).mean().item() for sample in SAMPLES]
     np.testing.assert_allclose(run.pruner.scores(), alone, rtol=1e-6)
+
+
+def longest_first(samples):
+    return sorted(samples, key=len, reverse=True)
+
+
+def without_long_ones(samples):
+    return [sample for sample in samples if len(sample) < 20]
+
+
+@pytest.mark.parametrize("change", [longest_first, without_long_ones])
+def test_scores_follow_samples_that_are_sorted_or_dropped_before_packing(change):
+    run = Run()
+    run.loader.collate_fn = run.pruner.collate(lambda samples: PackCollate()(change(samples)))
+    list(run.steps())
+    alone = [run.own_losses(s).mean().item() if change([s]) else np.nan for s in SAMPLES]
+    np.testing.assert_allclose(run.pruner.scores(), alone, rtol=1e-6)
+
+
+def test_a_resume_after_a_skipped_pack_gives_what_was_not_trained():
+    run, resumed = Run(), Run()
+    first, _, third = islice(run.sampler, 3)
+    for ids in (first, third, third):
+        run.pruner.update(ids, torch.ones(len(ids)))
+    resumed.pruner.load_state_dict(run.pruner.state_dict())
+    assert sorted(chain(first, third, *resumed.sampler)) == list(range(120))
 
 
 def test_the_pruners_seed_is_the_default():

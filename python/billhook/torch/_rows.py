@@ -10,6 +10,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from torch.utils._pytree import tree_map
 from .. import _convert
 from .._convert import Array
 from ..errors import ArgumentError
+from .packed_batch import PackedBatch
 
 Path = tuple[Hashable, ...]
 Keys = Sequence[Hashable]
@@ -139,6 +141,10 @@ def _is_array(value: Any) -> bool:
 
 
 def _parts(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, PackedBatch):  # its rows lie end to end, and a filler is none of them
+        spans = [slice(*span) for span in pairwise(value.offsets.tolist())]
+        rows = [(value.input_ids[span], value.labels[span]) for span in spans]
+        return {"rows": rows, "extras": value.extras} if rows else {}
     if isinstance(value, Mapping):
         return value
     if isinstance(value, list | tuple):

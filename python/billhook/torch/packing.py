@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from typing import TYPE_CHECKING
 
 import torch
@@ -15,6 +15,7 @@ from .. import _convert
 from ..errors import ArgumentError, OrderError
 from ..packing import Packer, Packing, PackSettings
 from ..pruner import Pruner
+from ._callers import refuse_second_sharding
 from .data import require_loaded
 from .distributed import is_distributed
 
@@ -57,6 +58,7 @@ class PackSampler(Sampler[list[int]]):
             settings["seed"] = pruner._seed
         self.packer = Packer(tokens, tiles, ranks=shards // parts, **settings)
         self.pruner = pruner
+        self._tokens = tokens
         self._place = divmod(shard, parts)
         self._epoch, self._first_step = 1, 0
         self._packing: Packing | None = None
@@ -102,6 +104,13 @@ class PackSampler(Sampler[list[int]]):
         return len(self.packing or ()) - self._first_step
 
     def __iter__(self) -> Iterator[list[int]]:
+        if self.packer.ranks * self.packer.parts > 1:
+            refuse_second_sharding()
+        if isinstance(self._tokens, Sized) and len(self._tokens) > self.packer.samples:
+            raise OrderError(
+                f"there were {self.packer.samples} lengths when the sampler was made, and now are "
+                f"{len(self._tokens)}: make a new sampler, or the new samples are never packed"
+            )
         packing = self.packing
         if packing is None:
             return iter(())
