@@ -52,12 +52,6 @@ void bh_events_close(bh_events *events) {
     events->path = NULL;
 }
 
-static void complain(bh_events *events, const char *message) {
-    if (!events->failing && events->on_warning)
-        events->on_warning(events->user, message);
-    events->failing = true;
-}
-
 /* The log may be a pipe whose reader has gone, and that signal would end the host. */
 static bool write_without_sigpipe(int file, const char *bytes, size_t size) {
     sigset_t broken_pipe;
@@ -72,6 +66,35 @@ static bool write_without_sigpipe(int file, const char *bytes, size_t size) {
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = reason;
     return written;
+}
+
+/* JSON allows U+007F to U+009F as they are, but a terminal that shows the log would obey them. */
+static bool is_high_control(const char *text) {
+    return text[0] == '\x7f' || (text[0] == '\xc2' && (unsigned char)text[1] < 0xa0);
+}
+
+enum {
+    MAX_REPORT = sizeof(bh_error) + 160
+};
+
+/* A failure that the run gets over must not pass unseen, so it needs no callback. */
+static void report_failure(const bh_events *events, const char *message) {
+    if (events->on_warning) {
+        events->on_warning(events->user, message);
+        return;
+    }
+    char line[MAX_REPORT + sizeof "billhook: \n"];
+    const size_t size = (size_t)snprintf(line, sizeof line, "billhook: %s\n", message);
+    for (size_t i = 0; i < size - 1; i++)
+        if ((unsigned char)line[i] < ' ' || is_high_control(line + i))
+            line[i] = '?';
+    (void)write_without_sigpipe(STDERR_FILENO, line, size);
+}
+
+static void complain(bh_events *events, const char *message) {
+    if (!events->failing)
+        report_failure(events, message);
+    events->failing = true;
 }
 
 /* One write a line, so that a reader or a second writer never meets half of one. */
@@ -118,11 +141,6 @@ static void append(bh_event *event, const char *text, size_t size) {
         return;
     memcpy(event->text + event->size, text, size);
     event->size += size;
-}
-
-/* JSON allows U+007F to U+009F as they are, but a terminal that shows the log would obey them. */
-static bool is_high_control(const char *text) {
-    return text[0] == '\x7f' || (text[0] == '\xc2' && (unsigned char)text[1] < 0xa0);
 }
 
 /* Bytes that are no UTF-8, as a path or a script's message may hold, would spoil the whole log for
@@ -245,8 +263,7 @@ void bh_event_end_setback(bh_event *event, const char *outcome, const char *reas
     const bh_events *events = event->events;
     bh_event_string(event, "message", reason);
     bh_event_end(event);
-    char warning[sizeof(bh_error) + 80];
+    char warning[MAX_REPORT];
     snprintf(warning, sizeof warning, "%s: %s", outcome, reason);
-    if (events->on_warning)
-        events->on_warning(events->user, warning);
+    report_failure(events, warning);
 }

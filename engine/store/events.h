@@ -47,7 +47,8 @@ bh_event bh_event_begin(bh_events *events, const char *kind);
 bh_event bh_event_begin_plain(bh_events *events); /* without a kind or a time */
 void bh_event_end(bh_event *event);
 
-/* Ends the event of a failure that the run gets over, and gives the host one warning of it. */
+/* Ends the event of a failure that the run gets over, and gives the host one warning of it: on
+ * standard error, if it has no callback. */
 void bh_event_end_setback(bh_event *event, const char *outcome, const char *reason);
 
 /* Inside a list, pass NULL for the name. */

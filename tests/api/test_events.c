@@ -136,6 +136,30 @@ TEST(labels_that_are_no_classes_are_left_alone) {
     rig_close(run);
 }
 
+TEST(without_a_callback_only_failures_go_to_standard_error) {
+    const int terminal = dup(STDERR_FILENO);
+    const int file = open("stderr", O_RDWR | O_CREAT, 0600);
+    assert_true(terminal >= 0 && file >= 0 && dup2(file, STDERR_FILENO) >= 0);
+    const bh_config config = CONFIG(.event_log = "/dev/full",
+                                    .policy_source = PLAN("print('chatter') return ctx:all()"));
+    bh_pruner *pruner = NULL;
+    const bool planned =
+        bh_pruner_open(&config, &pruner, NULL) == BH_OK && bh_pruner_plan(pruner, NULL) == BH_OK &&
+        bh_pruner_advance(pruner, config.samples) == BH_OK &&
+        bh_pruner_reload(pruner, "edit.lua", PLAN("error('\\27[2J oops')"), NULL) == BH_OK &&
+        bh_pruner_plan(pruner, NULL) == BH_OK;
+    bh_pruner_close(pruner);
+    assert_true(dup2(terminal, STDERR_FILENO) >= 0 && planned);
+
+    char text[1024] = "";
+    assert_true(pread(file, text, sizeof text - 1, 0) > 0);
+    assert_contains(text, "billhook: events are being lost");
+    assert_contains(text, "edit.lua:1: ?[2J oops\n");
+    assert_null(strstr(text, "chatter"));
+    close(file);
+    close(terminal);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(the_callback_gets_the_lines_of_the_file),
@@ -145,6 +169,7 @@ int main(void) {
         scratch_test(a_plan_that_drops_a_class_is_warned_of),
         scratch_test(the_last_scraps_of_a_budget_may_lack_a_class),
         scratch_test(labels_that_are_no_classes_are_left_alone),
+        scratch_test(without_a_callback_only_failures_go_to_standard_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
