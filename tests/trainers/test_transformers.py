@@ -9,68 +9,22 @@ import pytest
 import torch
 import transformers
 from billhook import ArgumentError, CheckpointError, OrderError
+from billhook.torch import ProgressLR, linear
 from billhook.transformers import PruningTrainer
 from processes import in_processes
+from tiny_transformers import (
+    PRUNE_AT_ONCE,
+    N,
+    assert_same_weights,
+    gpt2,
+    loss_of,
+    own_losses,
+    pad,
+    t5,
+    texts,
+    trainer_of,
+)
 from transformers import DataCollatorWithFlattening, Trainer, TrainerCallback
-from with_transformers import arguments
-
-N = 22
-PRUNE_AT_ONCE = {"params": {"delta": 1}}
-
-
-def gpt2(dropout=0.0, kind=transformers.GPT2LMHeadModel, **options):
-    torch.manual_seed(0)
-    dropouts = dict.fromkeys(["resid_pdrop", "embd_pdrop", "attn_pdrop"], dropout)
-    size = {"vocab_size": 32, "n_positions": 16, "n_embd": 16, "n_layer": 1, "n_head": 2}
-    tokens = {"bos_token_id": 0, "eos_token_id": 0, "pad_token_id": 0}
-    config = transformers.GPT2Config(**size, **dropouts, **tokens, initializer_range=0.3, **options)
-    return kind(config)
-
-
-def t5():
-    torch.manual_seed(0)
-    size = {"vocab_size": 32, "d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2}
-    config = transformers.T5Config(**size, dropout_rate=0.0, decoder_start_token_id=0)
-    return transformers.T5ForConditionalGeneration(config)
-
-
-def texts(label=lambda tokens: tokens):
-    rng = np.random.default_rng(0)
-    rows = [rng.integers(1, 32, rng.integers(3, 13)).tolist() for _ in range(N)]
-    return [{"input_ids": row, "labels": label(row), "source": "unused"} for row in rows]
-
-
-def pad(rows):
-    assert all(row.keys() == {"input_ids", "labels"} for row in rows)
-
-    def column(name, filler):
-        values = [torch.tensor(row[name]) for row in rows]
-        if values[0].ndim == 0:
-            return torch.stack(values)
-        return torch.nn.utils.rnn.pad_sequence(values, batch_first=True, padding_value=filler)
-
-    ids = column("input_ids", 0)
-    return {"input_ids": ids, "attention_mask": (ids != 0).long(), "labels": column("labels", -100)}
-
-
-def trainer_of(model, data=None, *, kind=PruningTrainer, own=None, **options):
-    plain = {"optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0, "num_train_epochs": 3}
-    args = arguments(**plain | {"per_device_train_batch_size": 4} | options)
-    return kind(model, args, train_dataset=data or texts(), **{"data_collator": pad, **(own or {})})
-
-
-def own_losses(model, data):
-    """The model's own loss for each sample alone."""
-    with torch.no_grad():
-        return np.array([loss_of(model, row).item() for row in data])
-
-
-def loss_of(model, row):
-    return model(**pad([{name: row[name] for name in ("input_ids", "labels")}])).loss
-
-
-def assert_same_weights(model, other, tolerance=1e-5):
-    torch.testing.assert_close(model.state_dict(), other.state_dict(), atol=tolerance, rtol=0)
 
 
 def classifier(labels):
@@ -219,7 +173,6 @@ def test_training_again_starts_a_new_run():
         ({"train_sampling_strategy": "group_by_length"}, "train_sampling_strategy"),
         ({"auto_find_batch_size": True}, "auto_find_batch_size"),
         ({"dataloader_in_order": False}, "in_order"),
-        ({"own": {"compute_loss_func": print}}, "override compute_losses"),
         ({"own": {"pruning": {"step_size": 6}}}, "step_size must be 4"),
     ],
 )
@@ -234,13 +187,6 @@ def test_a_scheduler_that_counts_steps_is_refused():
     scheduler = transformers.get_linear_schedule_with_warmup(optimizer, 0, 18)
     with pytest.raises(ArgumentError, match="ProgressLR"):
         trainer_of(model, own={"optimizers": (optimizer, scheduler)}).train()
-
-
-def test_a_model_with_another_loss_is_refused():
-    model = gpt2()
-    model.loss_function = lambda logits, *_, **__: logits.square().mean()
-    with pytest.raises(ArgumentError, match="computes something else"):
-        trainer_of(model).train()
 
 
 def test_overrides_that_bypass_the_pruner_are_refused():
@@ -260,3 +206,119 @@ def test_a_checkpoint_of_a_plain_trainer_is_refused():
     trainer_of(gpt2(), kind=Trainer, num_train_epochs=1, save_strategy="epoch").train()
     with pytest.raises(CheckpointError, match="from_pretrained"):
         trainer_of(gpt2()).train(resume_from_checkpoint=True)
+
+
+def dropping(rows):
+    rows = [row for row in rows if len(row["input_ids"]) % 2]
+    return pad(rows) if rows else None
+
+
+def sorting_in_place(rows):
+    rows.sort(key=lambda row: len(row["input_ids"]))
+    return pad(rows)
+
+
+@pytest.mark.parametrize(
+    "collator", [dropping, sorting_in_place, lambda rows: pad(rows[::-1])], ids=lambda f: f.__name__
+)
+def test_scores_follow_samples_that_the_collator_drops_or_sorts(collator):
+    model, options = gpt2(), {"per_device_train_batch_size": 2, "num_train_epochs": 1}
+    trainer = trainer_of(model, own={"data_collator": collator}, learning_rate=0, **options)
+    assert trainer.train().global_step == 11
+    expected = own_losses(model, texts())
+    if collator is dropping:
+        expected[[len(row["input_ids"]) % 2 == 0 for row in texts()]] = np.nan
+    np.testing.assert_allclose(trainer.pruner.scores(), expected, 1e-4)
+    assert trainer.pruner.stats.spent == N
+
+
+def test_a_run_that_skips_batches_resumes_where_it_was():
+    class Skipping(PruningTrainer):
+        def training_step(self, model, inputs, *arguments):
+            if self.state.global_step == 1:  # as after running out of memory
+                return torch.tensor(0.0)
+            return super().training_step(model, inputs, *arguments)
+
+    unbroken = trainer_of(gpt2(), kind=Skipping, save_strategy="steps", save_steps=3)
+    unbroken.train()
+    resumed = trainer_of(gpt2(), kind=Skipping)
+    resumed.train(resume_from_checkpoint="out/checkpoint-3")
+    assert_same_weights(resumed.model, unbroken.model, 0)
+
+
+def test_drop_last_with_less_data_than_a_step_takes_a_step_an_epoch():
+    options = {"dataloader_drop_last": True, "gradient_accumulation_steps": 8}
+    trainer = trainer_of(gpt2(), own={"policy": "full"}, **options)
+    assert trainer.train().global_step == trainer.state.max_steps == 3
+    assert trainer.pruner.stats.spent == 3 * 20
+
+
+class Rows(list):
+    """Notes what it is told and asked for."""
+
+    def __init__(self, rows):
+        super().__init__(rows)
+        self.epochs, self.asked = [], []
+
+    def set_epoch(self, epoch):
+        self.epochs.append(epoch)
+
+    def __getitem__(self, index):
+        self.asked.append(index)
+        return super().__getitem__(index)
+
+
+class Rates(TrainerCallback, list):
+    def on_optimizer_step(self, *_, optimizer, **__):
+        self.append(optimizer.param_groups[0]["lr"])
+
+
+@pytest.mark.parametrize("pruning", [{}, {"save": 0}], ids=str)
+def test_a_finished_run_resumes_with_more_epochs(pruning):
+    own, data, rates = {"policy": "full", "pruning": pruning}, Rows(texts()), Rates()
+    trainer_of(gpt2(), data, own=own, save_strategy="epoch").train()
+    longer = trainer_of(gpt2(), data, own=own | {"callbacks": [rates]}, num_train_epochs=5)
+    assert longer.train(resume_from_checkpoint=True).global_step == 30
+    assert (longer.state.epoch, longer.pruner.stats.spent) == (5, 5 * N)
+    assert rates[0] == pytest.approx(0.1 * 2 / 5)
+    assert sorted(set(data.epochs)) == [0, 1, 2, 3, 4]
+
+
+def test_one_trainer_serves_each_fold_and_seed_as_a_new_one_would():
+    def train(trainer):
+        trainer.train()
+        return trainer.train_dataset.asked, trainer.model.state_dict(), trainer.pruner.scores()
+
+    reused = trainer_of(None, own={"model_init": lambda: gpt2()})
+    orders = []
+    for rows, seed in [(slice(12), 1), (slice(12), 2), (slice(4, N), 2)]:
+        reused.train_dataset, reused.args.seed = Rows(texts()[rows]), seed
+        fresh = trainer_of(gpt2(), Rows(texts()[rows]), seed=seed)
+        (order, *result), (expected_order, *expected) = train(reused), train(fresh)
+        assert order == expected_order
+        torch.testing.assert_close(result, expected, atol=0, rtol=0)
+        orders.append(order)
+    assert orders[0] != orders[1]
+
+
+def test_scores_and_columns_outlast_a_change_of_arguments():
+    trainer = trainer_of(gpt2(), own={"pruning": PRUNE_AT_ONCE}, num_train_epochs=1)
+    trainer.pruner.attach("length", np.arange(N))
+    trainer.score()
+    trainer.args.seed = 5
+    trainer.train()
+    assert trainer.pruner.stats.spent < N
+    assert list(trainer.pruner.columns) == ["length"]
+    trainer.score()
+    trainer.train()
+    assert trainer.pruner.stats.spent < N
+
+
+def test_a_progress_schedule_starts_again_with_the_run():
+    model, rates = gpt2(), Rates()
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    own = {"policy": "full", "optimizers": (optimizer, None), "callbacks": [rates]}
+    trainer = trainer_of(model, own=own, num_train_epochs=1)
+    trainer.lr_scheduler = ProgressLR(optimizer, trainer.pruner, linear())
+    trainer.train(), trainer.train()
+    assert rates == pytest.approx([0.1 * (1 - 4 * step / N) for step in range(6)] * 2)

@@ -1,17 +1,17 @@
 """The usual losses of transformers' models, before they are reduced."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 from ..errors import ArgumentError
 
 IGNORED = -100
-_ADVICE = "override PruningTrainer.compute_losses"
+Batch = Mapping[str, Any]
 
 
 class Losses(NamedTuple):
@@ -22,15 +22,11 @@ class Losses(NamedTuple):
     offsets: Tensor | None = None
 
 
-def is_causal(model: Any) -> bool:
-    """By its class. Trainer goes by the name's ending, and so misses GPT2LMHeadModel."""
-    if hasattr(model, "get_base_model"):  # a PEFT wrapper
-        model = model.get_base_model()
-    causal = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()
-    return any(kind.__name__ in causal for kind in type(model).__mro__)
+def counted(losses: Losses) -> Tensor:
+    return losses.values if losses.mask is None else losses.values[losses.mask]
 
 
-def targets_of(inputs: Mapping[str, Any], shift: bool) -> Tensor | None:
+def targets_of(inputs: Batch, shift: bool) -> Tensor | None:
     """The labels, lined up with the logits that predict them."""
     labels = inputs.get("shift_labels", inputs.get("labels"))
     if not isinstance(labels, Tensor):
@@ -40,46 +36,96 @@ def targets_of(inputs: Mapping[str, Any], shift: bool) -> Tensor | None:
     return labels
 
 
-def from_logits(
-    outputs: Any, targets: Tensor | None, problem: str | None, smoothing: float
-) -> Losses:
-    logits = outputs.get("logits") if isinstance(outputs, Mapping) else None
-    if logits is None or targets is None:
-        raise ArgumentError(f"a loss per sample needs labels and the model's logits: {_ADVICE}")
-    if outputs.get("aux_loss") is not None:
-        raise ArgumentError(f"the model has an auxiliary loss, which would be lost: {_ADVICE}")
-    logits, targets, rows = logits.float(), targets.to(logits.device), len(targets)
+def count_labels(inputs: Batch, shift: bool) -> Tensor:
+    targets = targets_of(inputs, shift)
+    return torch.tensor(0) if targets is None else (targets != IGNORED).sum()
 
-    if problem in ("regression", "multi_label_classification"):
-        loss = F.mse_loss if problem == "regression" else F.binary_cross_entropy_with_logits
-        values = loss(logits.view(rows, -1), targets.view(rows, -1).float(), reduction="none")
-        return Losses(values.mean(1))
-    if targets.is_floating_point() or targets.numel() != logits[..., 0].numel():
-        raise ArgumentError(
-            f"labels of {targets.dtype} and the shape {tuple(targets.shape)} do not name classes "
-            f"of logits of the shape {tuple(logits.shape)}: {_ADVICE}"
-        )
+
+# ---- The kinds of loss ---------------------------------------------------------------------------
+
+# Takes the model's outputs and inputs. Gives None if their shapes do not fit this kind.
+Kind = Callable[..., Losses | None]
+
+
+def _cross_entropy(
+    outputs: Batch, inputs: Batch, smoothing: float = 0, *, shift: bool
+) -> Losses | None:
+    logits, targets = outputs.get("logits"), targets_of(inputs, shift)
+    if logits is None or targets is None or targets.is_floating_point():
+        return None
+    classes, rows = logits.shape[-1], len(targets)
+    if targets.numel() * classes != logits.numel() or classes == 1 or (shift and targets.ndim < 2):
+        return None
+    targets = targets.to(logits.device).reshape(rows, -1)
+    mask = (targets >= 0) & (targets < classes)  # a model may ignore another label than -100
     values = F.cross_entropy(
-        logits.flatten(0, -2), targets.flatten(), reduction="none", label_smoothing=smoothing
+        logits.float().flatten(0, -2),
+        targets.long().masked_fill(~mask, IGNORED).flatten(),
+        reduction="none",
+        label_smoothing=smoothing,
     )
-    return Losses(values.view(rows, -1), targets.reshape(rows, -1) != IGNORED)
+    return Losses(values.view(rows, -1), mask)
 
 
-def unpacked(losses: Losses, position_ids: Tensor) -> Losses:
-    """For a batch that was flattened into one row, in which each sample starts at position 0."""
+def _against_numbers(loss: Callable[..., Tensor], outputs: Batch, inputs: Batch) -> Losses | None:
+    logits, targets = outputs.get("logits"), targets_of(inputs, shift=False)
+    if logits is None or targets is None or targets.numel() != logits.numel():
+        return None
+    logits = logits.float().reshape(len(targets), -1)
+    values = loss(logits, targets.to(logits).view_as(logits), reduction="none")
+    return Losses(values.view(len(targets), -1).mean(1))
+
+
+def answer_spans(outputs: Batch, inputs: Batch) -> Losses | None:
+    halves = []
+    for end in ("start", "end"):
+        logits, positions = outputs.get(f"{end}_logits"), inputs.get(f"{end}_positions")
+        if logits is None or positions is None:
+            return None
+        outside = logits.shape[1]  # an answer that was cut off has no loss
+        positions = positions.to(logits.device).flatten().clamp(0, outside)
+        half = F.cross_entropy(logits.float(), positions, ignore_index=outside, reduction="none")
+        halves.append(half / 2)
+    return Losses(halves[0] + halves[1])
+
+
+classes = partial(_cross_entropy, shift=False)
+next_tokens = partial(_cross_entropy, shift=True)
+regression = partial(_against_numbers, F.mse_loss)
+multi_label = partial(_against_numbers, F.binary_cross_entropy_with_logits)
+soft_labels = partial(_against_numbers, F.cross_entropy)
+KINDS: tuple[Kind, ...] = (classes, next_tokens, regression, multi_label, soft_labels, answer_spans)
+
+
+# ---- Flattened batches ---------------------------------------------------------------------------
+
+
+def split_by_sample(losses: Losses, inputs: Batch, samples: int) -> Losses:
+    """For a batch that was flattened into one row."""
     assert losses.mask is not None
-    starts = (position_ids.flatten() == 0).nonzero().flatten()
-    offsets = F.pad(starts, (0, 1), value=position_ids.numel())
-    return Losses(losses.values.flatten(), losses.mask.flatten(), offsets)
-
-
-def check_against(own: Tensor | None, losses: Losses) -> None:
-    """Refuses a model whose own loss is not the mean of these."""
-    values = losses.values.detach()
-    mean = (values if losses.mask is None else values[losses.mask]).mean()
-    # The tolerance leaves room for a model that reduces in half precision.
-    if own is not None and not torch.allclose(own.float(), mean, 2e-2, 1e-4, equal_nan=True):
+    values, mask = losses.values.flatten(), losses.mask.flatten()
+    if (starts := sequence_starts(inputs)) is None:
         raise ArgumentError(
-            f"the model's own loss is {own.mean().item():.4g}, but its logits and labels give "
-            f"{mean.item():.4g}, so it computes something else: {_ADVICE}"
+            f"the collator made one row of {samples} samples, and does not say where each starts: "
+            f"have it return position_ids, seq_idx or cu_seq_lens_q"
         )
+    starts = starts.to(mask.device)
+    # Sequences past the last sample are padding, if they have no label.
+    if len(starts) < samples or (len(starts) > samples and mask[starts[samples] :].any()):
+        raise ArgumentError(
+            f"the collator flattened {samples} samples into {len(starts)} sequences, so their "
+            f"losses cannot be told apart: give it one sequence for each sample"
+        )
+    return Losses(values, mask, F.pad(starts[:samples], (0, 1), value=len(values)))
+
+
+def sequence_starts(inputs: Batch) -> Tensor | None:
+    if (bounds := inputs.get("cu_seq_lens_q")) is not None:
+        return torch.as_tensor(bounds, dtype=torch.int64).flatten()[:-1]
+    if (owners := inputs.get("seq_idx")) is not None:
+        breaks = owners.flatten().diff() != 0
+    elif (positions := inputs.get("position_ids")) is not None:
+        breaks = positions.reshape(-1, positions.shape[-1])[0].diff() != 1
+    else:
+        return None
+    return F.pad(breaks, (1, 0), value=True).nonzero().flatten()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,14 @@ from .._convert import StrPath
 from ..errors import ArgumentError, CheckpointError, OrderError
 from ..pruner import Plan
 from ..settings import Settings
-from ..torch import Collate, ProgressLR, Pruner
-from ..torch._trainers import PlanLoader, epoch_figures, unknown_length
-from .losses import IGNORED, Losses, check_against, from_logits, is_causal, targets_of, unpacked
+from ..torch import Collate, IndexedDataset, ProgressLR
+from ..torch._trainers import epoch_figures, unknown_length
+from .batches import IDS, InRowOrder, Loader
+from .losses import Losses, count_labels, split_by_sample, targets_of
+from .model_loss import ModelLoss
+from .run import Run, RunPruner, check_setup, samples_per_step
 
 CHECKPOINT_NAME = "pruner.ckpt"
-_IDS = "billhook_ids"
-_LABELS = ("labels", "shift_labels")
 
 
 class PruningTrainer(Trainer):
@@ -40,6 +41,8 @@ class PruningTrainer(Trainer):
     """
 
     loss_is_scaled_for_ga = True
+    pruner: RunPruner
+    _may_open = False  # not while Trainer sets itself up, or trains
 
     def __init__(
         self,
@@ -51,13 +54,17 @@ class PruningTrainer(Trainer):
         super().__init__(*arguments, **keywords)
         self._policy = policy
         self._settings: Settings = pruning or {}
-        self._open()
+        self._run: Run | None = None
+        self._pruned_dataset: object = None
+        self._scorers: list[nn.Module | None] = []  # those that have scored for the coming run
+        self._model_loss: ModelLoss | None = None
         self._ids: Tensor | None = None  # of the batch inside training_step
-        self._step_counts = torch.ones(2)  # the samples and labels of the step, per process
-        self._shift = self._loss_shifts_labels or is_causal(self.model)
-        self._loss_checked = False
+        self._step_counts = torch.ones(3)  # its samples, labels and shifted labels, per process
         self._stretched: object = None
         self.callback_handler.callbacks.insert(0, _Cursor(self))
+        self._may_open = True
+        if self.train_dataset is not None:
+            self._open()
 
     # ---- Losses ----------------------------------------------------------------------------------
 
@@ -66,32 +73,28 @@ class PruningTrainer(Trainer):
 
         Per-token losses are divided by the number of the step's labels that are not -100.
         """
-        config = getattr(self.accelerator.unwrap_model(model), "config", None)
-        targets = targets_of(inputs, self._shift)
-        check = not self._loss_checked or model is not self.model_wrapped
-        if not (check or getattr(config, "is_encoder_decoder", True)):
-            inputs = {name: value for name, value in inputs.items() if name not in _LABELS}
-        outputs = model(**inputs)  # without labels it spares itself a second cross-entropy
-        problem = getattr(config, "problem_type", None)
-        losses = from_logits(outputs, targets, problem, self.args.label_smoothing_factor)
-        if check:
-            check_against(outputs.get("loss"), from_logits(outputs, targets, problem, 0))
-            self._loss_checked = model is self.model_wrapped
-        return losses
+        return self._loss_of(model)(inputs)
+
+    def _loss_of(self, model: nn.Module) -> ModelLoss:
+        if self._model_loss is None or self._model_loss.model is not model:
+            self._model_loss = ModelLoss(model, self)
+        return self._model_loss
 
     def _losses_of(self, ids: Tensor, model: nn.Module, inputs: dict[str, Any]) -> Losses:
-        positions = inputs.get("position_ids")
-        losses = self.compute_losses(model, inputs)
+        losses = self.compute_losses(model, dict(inputs))
         if not isinstance(losses, Losses):
             raise TypeError(f"compute_losses must return Losses, not {type(losses).__name__}")
         flattened = len(ids) > 1 and losses.values.shape[:-1] == (1,) and losses.mask is not None
-        return unpacked(losses, positions) if flattened and positions is not None else losses
+        return split_by_sample(losses, inputs, len(ids)) if flattened else losses
 
     def score(self, model: nn.Module | None = None) -> None:
         """Scores every training sample with this model or another, for the next plan to use.
 
         It trains nothing. With several processes, call it on all: each takes a part.
         """
+        if self._may_open:
+            self._open()
+            self._scorers.append(model)
         scorer = self.model if model is None else model.to(self.args.device)
         assert scorer is not None
         pruner, was_training = self.pruner, scorer.training
@@ -106,24 +109,27 @@ class PruningTrainer(Trainer):
         scorer.eval()
         try:
             for ids, inputs in loader:
+                if not len(ids):
+                    continue
                 with torch.no_grad(), self.accelerator.autocast():
                     losses = self._losses_of(ids, scorer, self._prepare_inputs(dict(inputs)))
                 pruner.score(ids, losses.values, mask=losses.mask, offsets=losses.offsets)
         finally:
             scorer.train(was_training)
+            self._model_loss = None
 
     def get_batch_samples(self, *arguments: Any, **keywords: Any) -> Any:
         batches, items = super().get_batch_samples(*arguments, **keywords)
-        counts = torch.zeros(2, dtype=torch.int64, device=self.args.device)
+        counts = torch.zeros(3, dtype=torch.int64, device=self.args.device)
         for batch in batches:
-            if _IDS not in batch:
+            if IDS not in batch:
                 raise ArgumentError(
                     "a training batch has no ids: the loader must be the one that "
                     "PruningTrainer.get_train_dataloader gives"
                 )
-            counts[0] += len(batch[_IDS])
-            if (targets := targets_of(batch, self._shift)) is not None:
-                counts[1] += (targets != IGNORED).sum()
+            counts[0] += len(batch[IDS])
+            counts[1] += count_labels(batch, shift=False)
+            counts[2] += count_labels(batch, shift=True)
         processes = self.args.world_size if self.args.average_tokens_across_devices else 1
         if processes > 1:
             counts = self.accelerator.reduce(counts, "sum")
@@ -134,7 +140,15 @@ class PruningTrainer(Trainer):
         self, model: nn.Module, inputs: Any, num_items_in_batch: Any = None
     ) -> Tensor:
         inputs = dict(inputs)
-        self._ids = inputs.pop(_IDS)
+        ids = inputs.pop(IDS)
+        if not len(ids):
+            if self.args.world_size > 1:
+                raise ArgumentError(
+                    "the collator dropped all of a batch, and the other processes would wait for "
+                    "its gradients: filter the dataset instead"
+                )
+            return torch.zeros((), device=self.args.device)
+        self._ids = ids
         try:
             loss = super().training_step(model, inputs, num_items_in_batch)
             if self._ids is not None:
@@ -157,79 +171,65 @@ class PruningTrainer(Trainer):
         if return_outputs:
             raise OrderError("for the outputs of a training batch, override compute_losses")
         ids, self._ids = self._ids, None
-        labelled = targets_of(inputs, shift=False) is not None
+        model_loss = self._loss_of(model)
+        model_loss.excess = 0
         values, mask, offsets = self._losses_of(ids, model, inputs)
         by_token = mask is not None or offsets is not None
-        if by_token and not labelled:
+        if by_token and targets_of(inputs, shift=False) is None:
             raise ArgumentError("per-token losses need `labels` in the batch, to count the tokens")
-        count = self._step_counts[1 if by_token else 0]
-        return self.pruner.update(
+        count = self._step_counts[1 + model_loss.shifts if by_token else 0]
+        loss = self.pruner.update(
             ids, values, mask=mask, offsets=offsets, count=count, advance=False
         )
+        return loss + model_loss.excess / count  # so that the log shows the model's own loss
 
     # ---- Opening ---------------------------------------------------------------------------------
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # At once, so that what is then attached to `pruner` is for these data.
+        if name == "train_dataset" and self._may_open and value is not None:
+            self._open()
+
     def _open(self) -> None:
-        self._check_setup()
-        self._opened_for = self._run_shape()
-        epochs, step_size = self._opened_for
-        settings: Settings = {"seed": self._seed(), "step_size": step_size, **self._settings}
+        """Makes a pruner for the present data and arguments, unless there is an unused one."""
+        check_setup(self, self._settings)
         dataset: Any = self.train_dataset
-        if hasattr(dataset, "remove_columns"):
+        if dataset is None:
+            raise ArgumentError("training needs a train_dataset")
+        if hasattr(dataset, "remove_columns") and hasattr(dataset, "__len__"):
             dataset = self._remove_unused_columns(dataset, description="Training")
-        self.pruner: Pruner[Any] = Pruner(dataset, self._policy, epochs=epochs, **settings)
+        run = Run.of(self.args, len(IndexedDataset(dataset)))
+        old = self.pruner if self._run else None
+        same_data = (
+            self.train_dataset is self._pruned_dataset and old and old.samples == run.samples
+        )
+        if old and same_data and run == self._run and not old.stats.spent:
+            old.dataset.dataset = dataset  # a copy does not follow a later set_transform
+            return
 
-    def _seed(self) -> int:
-        return self.args.seed if self.args.data_seed is None else self.args.data_seed
+        settings: Settings = {"seed": run.seed, "step_size": run.step_size, **self._settings}
+        self.pruner = RunPruner(dataset, self._policy, epochs=run.epochs, **settings)
+        self._run, self._pruned_dataset = run, self.train_dataset
+        if isinstance(self.lr_scheduler, ProgressLR) and self.lr_scheduler.pruner is old:
+            self.lr_scheduler.pruner = self.pruner
+        scorers, self._scorers = self._scorers, []
+        if old and same_data:
+            for name, values in old.columns.items():
+                self.pruner.attach(name, values)
+            for scorer in scorers:
+                self.score(scorer)
 
-    def _run_shape(self) -> tuple[int, int | None]:
-        step_size = self._samples_per_step() if self.args.dataloader_drop_last else None
-        return int(self.args.num_train_epochs), step_size
-
-    def _samples_per_step(self) -> int:
-        args = self.args
-        return int(args.train_batch_size * args.gradient_accumulation_steps * args.world_size)
-
-    def _check_setup(self) -> None:
-        args = self.args
-        model_parallel = self.get_tp_size() * self.get_cp_size() * self.get_sp_size() > 1
-        step_size = self._settings.get("step_size")
-        whole_step = self._samples_per_step()
-        shorten = "pruning={'save': ...} shortens the run"
-        if self.train_dataset is None:
-            raise ArgumentError("pass train_dataset when the trainer is made")
-        if args.max_steps > 0:
-            raise ArgumentError(f"leave out max_steps and set num_train_epochs: {shorten}")
-        if args.num_train_epochs % 1:
-            raise ArgumentError(f"num_train_epochs must be whole: {shorten}")
-        if args.train_sampling_strategy != "random":
-            raise ArgumentError("leave out train_sampling_strategy: the plan gives the order")
-        if self.compute_loss_func is not None:
-            raise ArgumentError("compute_loss_func gives a batch one loss: override compute_losses")
-        if args.auto_find_batch_size:
-            raise ArgumentError("turn auto_find_batch_size off: it restarts a half-trained epoch")
-        if args.n_gpu > 1:
-            raise ArgumentError("DataParallel is not supported: start a process for each GPU")
-        if model_parallel:
-            raise ArgumentError(
-                "with tensor, context or sequence parallelism, use billhook.torch.Pruner in a loop "
-                "of your own, with shard and shards"
-            )
-        if step_size not in (None, whole_step):
-            raise ArgumentError(
-                f"step_size must be {whole_step}, the samples of one step: or leave it out, and "
-                f"set dataloader_drop_last"
-            )
-
-    def _collator(self) -> Callable[[list[Any]], Any]:
+    def _collator(self) -> InRowOrder:
         if hasattr(self.train_dataset, "remove_columns"):
-            return self.data_collator
-        return self._get_collator_with_removed_columns(self.data_collator, description="Training")
+            return InRowOrder(self.data_collator, list)
+        strip = self._get_collator_with_removed_columns(list, description="Training")
+        return InRowOrder(self.data_collator, strip)
 
     def get_train_dataloader(self) -> Any:
         args = self.args
         workers = args.dataloader_num_workers
-        return _Loader(
+        return Loader(
             self.pruner,
             args.train_batch_size,
             self._collator(),
@@ -245,15 +245,16 @@ class PruningTrainer(Trainer):
     # ---- The loop --------------------------------------------------------------------------------
 
     def _inner_training_loop(self, *arguments: Any, **keywords: Any) -> Any:
-        self._check_setup()
-        starts_again = self.pruner.stats.spent > 0 and not keywords.get("resume_from_checkpoint")
-        if starts_again or self._run_shape() != self._opened_for:
-            self._open()
-        return super()._inner_training_loop(*arguments, **keywords)
+        self._open()
+        self._may_open, self._scorers, self._model_loss = False, [], None
+        try:
+            return super()._inner_training_loop(*arguments, **keywords)
+        finally:
+            self._may_open = True
 
     def set_initial_training_values(self, args: Any, dataloader: Any) -> Any:
         """Trainer sizes the run by its first epoch. These are bounds, until `_run_epoch` knows."""
-        samples, step_size = self.pruner.samples, self._samples_per_step()
+        samples, step_size = self.pruner.samples, self._step_size()
         epochs, budget = int(args.num_train_epochs), self.pruner.stats.budget
         steps = samples // step_size if self.pruner.step_size else math.ceil(samples / step_size)
         steps = max(steps, 1)
@@ -269,6 +270,9 @@ class PruningTrainer(Trainer):
             batches,
             max_steps,
         )
+
+    def _step_size(self) -> int:
+        return self.pruner.step_size or samples_per_step(self.args)
 
     def _init_training_state(
         self,
@@ -290,7 +294,7 @@ class PruningTrainer(Trainer):
                 f"{path} is missing, so the run cannot resume: to start from these weights, load "
                 f"them with from_pretrained"
             )
-        self.pruner.load(path)
+        self.pruner.load(path, new_schedule=True)  # as under Trainer, the arguments set the length
         plan = self.pruner.ensure_plan()
         # The plan holds only what is left of its epoch, so Trainer has no batches to skip.
         return num_train_epochs if plan is None else plan.epoch - 1, 0
@@ -310,7 +314,8 @@ class PruningTrainer(Trainer):
         return scheduler
 
     def _run_epoch(self, **loop: Any) -> None:  # type: ignore[override]
-        scheduler, pruner = self.lr_scheduler, self.pruner
+        scheduler: Any = self.lr_scheduler
+        pruner = self.pruner
         counts_nothing = isinstance(scheduler, ProgressLR | ReduceLROnPlateau | GreedyLR)
         if not (counts_nothing or scheduler is self._stretched or pruner.total_steps):
             raise unknown_length(scheduler)
@@ -318,6 +323,13 @@ class PruningTrainer(Trainer):
         plan = pruner.ensure_plan()
         assert plan is not None
         pruner.advance(0)  # forgets the batches of a step that an earlier train() failed in
+        follows_progress = isinstance(scheduler, ProgressLR) or scheduler is self._stretched
+        if (
+            follows_progress
+            and scheduler.last_epoch > 0
+            and loop["epoch"] == loop["epochs_trained"]
+        ):
+            scheduler.step()  # its rate is from an earlier run, which may have had another length
         batches = len(loop["train_dataloader"])
         steps = math.ceil(batches / self.args.gradient_accumulation_steps)
         self._expect_steps(steps + self._steps_after(plan))
@@ -332,7 +344,7 @@ class PruningTrainer(Trainer):
 
     def _steps_after(self, plan: Plan) -> int:
         """An estimate, which is 0 in the last epoch and in no other."""
-        stats, step_size = self.pruner.stats, self._samples_per_step()
+        stats, step_size = self.pruner.stats, self._step_size()
         if stats.budget:
             return math.ceil((stats.budget - stats.spent - (plan.kept - plan.start)) / step_size)
         return (int(self.args.num_train_epochs) - plan.epoch) * math.ceil(plan.kept / step_size)
@@ -361,24 +373,16 @@ class PruningTrainer(Trainer):
         super()._save_checkpoint(model, trial)
 
 
-class _Loader(PlanLoader):
-    """Puts the ids inside each batch, since Trainer fetches a whole step before it trains."""
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        for ids, batch in super().__iter__():
-            if not isinstance(batch, Mapping):
-                raise TypeError(f"the collator must give a dict, not {type(batch).__name__}")
-            yield {**batch, _IDS: ids}
-
-
 class _Cursor(TrainerCallback):
     """Runs before the other callbacks, so that they see the step as done."""
 
     def __init__(self, trainer: PruningTrainer) -> None:
         self._trainer = trainer
 
-    def on_optimizer_step(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        self._trainer.pruner.advance()
+    def on_optimizer_step(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        # By the batches drawn, since a collator may drop samples and a subclass skip a batch.
+        loader = parts["train_dataloader"]
+        loader.advance_to(loader.drawn)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         pruner = self._trainer.pruner
