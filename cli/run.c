@@ -47,6 +47,9 @@ static bool open_pruner(run *self, const options *opts, const losses *input, bh_
     /* Without --set, a resumed run keeps the parameters that it had. */
     config.params = opts->resume && opts->settings.count == 0 ? NULL : params;
     config.resuming = opts->resume != NULL;
+    if (!options_given(opts,
+                       "--on-error")) /* finding a script's faults is what the command is for */
+        config.on_error = BH_ON_ERROR_RETURN;
     config.watch = !opts->no_watch;
     bh_error error;
     const bool opened =

@@ -20,8 +20,10 @@ typedef struct finding {
 
 const char *findings_locate(const findings *self, const char *message, int *line) {
     *line = 0;
-    const size_t length = strlen(self->policy);
-    if (strncmp(message, self->policy, length) != 0 || message[length] != ':')
+    /* The engine does not call a built-in's probed copy by the built-in's name. */
+    const char *name = strncmp(message, "policy:", 7) == 0 ? "policy" : self->policy;
+    const size_t length = strlen(name);
+    if (strncmp(message, name, length) != 0 || message[length] != ':')
         return message;
     char *end;
     *line = (int)strtol(message + length + 1, &end, 10);

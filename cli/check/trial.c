@@ -32,6 +32,7 @@ static bool open_host(host *self, const char *source) {
     shared.policy = opts->operands.items[0];
     shared.policy_source = source;
     shared.params = params;
+    shared.on_error = BH_ON_ERROR_RETURN;
     shared.on_warning = attempt->on_warning;
     shared.user = attempt->user;
     if (shared.time_limit == 0 && attempt->hard->method != METHOD_COST)

@@ -132,8 +132,13 @@ typedef void (*bh_event_fn)(void *user, const char *json); /* one object, withou
 
 /* What bh_pruner_plan does when the running policy fails. */
 typedef enum bh_on_error {
-    BH_ON_ERROR_RETURN = 0,   /* return the error */
-    BH_ON_ERROR_TRAIN_ALL = 1 /* warn, plan all samples for this epoch, and try again in the next */
+    BH_ON_ERROR_RETURN = 0, /* return the error */
+    BH_ON_ERROR_TRAIN_ALL =
+        1, /* warn, plan all samples for this epoch, and try again in the next */
+
+    /* The default. At the run's first plan, return the error. Later, warn and let the last script
+     * that worked take over, or if none can, do as BH_ON_ERROR_TRAIN_ALL. */
+    BH_ON_ERROR_RECOVER = 2
 } bh_on_error;
 
 typedef struct bh_config {
@@ -144,7 +149,7 @@ typedef struct bh_config {
     uint64_t seed;
 
     /* A built-in name, or a path (it holds a slash or ends in ".lua"). With policy_source, only
-     * the name that messages use. */
+     * the name that messages use, which is "policy" if it is NULL or a built-in script's. */
     const char *policy;
     const char *policy_source; /* the script's text, or NULL */
     const char *params;        /* a JSON object, or NULL for the defaults */
@@ -219,7 +224,11 @@ static inline bh_config bh_config_defaults(void) {
 #define BH_CONFIG_INIT bh_config_defaults()
 
 /* COLLECTIVE. Checks the settings, loads the policy and checks its parameters. On failure *pruner
- * is NULL and *error, unless `error` is NULL, says why. */
+ * is NULL and *error, unless `error` is NULL, says why.
+ *
+ * A mistake in a policy's file may be an edit that a saved run had refused. So unless on_error is
+ * BH_ON_ERROR_RETURN it is a warning here, and the first plan's error if no checkpoint is loaded.
+ */
 BH_API bh_status bh_pruner_open(const bh_config *config, bh_pruner **pruner, bh_error *error);
 
 /* Frees the pruner. NULL is allowed. */
@@ -387,8 +396,10 @@ BH_API bh_status bh_pruner_log(bh_pruner *pruner, const char *name, double value
 BH_API bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,
                                   const char *params);
 
-/* COLLECTIVE. Whether the next plan has a change to try. To apply it at once, plan early. This
- * reads the watched file, so ask every few seconds and not at every step. */
+/* COLLECTIVE. Whether there is a next plan, and a change for it. To apply that at once, plan early.
+ * After a step the change is tried out first, and one that fails is refused here, so that no epoch
+ * is cut short for it. This reads the watched file, so ask every few seconds and not at every step.
+ */
 BH_API bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting);
 
 /* ---- Checkpoints ----------------------------------------------------------------------------- */

@@ -108,13 +108,26 @@ static void get_policy(bh_reader *reader, bh_policy *policy) {
         bh_get_policy(reader, policy);
 }
 
+static void put_earlier(bh_writer *writer, const void *subject) {
+    bh_put_earlier(writer, &((const bh_mixer *)subject)->steward.policy);
+}
+
+static bool has_earlier(const void *subject) {
+    return ((const bh_mixer *)subject)->steward.policy.earlier_count > 0;
+}
+
 static void put_state(bh_writer *writer, const void *subject) {
     bh_put_state(writer, &((const bh_mixer *)subject)->state);
 }
 
 static bh_contents contents_of(const bh_mixer *mixer) {
     static const bh_section sections[] = {
-        {"MIX", put_blend}, {"POLICY", put_policy}, {"STATE", put_state}, {NULL, NULL}};
+        {"MIX", put_blend, NULL},
+        {"POLICY", put_policy, NULL},
+        {"STATE", put_state, NULL},
+        {"earlier", put_earlier, has_earlier},
+        {0},
+    };
     return (bh_contents){BH_CONTAINER_MIX, sections, mixer};
 }
 

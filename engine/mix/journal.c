@@ -57,12 +57,6 @@ void bh_mix_journal_weights(bh_mixer *mixer, const char *log) {
     bh_event_end(&event);
 }
 
-void bh_mix_journal_fallback(bh_mixer *mixer, int64_t weighing, const char *reason) {
-    bh_event event = bh_event_begin(&mixer->events, "mix_fallback");
-    bh_event_count(&event, "weighing", (uint64_t)weighing);
-    bh_event_end_setback(&event, "the policy failed, so the sources keep their weights", reason);
-}
-
 void bh_mix_journal_source_end(bh_mixer *mixer, const bh_source *source) {
     bh_event event = begin(mixer, "mix_source_end");
     bh_event_string(&event, "source", source->name);

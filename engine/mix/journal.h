@@ -6,7 +6,6 @@
 
 void bh_mix_journal_start(bh_mixer *mixer);
 void bh_mix_journal_weights(bh_mixer *mixer, const char *log);
-void bh_mix_journal_fallback(bh_mixer *mixer, int64_t weighing, const char *reason);
 void bh_mix_journal_source_end(bh_mixer *mixer, const bh_source *source);
 void bh_mix_journal_done(bh_mixer *mixer);
 

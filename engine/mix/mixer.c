@@ -1,9 +1,18 @@
 /* A mixer's life. */
 #include "mix/mixer.h"
 
+#include <string.h>
+
 #include "base/error.h"
 #include "base/sized.h"
+#include "base/smaller.h"
 #include "mix/journal.h"
+
+void bh_mixer_config_init(bh_mixer_config *config, size_t size) {
+    const bh_mixer_config defaults = {.size = size, .on_error = BH_ON_ERROR_RECOVER};
+    memset(config, 0, size);
+    memcpy(config, &defaults, bh_smaller(size, sizeof defaults));
+}
 
 bh_status bh_mixer_require_progress(bh_mixer *mixer, const bh_blend *blend) {
     if (bh_blend_has_progress(blend))
@@ -21,24 +30,25 @@ static bh_status set_up_policy(bh_mixer *mixer, const bh_mixer_config *config) {
         .team = &mixer->team,
         .events = &mixer->events,
         .error = &mixer->error,
+        .state = &mixer->state,
         .turn_name = "weighing",
         .seed = config->seed,
         .limits = bh_default_limits(mixer->blend.count),
         .watch = !config->ignore_edits,
+        .on_error = config->keep_on_error ? BH_ON_ERROR_TRAIN_ALL : config->on_error,
     };
     steward->limits.interrupt = config->interrupt;
     BH_TRY(bh_limits_adjust(&steward->limits, config->time_limit, config->memory_limit,
                             &mixer->error));
     BH_TRY(bh_steward_open(steward, config->policy, config->policy_source, config->params));
 
-    mixer->keep_on_error = config->keep_on_error;
     mixer->scripted = config->policy || config->policy_source;
     if (!mixer->scripted && config->params && !config->resuming)
         return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "there are params, but no policy");
     if (!mixer->scripted)
         return BH_OK;
     BH_TRY(bh_mixer_require_progress(mixer, &mixer->blend));
-    return config->resuming ? BH_OK : bh_steward_require(steward);
+    return config->resuming ? BH_OK : bh_steward_start(steward);
 }
 
 static bh_status set_up(bh_mixer *mixer, const bh_mixer_config *config) {

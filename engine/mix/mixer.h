@@ -30,7 +30,6 @@ struct bh_mixer {
     bh_events events;
     bh_steward steward;
     bool scripted; /* it has a policy, or has been promised one */
-    bool keep_on_error;
 
     bh_blend blend;
     bh_state state;

@@ -85,7 +85,7 @@ bh_status bh_mixer_agree(bh_mixer *mixer, bh_status status) {
                 BH_COUNT_FACT("the seed", blend->seed),
                 BH_COUNT_FACT("steps", blend->steps),
                 BH_COUNT_FACT("the interval", blend->interval),
-                BH_COUNT_FACT("keep_on_error", mixer->keep_on_error),
+                BH_COUNT_FACT("on_error", mixer->steward.on_error),
                 BH_COUNT_FACT("having a policy", mixer->scripted),
                 BH_STEWARD_FACTS(&mixer->steward),
             },

@@ -19,6 +19,17 @@ static bh_status propose(void *job, const bh_run *run, uint64_t *digest) {
     return BH_OK;
 }
 
+/* If every source with a weight has run out, those that the host gave are all there is. */
+static bh_status keep_weights(void *job, uint64_t *digest) {
+    weighing *next = job;
+    const bh_blend *blend = &next->mixer->blend;
+    const bool usable = bh_blend_has_weight(blend);
+    for (size_t i = 0; i < blend->count; i++)
+        next->weights[i] = usable ? blend->sources[i].weight : blend->sources[i].given_weight;
+    *digest = bh_hash(0, next->weights, blend->count * sizeof *next->weights);
+    return BH_OK;
+}
+
 static void discard(void *job) {
     bh_remains_clear(&((weighing *)job)->remains);
 }
@@ -29,7 +40,7 @@ static void commit(bh_mixer *mixer, weighing *next) {
     for (size_t i = 0; i < blend->count; i++) {
         bh_source *source = &blend->sources[i];
         source->loss = bh_losses_mean(source->pooled, source->loss);
-        source->weight = decided ? next->weights[i] : source->weight;
+        source->weight = next->weights[i];
     }
     if (decided) {
         bh_state_clear(&mixer->state);
@@ -52,12 +63,14 @@ static bh_status weigh(bh_mixer *mixer, weighing *next, bh_status status) {
     BH_TRY(bh_mixer_stand(mixer, (bh_ballot){.occasion = BH_OCCASION_DRAW, .status = status}));
     BH_TRY(bh_mixer_pool_losses(mixer));
     BH_TRY(bh_steward_share(steward, BH_OK, &next->succession));
-    status = bh_steward_choose(steward, &next->succession,
-                               (bh_attempt){propose, discard, next, "the weights of the policy"});
-    if (status == BH_ERROR_POLICY && mixer->keep_on_error && bh_blend_has_weight(&mixer->blend))
-        bh_mix_journal_fallback(mixer, next->succession.turn, mixer->error.message);
-    else
-        BH_TRY(status);
+    const bh_attempt attempt = {propose,
+                                discard,
+                                keep_weights,
+                                next,
+                                "the weights of the policy",
+                                "mix_fallback",
+                                "the policy failed, so the sources keep their weights"};
+    BH_TRY(bh_steward_choose(steward, &next->succession, attempt));
     commit(mixer, next);
     return BH_OK;
 }

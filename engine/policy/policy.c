@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -8,6 +9,22 @@
 void bh_policy_close(bh_policy *policy) {
     bh_script_close(&policy->running);
     bh_script_close(&policy->handed);
+    while (policy->earlier_count > 0)
+        bh_script_close(&policy->earlier[--policy->earlier_count]);
+}
+
+void bh_policy_retire(bh_policy *policy) {
+    bh_script *earlier = policy->earlier;
+    if (policy->earlier_count == BH_MAX_EARLIER) {
+        bh_script_close(&earlier[0]);
+        memmove(earlier, earlier + 1, --policy->earlier_count * sizeof *earlier);
+    }
+    earlier[policy->earlier_count++] = policy->running;
+    policy->running = (bh_script){0};
+}
+
+uint64_t bh_edit_mark(const bh_script *script, const char *params) {
+    return bh_hash_string(bh_script_hash(script), params);
 }
 
 const bh_script *bh_policy_latest(const bh_policy *policy) {
@@ -20,7 +37,7 @@ static bh_status judge_text(const bh_policy *policy, bh_heap *heap, const bh_scr
         edit->kind = policy->refused ? BH_EDIT_UNDONE : BH_EDIT_NONE;
         return BH_OK;
     }
-    edit->mark = bh_hash_string(bh_script_hash(read), read->params);
+    edit->mark = bh_edit_mark(read, read->params);
     if (read->size == 0 || edit->mark == policy->refused)
         return BH_OK;
     BH_TRY(bh_script_copy(&edit->script, heap, read, error));
@@ -58,10 +75,20 @@ void bh_put_policy(bh_writer *writer, const bh_policy *policy) {
     bh_put_word(writer, policy->refused);
 }
 
+void bh_put_earlier(bh_writer *writer, const bh_policy *policy) {
+    bh_put_word(writer, policy->earlier_count);
+    for (size_t i = 0; i < policy->earlier_count; i++)
+        bh_put_script(writer, &policy->earlier[i]);
+}
+
 void bh_get_policy(bh_reader *reader, bh_policy *policy) {
     policy->origin.policy = bh_get_word(reader);
     policy->origin.params = bh_get_word(reader);
     bh_get_script(reader, &policy->running);
     bh_get_optional_script(reader, &policy->handed);
     policy->refused = bh_get_word(reader);
+    if (bh_reader_enter_optional(reader, "earlier"))
+        policy->earlier_count = bh_get_at_most(reader, BH_MAX_EARLIER);
+    for (size_t i = 0; i < policy->earlier_count; i++)
+        bh_get_script(reader, &policy->earlier[i]);
 }

@@ -13,17 +13,28 @@ typedef struct bh_origin {
     uint64_t params;
 } bh_origin;
 
+enum {
+    BH_MAX_EARLIER = 8
+};
+
 typedef struct bh_policy {
     bh_origin origin;
     bh_script running;
     bh_script handed; /* without text if there is none */
     uint64_t refused; /* the mark of the edit that was last refused, so that it is reported once */
+
+    /* Scripts that were running and worked before, the latest last. */
+    bh_script earlier[BH_MAX_EARLIER];
+    size_t earlier_count;
 } bh_policy;
 
 void bh_policy_close(bh_policy *policy);
 
 /* The script that a further change builds on. */
 const bh_script *bh_policy_latest(const bh_policy *policy);
+
+/* Moves the running script to the earlier ones, of which the oldest may have to go. */
+void bh_policy_retire(bh_policy *policy);
 
 /* What the policy's file holds now. */
 typedef struct bh_edit {
@@ -38,12 +49,18 @@ typedef struct bh_edit {
     bh_error problem;
 } bh_edit;
 
+/* Tells one edit from another: `script`'s text, when it is tried with these parameters. */
+uint64_t bh_edit_mark(const bh_script *script, const char *params);
+
 /* Compares contents, since neither sizes, time stamps nor inodes can be trusted across editors and
  * network file systems. A file that is gone or empty is taken to be in the middle of a save. Only
  * fails when memory runs out. */
 bh_status bh_policy_look(const bh_policy *policy, bh_heap *heap, bh_edit *edit, bh_error *error);
 
 void bh_put_policy(bh_writer *writer, const bh_policy *policy);
-void bh_get_policy(bh_reader *reader, bh_policy *policy); /* close it even after a failure */
+void bh_put_earlier(bh_writer *writer, const bh_policy *policy); /* as a section of its own */
+
+/* Reads both. Close the policy even after a failure. */
+void bh_get_policy(bh_reader *reader, bh_policy *policy);
 
 #endif

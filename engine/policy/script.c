@@ -64,6 +64,15 @@ static char *copy_params(bh_heap *heap, const char *params) {
     return bh_copy_string(heap, params && params[0] ? params : "{}");
 }
 
+/* A host may give source text and leave the name at its default. That built-in is not to blame. */
+static const char *name_of(const bh_embedded_file *builtins, const char *policy,
+                           const char *source) {
+    const char *builtin = NULL;
+    if (policy && source && find_builtin(builtins, policy, &builtin, NULL) == BH_OK)
+        return strcmp(builtin, source) == 0 ? policy : "policy";
+    return policy ? policy : "policy";
+}
+
 bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_file *builtins,
                          const char *policy, const char *source, const char *params,
                          bh_error *error) {
@@ -75,7 +84,7 @@ bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_fil
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "the policy's name is over the limit of %d bytes",
                        PATH_MAX - 1);
     BH_TRY(check_params(params, error));
-    script->name = bh_copy_string(heap, policy ? policy : "policy");
+    script->name = bh_copy_string(heap, name_of(builtins, policy, source));
     script->params = copy_params(heap, params);
     const bh_status status = script->name && script->params
                                  ? fetch_text(script, heap, builtins, source, error)
@@ -116,6 +125,16 @@ uint64_t bh_script_hash(const bh_script *script) {
 
 bool bh_script_same_text(const bh_script *script, const bh_script *other) {
     return script->size == other->size && memcmp(script->text, other->text, script->size) == 0;
+}
+
+bool bh_script_outdated(const bh_script *script, bh_heap *heap) {
+    bh_script now = {0};
+    const bool outdated = script->path &&
+                          bh_file_read(heap, script->path, BH_MAX_SCRIPT_BYTES, &now.text,
+                                       &now.size, NULL) == BH_OK &&
+                          !bh_script_same_text(script, &now);
+    bh_script_close(&now);
+    return outdated;
 }
 
 void bh_put_script(bh_writer *writer, const bh_script *script) {

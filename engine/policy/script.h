@@ -38,6 +38,9 @@ void bh_script_close(bh_script *script);
 uint64_t bh_script_hash(const bh_script *script); /* of the text */
 bool bh_script_same_text(const bh_script *script, const bh_script *other);
 
+/* Whether it came from a file that now holds something else. */
+bool bh_script_outdated(const bh_script *script, bh_heap *heap);
+
 void bh_put_script(bh_writer *writer, const bh_script *script);
 void bh_get_script(bh_reader *reader, bh_script *script); /* close it even after a failure */
 

@@ -25,6 +25,9 @@ static bool copy_optional(bh_heap *heap, const char *text, char **copy) {
 bh_status bh_steward_open(bh_steward *steward, const char *policy, const char *source,
                           const char *params) {
     bh_request *request = &steward->request;
+    if ((unsigned)steward->on_error > BH_ON_ERROR_RECOVER)
+        return BH_FAIL(steward->error, BH_ERROR_ARGUMENT, "on_error has the unknown value %d",
+                       (int)steward->on_error);
     if (!copy_optional(heap_of(steward), policy, &request->policy) ||
         !copy_optional(heap_of(steward), source, &request->source) ||
         !copy_optional(heap_of(steward), params, &request->params))
@@ -101,13 +104,35 @@ static bh_status admit(bh_steward *steward, bh_script *script, bh_script *slot) 
     return status;
 }
 
+static bh_status open_requested(bh_steward *steward, bh_script *script) {
+    const bh_request *request = &steward->request;
+    const char *name = request->policy || request->source ? request->policy : steward->kind->usual;
+    return open_script(steward, script, name, request->source, request->params);
+}
+
+/* Of a check: the text is wrong, or it does not take the parameters. */
+static bool is_mistake(bh_status status) {
+    return status == BH_ERROR_POLICY || status == BH_ERROR_ARGUMENT;
+}
+
+bh_status bh_steward_start(bh_steward *steward) {
+    bh_script script;
+    BH_TRY(open_requested(steward, &script));
+    const bool may_wait = script.path && steward->on_error != BH_ON_ERROR_RETURN;
+    const bh_status status = admit(steward, &script, &steward->policy.running);
+    if (!may_wait || !is_mistake(status))
+        return status;
+    bh_events_warn(steward->events, "the policy has a mistake, so only a saved run can go on: %s",
+                   steward->error->message);
+    *steward->error = (bh_error){0};
+    return BH_OK;
+}
+
 bh_status bh_steward_require(bh_steward *steward) {
     if (steward->policy.running.text)
         return BH_OK;
-    const bh_request *request = &steward->request;
-    const char *name = request->policy || request->source ? request->policy : steward->kind->usual;
     bh_script script;
-    BH_TRY(open_script(steward, &script, name, request->source, request->params));
+    BH_TRY(open_requested(steward, &script));
     return admit(steward, &script, &steward->policy.running);
 }
 
@@ -159,31 +184,37 @@ static bh_status find_file_anew(bh_steward *steward, bh_script *script) {
     return BH_OK;
 }
 
-/* Whether the host names this script in another way: by another path to its file, or as a copy. */
-static bh_status is_requested(bh_steward *steward, const bh_script *script, bool *requested) {
+/* Hands over the script that the host now names. If that is the saved one by another path, or a
+ * copy, the parameters stay. A mistake in the saved one's file is only an edit to be refused. */
+static bh_status hand_over_named(bh_steward *steward, bh_policy *saved, bh_origin now) {
+    const bh_request *request = &steward->request;
+    const bh_script *latest = bh_policy_latest(saved);
     bh_script named;
-    BH_TRY(open_script(steward, &named, steward->request.policy, steward->request.source, NULL));
-    *requested = bh_script_same_text(&named, script) ||
-                 (named.path && script->path && bh_same_file(named.path, script->path));
+    BH_TRY(open_requested(steward, &named));
+    const bool same_file = named.path && latest->path && bh_same_file(named.path, latest->path);
+    const bool keeps_params =
+        !request->params && (same_file || bh_script_same_text(&named, latest));
     bh_script_close(&named);
-    return BH_OK;
+
+    const bh_status status = hand_over(steward, saved, request->policy, request->source,
+                                       request->params || keeps_params ? request->params : "{}");
+    if (same_file && is_mistake(status))
+        return BH_OK;
+    saved->origin = (bh_origin){now.policy, keeps_params ? saved->origin.params : now.params};
+    return status;
 }
 
 bh_status bh_steward_prepare(bh_steward *steward, bh_policy *saved) {
     BH_TRY(bh_steward_check(steward, &saved->running));
     BH_TRY(find_file_anew(steward, &saved->running));
     BH_TRY(find_file_anew(steward, &saved->handed));
+    for (size_t i = 0; i < saved->earlier_count; i++)
+        BH_TRY(find_file_anew(steward, &saved->earlier[i]));
 
     const bh_request *request = &steward->request;
     const bh_origin now = origin_of(request);
-    if ((request->policy || request->source) && now.policy != saved->origin.policy) {
-        bool keeps_params = false;
-        if (!request->params)
-            BH_TRY(is_requested(steward, bh_policy_latest(saved), &keeps_params));
-        saved->origin = (bh_origin){now.policy, keeps_params ? saved->origin.params : now.params};
-        return hand_over(steward, saved, request->policy, request->source,
-                         request->params || keeps_params ? request->params : "{}");
-    }
+    if ((request->policy || request->source) && now.policy != saved->origin.policy)
+        BH_TRY(hand_over_named(steward, saved, now));
     if (request->params && now.params != saved->origin.params) {
         saved->origin.params = now.params;
         return hand_over(steward, saved, NULL, NULL, request->params);

@@ -15,6 +15,7 @@
 
 #include "policy/policy.h"
 #include "policy/run.h"
+#include "policy/state.h"
 #include "store/events.h"
 #include "sync/team.h"
 
@@ -32,10 +33,12 @@ typedef struct bh_steward {
     bh_team *team;
     bh_events *events;
     bh_error *error;
+    const bh_state *state;
     const char *turn_name; /* the field of events that counts turns */
     uint64_t seed;
     bh_limits limits;
     bool watch;
+    bh_on_error on_error;
 
     bh_request request;
     bh_policy policy; /* has no script until one is required or resumed */
@@ -45,6 +48,10 @@ typedef struct bh_steward {
 bh_status bh_steward_open(bh_steward *steward, const char *policy, const char *source,
                           const char *params);
 void bh_steward_close(bh_steward *steward);
+
+/* Requires the policy of a run that is being opened. A file with a mistake in it may be an edit
+ * that a saved run had refused, so unless errors are to be returned, it may be left for later. */
+bh_status bh_steward_start(bh_steward *steward);
 
 /* Loads and checks the requested policy, unless one is running. */
 bh_status bh_steward_require(bh_steward *steward);
@@ -64,11 +71,12 @@ bh_status bh_steward_reload(bh_steward *steward, const char *policy, const char 
 bh_status bh_steward_prepare(bh_steward *steward, bh_policy *saved);
 void bh_steward_take_over(bh_steward *steward, bh_policy *saved);
 
-/* A ballot's grace after a step that runs a script, and its two facts about the running one. */
+/* A ballot's grace after a step that runs a script, and its facts about the running one. */
 double bh_steward_grace(const bh_steward *steward);
-#define BH_STEWARD_FACTS(steward)                                                    \
-    BH_HASH_FACT("the policy's script", bh_script_hash(&(steward)->policy.running)), \
-        BH_HASH_FACT("the policy's parameters",                                      \
+#define BH_STEWARD_FACTS(steward)                                                        \
+    BH_HASH_FACT("the policy's script", bh_script_hash(&(steward)->policy.running)),     \
+        BH_COUNT_FACT("the number of earlier scripts", (steward)->policy.earlier_count), \
+        BH_HASH_FACT("the policy's parameters",                                          \
                      bh_hash_string(0, (steward)->policy.running.resolved))
 
 void bh_event_script(bh_event *event, const bh_script *script);
@@ -77,6 +85,7 @@ void bh_event_script(bh_event *event, const bh_script *script);
 
 typedef struct bh_succession {
     int64_t turn;
+    bool first; /* no script has decided in this run yet */
     bh_edit edit;
     bh_script *author; /* the script that has decided, once one has */
 } bh_succession;
@@ -86,7 +95,7 @@ void bh_succession_close(bh_succession *succession);
 /* Requires the policy, and looks for an edit if this rank is the one to watch the file. */
 bh_status bh_steward_look(bh_steward *steward, bh_succession *succession);
 
-/* COLLECTIVE. As bh_pruner_change_waiting. */
+/* COLLECTIVE. Whether there is a change to try. */
 bh_status bh_steward_change_waiting(bh_steward *steward, bool *waiting);
 
 /* COLLECTIVE. Votes on `status`, then gives every rank rank 0's edit and handed script. */
@@ -97,13 +106,20 @@ bh_status bh_steward_share(bh_steward *steward, bh_status status, bh_succession 
 typedef struct bh_attempt {
     bh_status (*propose)(void *job, const bh_run *run, uint64_t *digest);
     void (*discard)(void *job);
+    bh_status (*fall_back)(void *job, uint64_t *digest); /* proposes what needs no script */
     void *job;
     const char *proposal; /* completes "the ranks differ in" */
+    const char *fallback_event;
+    const char *fallback_warning;
 } bh_attempt;
 
 /* COLLECTIVE. The newest script that succeeds decides: the edited, the handed over, the running.
- * A change that fails is dropped, with a warning. The running script's failure is returned. */
+ * A change that fails is dropped, with a warning. If the running script fails, on_error decides. */
 bh_status bh_steward_choose(bh_steward *steward, bh_succession *succession, bh_attempt attempt);
+
+/* COLLECTIVE. In place of choosing: tries only the changes, and leaves the one that works handed
+ * over for the next turn. Nothing is to be committed. */
+bh_status bh_steward_try_out(bh_steward *steward, bh_succession *succession, bh_attempt attempt);
 
 /* Makes the author, if there is one, the running script. */
 void bh_steward_commit(bh_steward *steward, bh_succession *succession);

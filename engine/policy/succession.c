@@ -1,4 +1,5 @@
 /* Which script decides a turn, so that it is the same on all ranks. */
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/error.h"
@@ -21,6 +22,7 @@ static bh_status look(bh_steward *steward, bh_edit *edit) {
 
 bh_status bh_steward_look(bh_steward *steward, bh_succession *succession) {
     BH_TRY(bh_steward_require(steward));
+    succession->first = !steward->state->tree;
     return look(steward, &succession->edit);
 }
 
@@ -57,7 +59,7 @@ static void put_changes(bh_writer *writer, const void *subject) {
 }
 
 static bh_contents contents_of(const changes *sent) {
-    static const bh_section sections[] = {{"CHANGES", put_changes}, {NULL, NULL}};
+    static const bh_section sections[] = {{"CHANGES", put_changes, NULL}, {0}};
     return (bh_contents){BH_CONTAINER_CHANGES, sections, sent};
 }
 
@@ -126,6 +128,27 @@ bh_status bh_steward_share(bh_steward *steward, bh_status status, bh_succession 
 
 /* ---- Trying scripts -------------------------------------------------------------------------- */
 
+static bh_status agree(bh_steward *steward, bh_attempt attempt, bh_status status, uint64_t digest) {
+    status = vote(steward, (bh_ballot){
+                               .occasion = BH_OCCASION_PLAN,
+                               .status = status,
+                               .grace = bh_steward_grace(steward),
+                               .facts = {BH_HASH_FACT(attempt.proposal, digest)},
+                           });
+    if (status != BH_OK)
+        attempt.discard(attempt.job);
+    return status;
+}
+
+/* The message's line is one of the script's, and the file may have been edited since. */
+static void note_version(bh_steward *steward, const bh_script *script) {
+    const bh_error failure = *steward->error;
+    if (bh_script_outdated(script, steward->domain->heap))
+        bh_error_set(steward->error, failure.status,
+                     "%.900s (in an earlier version of the file, with script_hash %016" PRIx64 ")",
+                     failure.message, bh_script_hash(script));
+}
+
 static bh_status try_script(bh_steward *steward, bh_succession *succession, bh_attempt attempt,
                             bh_script *script) {
     uint64_t digest = 0;
@@ -134,17 +157,11 @@ static bh_status try_script(bh_steward *steward, bh_succession *succession, bh_a
         const bh_run run = bh_steward_run(steward, script, succession->turn);
         status = attempt.propose(attempt.job, &run, &digest);
     }
-    status = vote(steward, (bh_ballot){
-                               .occasion = BH_OCCASION_PLAN,
-                               .status = status,
-                               .grace = bh_steward_grace(steward),
-                               .facts = {BH_HASH_FACT(attempt.proposal, digest)},
-                           });
-    if (status == BH_OK)
-        succession->author = script;
-    else
-        attempt.discard(attempt.job);
-    return status;
+    if (status == BH_ERROR_POLICY)
+        note_version(steward, script);
+    BH_TRY(agree(steward, attempt, status, digest));
+    succession->author = script;
+    return BH_OK;
 }
 
 static bh_event begin_event(bh_steward *steward, const char *kind, int64_t turn,
@@ -156,53 +173,118 @@ static bh_event begin_event(bh_steward *steward, const char *kind, int64_t turn,
     return event;
 }
 
-static void refuse(bh_steward *steward, int64_t turn, const bh_script *script, const char *reason) {
+#define REFUSED "the changed policy was refused, and the old one goes on"
+
+static void refuse(bh_steward *steward, int64_t turn, const bh_script *script, const char *outcome,
+                   const char *reason) {
     bh_event event = begin_event(steward, "refusal", turn, script);
-    bh_event_end_setback(&event, "the changed policy was refused, and the old one goes on", reason);
+    bh_event_end_setback(&event, outcome, reason);
 }
 
 /* A script's own fault is reported and got over. Other failures say nothing about it. */
-static bh_status try_change(bh_steward *steward, bh_succession *succession, bh_attempt attempt,
-                            bh_script *script) {
-    const bh_error earlier = *steward->error;
+static bh_status try_candidate(bh_steward *steward, bh_succession *succession, bh_attempt attempt,
+                               bh_script *script, const char *outcome) {
+    const bh_error before = *steward->error;
     const bh_status status = try_script(steward, succession, attempt, script);
     if (status == BH_OK || status == BH_ERROR_MEMORY || status == BH_ERROR_TRANSPORT ||
         status == BH_ERROR_INTERRUPTED)
         return status;
-    refuse(steward, succession->turn, script, steward->error->message);
-    *steward->error = earlier;
+    refuse(steward, succession->turn, script, outcome, steward->error->message);
+    *steward->error = before;
     return BH_OK;
 }
 
-static bh_status try_edit(bh_steward *steward, bh_succession *succession, bh_attempt attempt) {
+static bh_status try_changes(bh_steward *steward, bh_succession *succession, bh_attempt attempt) {
+    bh_policy *policy = &steward->policy;
     bh_edit *edit = &succession->edit;
     if (edit->kind == BH_EDIT_FOUND)
-        BH_TRY(try_change(steward, succession, attempt, &edit->script));
+        BH_TRY(try_candidate(steward, succession, attempt, &edit->script, REFUSED));
     if (edit->kind == BH_EDIT_UNREADABLE)
-        refuse(steward, succession->turn, NULL, edit->problem.message);
+        refuse(steward, succession->turn, NULL, REFUSED, edit->problem.message);
     if (edit->kind != BH_EDIT_NONE)
-        steward->policy.refused = succession->author ? 0 : edit->mark;
+        policy->refused = succession->author ? 0 : edit->mark;
+    if (!succession->author && policy->handed.text) {
+        BH_TRY(try_candidate(steward, succession, attempt, &policy->handed, REFUSED));
+        if (!succession->author)
+            bh_script_close(&policy->handed);
+    }
+    return BH_OK;
+}
+
+static bh_status try_earlier(bh_steward *steward, bh_succession *succession, bh_attempt attempt) {
+    bh_policy *policy = &steward->policy;
+    while (policy->earlier_count > 0) {
+        bh_script *script = &policy->earlier[policy->earlier_count - 1];
+        BH_TRY(try_candidate(steward, succession, attempt, script,
+                             "the policy failed, and an earlier one cannot take over"));
+        if (succession->author)
+            return BH_OK;
+        bh_script_close(script);
+        policy->earlier_count--;
+    }
+    return BH_OK;
+}
+
+/* Follows a failure of the running script. */
+static bh_status recover(bh_steward *steward, bh_succession *succession, bh_attempt attempt) {
+    const bh_error failure = *steward->error;
+    if (steward->on_error == BH_ON_ERROR_RECOVER)
+        BH_TRY(try_earlier(steward, succession, attempt));
+    if (succession->author) {
+        refuse(steward, succession->turn, &steward->policy.running,
+               "the policy failed, so the last one that worked takes over", failure.message);
+        return BH_OK;
+    }
+    uint64_t digest = 0;
+    const bh_status status = attempt.fall_back(attempt.job, &digest);
+    BH_TRY(agree(steward, attempt, status, digest));
+    bh_event event = begin_event(steward, attempt.fallback_event, succession->turn, NULL);
+    bh_event_end_setback(&event, attempt.fallback_warning, failure.message);
     return BH_OK;
 }
 
 bh_status bh_steward_choose(bh_steward *steward, bh_succession *succession, bh_attempt attempt) {
-    bh_policy *policy = &steward->policy;
-    BH_TRY(try_edit(steward, succession, attempt));
-    if (!succession->author && policy->handed.text) {
-        BH_TRY(try_change(steward, succession, attempt, &policy->handed));
-        if (!succession->author)
-            bh_script_close(&policy->handed);
+    BH_TRY(try_changes(steward, succession, attempt));
+    if (succession->author)
+        return BH_OK;
+    const bh_status status = try_script(steward, succession, attempt, &steward->policy.running);
+    const bool strict = steward->on_error == BH_ON_ERROR_RETURN ||
+                        (steward->on_error == BH_ON_ERROR_RECOVER && succession->first);
+    return status == BH_ERROR_POLICY && !strict ? recover(steward, succession, attempt) : status;
+}
+
+static bh_script take(bh_script *script) {
+    const bh_script taken = *script;
+    *script = (bh_script){0};
+    return taken;
+}
+
+/* Handing the edit over keeps it, should the file be broken before the turn comes. */
+bh_status bh_steward_try_out(bh_steward *steward, bh_succession *succession, bh_attempt attempt) {
+    BH_TRY(try_changes(steward, succession, attempt));
+    if (succession->author == &succession->edit.script) {
+        bh_script_close(&steward->policy.handed);
+        steward->policy.handed = take(succession->author);
     }
-    return succession->author ? BH_OK : try_script(steward, succession, attempt, &policy->running);
+    return BH_OK;
 }
 
 void bh_steward_commit(bh_steward *steward, bh_succession *succession) {
     bh_policy *policy = &steward->policy;
     if (!succession->author || succession->author == &policy->running)
         return;
-    const bh_script successor = *succession->author;
-    *succession->author = (bh_script){0};
-    bh_policy_close(policy);
+    const bool is_change =
+        succession->author == &succession->edit.script || succession->author == &policy->handed;
+    const bh_script successor = take(succession->author);
+    if (!is_change) {
+        policy->earlier_count--;
+        if (!policy->refused) /* or the file, which holds what has failed, would look edited */
+            policy->refused = bh_edit_mark(&policy->running, successor.params);
+    } else if (steward->on_error == BH_ON_ERROR_RECOVER && !succession->first) {
+        bh_policy_retire(policy);
+    }
+    bh_script_close(&policy->running);
+    bh_script_close(&policy->handed);
     policy->running = successor;
     bh_event event = begin_event(steward, "reload", succession->turn, &policy->running);
     bh_event_end(&event);

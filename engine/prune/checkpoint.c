@@ -2,8 +2,6 @@
  * new section, and leave these as they are. */
 #include "prune/checkpoint.h"
 
-#include <string.h>
-
 #include "store/values.h"
 
 static void get_name(bh_reader *reader, char *name, size_t limit) {
@@ -92,6 +90,14 @@ static void get_schedule(bh_reader *reader, bh_schedule *schedule) {
 
 static void put_policy(bh_writer *writer, const void *subject) {
     bh_put_policy(writer, &((const bh_pruner *)subject)->steward.policy);
+}
+
+static void put_earlier(bh_writer *writer, const void *subject) {
+    bh_put_earlier(writer, &((const bh_pruner *)subject)->steward.policy);
+}
+
+static bool has_earlier(const void *subject) {
+    return ((const bh_pruner *)subject)->steward.policy.earlier_count > 0;
 }
 
 static void put_state(bh_writer *writer, const void *subject) {
@@ -199,17 +205,13 @@ static void put_packed(bh_writer *writer, const void *subject) {
     bh_put_list(writer, lineup->sequence);
 }
 
-static bool has_section(const bh_reader *reader, const char *tag) {
-    for (size_t i = 0; i < reader->section_count; i++)
-        if (strncmp(reader->sections[i].header.tag, tag, BH_TAG_SIZE) == 0)
-            return true;
-    return false;
+static bool is_packed(const void *subject) {
+    return ((const bh_pruner *)subject)->course.lineup.unpacked != NULL;
 }
 
 static void get_packed(bh_reader *reader, int64_t cursor, bh_lineup *lineup) {
-    if (reader->status != BH_OK || !has_section(reader, "PACKED"))
+    if (!bh_reader_enter_optional(reader, "PACKED"))
         return;
-    bh_reader_enter(reader, "PACKED");
     const size_t from = bh_get_at_most(reader, (uint64_t)cursor);
     bh_sequence *packed =
         bh_expect(reader, lineup->sequence) ? bh_get_list(reader, lineup->sequence->members) : NULL;
@@ -218,14 +220,19 @@ static void get_packed(bh_reader *reader, int64_t cursor, bh_lineup *lineup) {
 }
 
 bh_contents bh_checkpoint_contents(const bh_pruner *pruner) {
-    /* The first is left out unless it is needed, since releases before it refuse a file with it. */
-    const bool unpacked = pruner && !pruner->course.lineup.unpacked;
     static const bh_section sections[] = {
-        {"PACKED", put_packed},   {"SETTINGS", put_settings}, {"SCHEDULE", put_schedule},
-        {"POLICY", put_policy},   {"STATE", put_state},       {"HISTORY", put_history},
-        {"REPORTS", put_reports}, {"PLAN", put_plan},         {NULL, NULL},
+        {"PACKED", put_packed, is_packed},
+        {"SETTINGS", put_settings, NULL},
+        {"SCHEDULE", put_schedule, NULL},
+        {"POLICY", put_policy, NULL},
+        {"STATE", put_state, NULL},
+        {"HISTORY", put_history, NULL},
+        {"REPORTS", put_reports, NULL},
+        {"PLAN", put_plan, NULL},
+        {"earlier", put_earlier, has_earlier},
+        {0},
     };
-    return (bh_contents){BH_CONTAINER_CHECKPOINT, sections + unpacked, pruner};
+    return (bh_contents){BH_CONTAINER_CHECKPOINT, sections, pruner};
 }
 
 bh_status bh_checkpoint_read_head(bh_reader *reader, bh_checkpoint *checkpoint) {

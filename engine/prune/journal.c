@@ -60,12 +60,6 @@ void bh_journal_checkpoint(bh_pruner *pruner, const char *kind, const char *path
     bh_event_end(&event);
 }
 
-void bh_journal_fallback(bh_pruner *pruner, int64_t epoch, const char *reason) {
-    bh_event event = bh_event_begin(&pruner->events, "fallback");
-    bh_event_count(&event, "epoch", (uint64_t)epoch);
-    bh_event_end_setback(&event, "the policy failed, so this epoch trains on all samples", reason);
-}
-
 /* ---- Figures: null if there is no memory to work them out ------------------------------------ */
 
 static void add_scores(bh_event *event, const bh_column *scores) {

@@ -17,8 +17,6 @@ void bh_journal_start(bh_pruner *pruner);
 void bh_journal_plan(bh_pruner *pruner, const bh_plan_notes *notes);
 void bh_journal_done(bh_pruner *pruner, const bh_history *outcome);
 
-void bh_journal_fallback(bh_pruner *pruner, int64_t epoch, const char *reason);
-
 /* `kind` is "checkpoint" or "resume", and `path` is NULL for a buffer. */
 void bh_journal_checkpoint(bh_pruner *pruner, const char *kind, const char *path, size_t bytes);
 

@@ -73,23 +73,25 @@ static void discard(void *job) {
     next->notes.log = NULL;
 }
 
-static bh_status train_on_all(bh_pruner *pruner, turn *next) {
-    const bh_error failure = pruner->error;
+static bh_status train_on_all(void *job, uint64_t *digest) {
+    turn *next = job;
+    bh_pruner *pruner = next->pruner;
     bh_draft draft = {.members = bh_mask_all(&pruner->domain)};
     const bh_status status = draft.members ? fit_and_seal(pruner, next, &draft, "")
                                            : BH_FAIL_MEMORY(&pruner->error, "planning");
     bh_draft_clear(&draft);
-    BH_TRY(bh_together_plan(pruner, status, &next->course.lineup));
-    bh_journal_fallback(pruner, next->course.schedule.epoch, failure.message);
-    return BH_OK;
+    *digest = next->course.lineup.digest;
+    return status;
 }
 
-static bh_status make_plan(bh_pruner *pruner, turn *next) {
-    const bh_attempt attempt = {propose, discard, next, BH_PLAN_FACT};
-    const bh_status status = bh_steward_choose(&pruner->steward, &next->succession, attempt);
-    if (status == BH_ERROR_POLICY && pruner->settings.on_error == BH_ON_ERROR_TRAIN_ALL)
-        return train_on_all(pruner, next);
-    return status;
+static bh_attempt attempt_of(turn *next) {
+    return (bh_attempt){propose,
+                        discard,
+                        train_on_all,
+                        next,
+                        "the plan that the policy gave",
+                        "fallback",
+                        "the policy failed, so this epoch trains on all samples"};
 }
 
 /* ---- The turn -------------------------------------------------------------------------------- */
@@ -120,9 +122,13 @@ static void finish(bh_pruner *pruner, turn *next) {
     bh_journal_done(pruner, &next->course.history);
 }
 
+static bool is_untouched(const bh_schedule *schedule) {
+    return schedule->epoch > 0 && schedule->cursor == 0;
+}
+
 static bh_status check_ready(bh_pruner *pruner, bh_succession *succession) {
     const bh_schedule *schedule = &pruner->course.schedule;
-    if (schedule->epoch > 0 && schedule->cursor == 0)
+    if (is_untouched(schedule))
         return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
                        "cannot plan again: the cursor has not moved in epoch %" PRId64
                        " (advance it after each optimiser step)",
@@ -131,39 +137,65 @@ static bh_status check_ready(bh_pruner *pruner, bh_succession *succession) {
     return bh_placement_prepare_merge(&pruner->placement, &pruner->team, &pruner->error);
 }
 
-static bh_status take_turn(bh_pruner *pruner, turn *next) {
-    const double began = bh_clock();
+static bh_status prepare(bh_pruner *pruner, turn *next) {
     BH_TRY(bh_together_stand(pruner, BH_OCCASION_PLAN, check_ready(pruner, &next->succession)));
     bh_status ended = bh_together_merge_reports(pruner);
     if (ended == BH_OK)
         ended = bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
                                     &next->course.history, &pruner->error);
-    BH_TRY(bh_steward_share(&pruner->steward, ended, &next->succession));
+    return bh_steward_share(&pruner->steward, ended, &next->succession);
+}
+
+static bh_status take_turn(bh_pruner *pruner, turn *next) {
+    const double began = bh_clock();
+    BH_TRY(prepare(pruner, next));
     if (next->course.schedule.done) {
         finish(pruner, next);
         return BH_OK;
     }
-    BH_TRY(make_plan(pruner, next));
+    BH_TRY(bh_steward_choose(&pruner->steward, &next->succession, attempt_of(next)));
     commit(pruner, next);
     next->notes.seconds = bh_clock() - began;
     bh_journal_plan(pruner, &next->notes);
     return BH_OK;
 }
 
-static bh_status plan_anew(bh_pruner *pruner) {
+static bh_status try_out_changes(bh_pruner *pruner, turn *next) {
+    BH_TRY(prepare(pruner, next));
+    return bh_steward_try_out(&pruner->steward, &next->succession, attempt_of(next));
+}
+
+static bh_status with_next_turn(bh_pruner *pruner, bh_status (*work)(bh_pruner *, turn *)) {
     /* A host that flushes denormals or rounds differently must still get the same plan. */
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
     turn next = {.pruner = pruner, .course.schedule = bh_schedule_next(&pruner->course.schedule)};
     next.succession.turn = next.course.schedule.epoch;
-    const bh_status status = take_turn(pruner, &next);
+    const bh_status status = work(pruner, &next);
     bh_free(next.notes.log);
     bh_succession_close(&next.succession);
     bh_course_clear(&next.course);
     bh_merge_undo(&pruner->reports);
     fesetenv(&host_environment);
     return status;
+}
+
+/* Planning early gives up the rest of the epoch, so it has to be known that the change will work.
+ */
+bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting) {
+    const bh_schedule *schedule = &pruner->course.schedule;
+    BH_TRY(bh_steward_change_waiting(&pruner->steward, waiting));
+    if (!*waiting)
+        return BH_OK;
+    BH_TRY(bh_together_stand(pruner, BH_OCCASION_ASK, BH_OK));
+    if (bh_schedule_next(schedule).done) {
+        *waiting = false;
+    } else if (schedule->cursor > 0 && !pruner->just_loaded) {
+        BH_TRY(with_next_turn(pruner, try_out_changes));
+        *waiting = pruner->steward.policy.handed.text != NULL;
+    }
+    return BH_OK;
 }
 
 /* With nothing to plan, after a load or the end, the ranks only check that they agree. */
@@ -197,7 +229,7 @@ bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
     if (schedule->done || (pruner->just_loaded && bh_schedule_unfinished(schedule)))
         BH_TRY(carry_on(pruner));
     else
-        BH_TRY(plan_anew(pruner));
+        BH_TRY(with_next_turn(pruner, take_turn));
     pruner->just_loaded = false;
     if (schedule->done)
         return BH_DONE;

@@ -25,15 +25,17 @@ static bh_status set_up(bh_pruner *pruner, const bh_config *config) {
         .team = &pruner->team,
         .events = &pruner->events,
         .error = error,
+        .state = &pruner->course.state,
         .turn_name = "epoch",
         .seed = config->seed,
         .limits = pruner->settings.limits,
         .watch = config->watch,
+        .on_error = config->on_error,
     };
     BH_TRY(
         bh_steward_open(&pruner->steward, config->policy, config->policy_source, config->params));
     if (!config->resuming)
-        BH_TRY(bh_steward_require(&pruner->steward));
+        BH_TRY(bh_steward_start(&pruner->steward));
 
     const size_t channels = 1 + pruner->settings.signal_count;
     if (!bh_reports_open(&pruner->reports, &pruner->domain, channels) ||
@@ -110,10 +112,6 @@ bh_status bh_pruner_attach(bh_pruner *pruner, const char *name, const void *valu
 bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,
                            const char *params) {
     return bh_steward_reload(&pruner->steward, policy, policy_source, params);
-}
-
-bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting) {
-    return bh_steward_change_waiting(&pruner->steward, waiting);
 }
 
 bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, float *scores) {

@@ -7,8 +7,12 @@
 #include "base/error.h"
 
 void bh_config_init(bh_config *config, size_t size) {
-    const bh_config defaults = {
-        .size = size, .save = BH_NO_BUDGET, .shards = 1, .threads = 1, .watch = true};
+    const bh_config defaults = {.size = size,
+                                .save = BH_NO_BUDGET,
+                                .shards = 1,
+                                .threads = 1,
+                                .on_error = BH_ON_ERROR_RECOVER,
+                                .watch = true};
     memset(config, 0, size);
     memcpy(config, &defaults, size < sizeof defaults ? size : sizeof defaults);
 }
@@ -31,9 +35,6 @@ static bh_status check_numbers(const bh_config *config, bh_error *error) {
     if (config->threads < 1 || config->threads > BH_MAX_THREADS)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "threads must be from 1 to %d, not %d",
                        BH_MAX_THREADS, config->threads);
-    if (config->on_error != BH_ON_ERROR_RETURN && config->on_error != BH_ON_ERROR_TRAIN_ALL)
-        return BH_FAIL(error, BH_ERROR_ARGUMENT, "on_error has the unknown value %d",
-                       (int)config->on_error);
     return BH_OK;
 }
 
@@ -62,7 +63,6 @@ bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_er
         .decay = {config->score_decay, config->decay_from_zero},
         .normalize_weights = config->normalize_weights,
         .limits = bh_default_limits((size_t)config->samples),
-        .on_error = config->on_error,
     };
     settings->limits.interrupt = config->interrupt;
     BH_TRY(bh_limits_adjust(&settings->limits, config->time_limit, config->memory_limit, error));

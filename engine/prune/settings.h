@@ -19,7 +19,6 @@ typedef struct bh_settings {
     bh_limits limits;
     size_t signal_count;
     char signals[BH_MAX_SIGNALS][BH_MAX_NAME + 1];
-    bh_on_error on_error;
     char fingerprint[BH_MAX_FINGERPRINT + 1]; /* empty for none */
 } bh_settings;
 

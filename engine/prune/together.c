@@ -38,7 +38,7 @@ bh_status bh_together_open(bh_pruner *pruner, bh_status status) {
                 BH_REAL_FACT("score_decay", settings->decay.factor),
                 BH_COUNT_FACT("decay_from_zero", settings->decay.from_zero),
                 BH_COUNT_FACT("normalize_weights", settings->normalize_weights),
-                BH_COUNT_FACT("on_error", settings->on_error),
+                BH_COUNT_FACT("on_error", pruner->steward.on_error),
                 BH_HASH_FACT("their signals", signals_hash(settings)),
                 BH_HASH_FACT("the dataset's fingerprint", bh_hash_string(0, settings->fingerprint)),
                 BH_STEWARD_FACTS(&pruner->steward),
@@ -95,13 +95,4 @@ bh_status bh_pruner_sync(bh_pruner *pruner) {
     BH_TRY(bh_together_stand(pruner, BH_OCCASION_SYNC, ready));
     const bh_status merged = bh_together_merge_reports(pruner);
     return vote(pruner, (bh_ballot){.occasion = BH_OCCASION_SYNC, .status = merged});
-}
-
-bh_status bh_together_plan(bh_pruner *pruner, bh_status status, const bh_lineup *lineup) {
-    return vote(pruner, (bh_ballot){
-                            .occasion = BH_OCCASION_PLAN,
-                            .status = status,
-                            .grace = bh_steward_grace(&pruner->steward),
-                            .facts = {BH_HASH_FACT(BH_PLAN_FACT, lineup->digest)},
-                        });
 }

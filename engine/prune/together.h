@@ -16,8 +16,4 @@ bh_status bh_together_stand(bh_pruner *pruner, bh_occasion occasion, bh_status s
  * bh_placement_prepare_merge, and needs one itself, since a GPU can fail on one rank alone. */
 bh_status bh_together_merge_reports(bh_pruner *pruner);
 
-/* That all have made the same plan. */
-#define BH_PLAN_FACT "the plan that the policy gave"
-bh_status bh_together_plan(bh_pruner *pruner, bh_status status, const bh_lineup *lineup);
-
 #endif

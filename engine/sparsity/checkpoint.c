@@ -21,6 +21,14 @@ static void put_policy(bh_writer *writer, const void *subject) {
     bh_put_policy(writer, &((const bh_sparsity *)subject)->steward.policy);
 }
 
+static void put_earlier(bh_writer *writer, const void *subject) {
+    bh_put_earlier(writer, &((const bh_sparsity *)subject)->steward.policy);
+}
+
+static bool has_earlier(const void *subject) {
+    return ((const bh_sparsity *)subject)->steward.policy.earlier_count > 0;
+}
+
 static void put_state(bh_writer *writer, const void *subject) {
     bh_put_state(writer, &((const bh_sparsity *)subject)->state);
 }
@@ -39,8 +47,13 @@ static void put_snapshot(bh_writer *writer, const void *subject) {
 
 static bh_contents contents_of(const bh_sparsity *sparsity) {
     static const bh_section sections[] = {
-        {"MASK", put_mask},   {"ROUNDS", put_rounds},     {"POLICY", put_policy},
-        {"STATE", put_state}, {"SNAPSHOT", put_snapshot}, {NULL, NULL},
+        {"MASK", put_mask, NULL},
+        {"ROUNDS", put_rounds, NULL},
+        {"POLICY", put_policy, NULL},
+        {"STATE", put_state, NULL},
+        {"SNAPSHOT", put_snapshot, NULL},
+        {"earlier", put_earlier, has_earlier},
+        {0},
     };
     return (bh_contents){BH_CONTAINER_SPARSITY, sections, sparsity};
 }

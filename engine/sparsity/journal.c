@@ -65,7 +65,7 @@ static void end_change(bh_sparsity *sparsity, bh_event *event, const bh_mask *be
 void bh_tell_prune(bh_sparsity *sparsity, const bh_mask *before, double seconds, const char *log) {
     bh_event event = begin_about(sparsity, "prune", sparsity->rounds.current);
     bh_event_number(&event, "seconds", round(seconds * 1e6) / 1e6);
-    bh_event_json(&event, "log", log);
+    bh_event_json(&event, "log", log ? log : "{}");
     end_change(sparsity, &event, before);
 }
 

@@ -22,7 +22,7 @@ static void put_mask(bh_writer *writer, const void *mask) {
 }
 
 static bh_contents contents_of(const bh_weight_mask *mask) {
-    static const bh_section sections[] = {{"MASK", put_mask}, {NULL, NULL}};
+    static const bh_section sections[] = {{"MASK", put_mask, NULL}, {0}};
     return (bh_contents){BH_CONTAINER_MASK, sections, mask};
 }
 

@@ -56,6 +56,14 @@ static bh_status propose(void *job, const bh_run *run, uint64_t *digest) {
     return BH_OK;
 }
 
+/* A pruned weight never comes back, so no other rule may stand in. A later round catches up. */
+static bh_status prune_nothing(void *job, uint64_t *digest) {
+    turn *next = job;
+    next->survivors.bits = bh_mask_retain(next->sparsity->mask.bits);
+    *digest = digest_for_ranks(next->sparsity, next->survivors.bits);
+    return BH_OK;
+}
+
 static void discard(void *job) {
     bh_survivors *survivors = &((turn *)job)->survivors;
     bh_mask_release(survivors->bits);
@@ -98,13 +106,16 @@ static void commit(bh_sparsity *sparsity, turn *next) {
     bh_mask *before = sparsity->mask.bits;
     const double cutoff = bh_view_cut(&sparsity->mask, sparsity->model.loans, survivors->bits);
     sparsity->rounds.current++;
-    sparsity->rounds.outcomes[sparsity->rounds.current].cutoff =
-        survivors->bits->count < before->count ? cutoff : NAN;
+    bh_outcome *outcome = &sparsity->rounds.outcomes[sparsity->rounds.current];
+    outcome->remaining = survivors->bits->count;
+    outcome->cutoff = survivors->bits->count < before->count ? cutoff : NAN;
     sparsity->mask.bits = survivors->bits;
     survivors->bits = before;
-    bh_state_clear(&sparsity->state);
-    sparsity->state = survivors->remains.state;
-    survivors->remains.state = (bh_state){0};
+    if (next->succession.author) {
+        bh_state_clear(&sparsity->state);
+        sparsity->state = survivors->remains.state;
+        survivors->remains.state = (bh_state){0};
+    }
     bh_steward_commit(&sparsity->steward, &next->succession);
 }
 
@@ -116,7 +127,13 @@ static bh_status take_turn(bh_sparsity *sparsity, turn *next) {
     }
     BH_TRY(stand_together(sparsity, check_ready(sparsity, &next->succession)));
     BH_TRY(bh_steward_share(&sparsity->steward, BH_OK, &next->succession));
-    const bh_attempt attempt = {propose, discard, next, "the weights that the policy left"};
+    const bh_attempt attempt = {propose,
+                                discard,
+                                prune_nothing,
+                                next,
+                                "the weights that the policy left",
+                                "sparsity_fallback",
+                                "the policy failed, so this round prunes nothing"};
     BH_TRY(bh_steward_choose(&sparsity->steward, &next->succession, attempt));
     commit(sparsity, next);
     bh_tell_prune(sparsity, next->survivors.bits, bh_clock() - began, next->survivors.remains.log);

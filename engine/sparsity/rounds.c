@@ -89,7 +89,7 @@ void bh_get_rounds(bh_reader *reader, size_t weights, size_t remaining, bh_round
     rounds->current = (int64_t)bh_get_at_most(reader, (uint64_t)last);
     for (int64_t round = 0; round <= rounds->current; round++) {
         bh_outcome *outcome = &rounds->outcomes[round];
-        outcome->remaining = bh_get_at_most(reader, outcome->remaining);
+        outcome->remaining = bh_get_at_most(reader, round ? outcome[-1].remaining : weights);
         outcome->cutoff = bh_get_real(reader);
         outcome->metric = bh_get_real(reader);
     }

@@ -13,8 +13,12 @@
 /* ---- Opening and closing --------------------------------------------------------------------- */
 
 void bh_sparsity_config_init(bh_sparsity_config *config, size_t size) {
-    const bh_sparsity_config defaults = {
-        .size = size, .final_share = 0.1, .rounds = 10, .watch = true, .threads = 1};
+    const bh_sparsity_config defaults = {.size = size,
+                                         .final_share = 0.1,
+                                         .rounds = 10,
+                                         .watch = true,
+                                         .threads = 1,
+                                         .on_error = BH_ON_ERROR_RECOVER};
     memset(config, 0, size);
     memcpy(config, &defaults, bh_smaller(size, sizeof defaults));
 }
@@ -44,16 +48,18 @@ static bh_status open_steward(bh_sparsity *sparsity, const bh_sparsity_config *c
         .team = &sparsity->team,
         .events = &sparsity->events,
         .error = &sparsity->error,
+        .state = &sparsity->state,
         .turn_name = "round",
         .seed = config->seed,
         .limits = bh_default_limits(sparsity->mask.shapes.weights),
         .watch = config->watch,
+        .on_error = config->on_error,
     };
     steward->limits.interrupt = config->interrupt;
     BH_TRY(bh_limits_adjust(&steward->limits, config->time_limit, config->memory_limit,
                             &sparsity->error));
     BH_TRY(bh_steward_open(steward, config->policy, config->policy_source, config->params));
-    return config->resuming ? BH_OK : bh_steward_require(steward);
+    return config->resuming ? BH_OK : bh_steward_start(steward);
 }
 
 static bh_status set_up(bh_sparsity *sparsity, const bh_sparsity_config *config) {
@@ -85,6 +91,7 @@ static bh_status start(bh_sparsity *sparsity, const bh_sparsity_config *config) 
                 BH_REAL_FACT("the final share", config->final_share),
                 BH_COUNT_FACT("the number of rounds", config->rounds),
                 BH_COUNT_FACT("the seed", config->seed),
+                BH_COUNT_FACT("on_error", config->on_error),
                 BH_STEWARD_FACTS(&sparsity->steward),
             },
     };

@@ -47,6 +47,7 @@ typedef struct bh_writer bh_writer;
 typedef struct bh_section {
     const char *tag;
     void (*write)(bh_writer *writer, const void *subject); /* called more than once */
+    bool (*present)(const void *subject);                  /* NULL if it always is */
 } bh_section;
 
 typedef struct bh_contents {
@@ -106,6 +107,9 @@ void bh_reader_close(bh_reader *reader);
 
 /* Moves to the start of a section, which must be there. */
 void bh_reader_enter(bh_reader *reader, const char *tag);
+
+/* The same for one that may be absent. Returns whether it is there, and all is well so far. */
+bool bh_reader_enter_optional(bh_reader *reader, const char *tag);
 
 /* Each returns whether all is well so far. `bh_expect` fails the reader unless the section makes
  * sense, `bh_expect_bytes` unless it has that many left, and `bh_expect_memory` on NULL. */

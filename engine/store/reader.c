@@ -90,15 +90,20 @@ static bool has_tag(const bh_section_header *header, const char *tag) {
     return strncmp(header->tag, tag, BH_TAG_SIZE) == 0;
 }
 
-void bh_reader_enter(bh_reader *reader, const char *tag) {
+bool bh_reader_enter_optional(bh_reader *reader, const char *tag) {
     reader->tag = tag;
     for (size_t i = 0; i < reader->section_count; i++)
         if (has_tag(&reader->sections[i].header, tag)) {
             reader->at = reader->sections[i].start;
             reader->end = reader->at + reader->sections[i].header.size;
-            return;
+            return reader->status == BH_OK;
         }
-    (void)REFUSE(reader, BH_ERROR_CHECKPOINT, "%s is damaged: it has no section %s", tag);
+    return false;
+}
+
+void bh_reader_enter(bh_reader *reader, const char *tag) {
+    if (!bh_reader_enter_optional(reader, tag))
+        (void)REFUSE(reader, BH_ERROR_CHECKPOINT, "%s is damaged: it has no section %s", tag);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */

@@ -78,10 +78,15 @@ static size_t payload_size(const bh_section *section, const void *subject) {
     return counter.size;
 }
 
+static bool is_present(const bh_section *section, const void *subject) {
+    return !section->present || section->present(subject);
+}
+
 size_t bh_container_size(bh_contents contents) {
     size_t size = sizeof(bh_container_header) + sizeof(uint64_t);
     for (const bh_section *section = contents.sections; section->tag; section++)
-        size += sizeof(bh_section_header) + payload_size(section, contents.subject);
+        if (is_present(section, contents.subject))
+            size += sizeof(bh_section_header) + payload_size(section, contents.subject);
     return size;
 }
 
@@ -95,6 +100,8 @@ static void put_container(bh_writer *writer, bh_contents contents) {
     bh_checksum_start(&writer->checksum);
     bh_put_bytes(writer, &header, sizeof header);
     for (const bh_section *section = contents.sections; section->tag; section++) {
+        if (!is_present(section, contents.subject))
+            continue;
         bh_section_header heading = {.size = payload_size(section, contents.subject)};
         memcpy(heading.tag, section->tag, strnlen(section->tag, BH_TAG_SIZE));
         bh_put_bytes(writer, &heading, sizeof heading);

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _abi, _convert, _feeds
+from ._abi import ON_ERROR
 from ._abi import mix as abi
 from ._convert import StrPath
 from ._engine import Engine, EventCallback, warn
 from .errors import ArgumentError, CheckpointError, OrderError
 from .pruner import Pruner
-from .settings import fill_config
+from .settings import OnError, fill_config
 from .transport import Transport
 
 if TYPE_CHECKING:
@@ -42,10 +43,11 @@ class MixSettings(TypedDict, total=False):
     interval: int | None
     """Steps from one run of the script to the next. Default: 100."""
     keep_on_error: bool | None
-    """If the running script fails, warn and keep the weights."""
+    """If the running script fails, warn and keep the weights. False is on_error="raise"."""
 
     # These are as in `Settings`.
     watch: bool | None
+    on_error: OnError | None
     resuming: bool | None
     time_limit: float | None
     memory_limit: int | None
@@ -372,6 +374,7 @@ def _make_config(sources: list[_Source], settings: MixSettings) -> abi.MixerConf
         names=(ctypes.c_char_p * count)(*names),
         lengths=(ctypes.c_int64 * count)(*lengths),
         on_end=(ctypes.c_int * count)(*(abi.ON_END[source.on_end] for source in sources)),
+        on_error=ON_ERROR["recover" if settings.get("keep_on_error") is None else "raise"],
     )
     fill_config(config, settings, MixSettings.__annotations__)
     config.ignore_edits = settings.get("watch") not in (None, True)

@@ -12,6 +12,8 @@ from ._engine import EventCallback
 from .errors import ArgumentError
 from .transport import Transport
 
+OnError = Literal["recover", "raise", "train_all"]
+
 
 class Settings(TypedDict, total=False):
     """The keyword arguments of `Pruner`. None means the default. See bh_config in billhook.h."""
@@ -37,8 +39,8 @@ class Settings(TypedDict, total=False):
     """The script's text. `policy` is then only its name in messages."""
     watch: bool | None
     """Reload the policy's file when it changes. Default: True."""
-    on_error: Literal["raise", "train_all"] | None
-    """What `plan` does when the running policy fails."""
+    on_error: OnError | None
+    """What `plan` does when the running policy fails. Default: "recover"."""
     time_limit: float | None
     memory_limit: int | None
     """Seconds and bytes that one run of the script may take."""
@@ -72,7 +74,7 @@ def _save(name: str, value: object) -> float:
 
 def _on_error(name: str, value: str) -> int:
     if value not in _abi.ON_ERROR:
-        raise ArgumentError(f"{name} must be 'raise' or 'train_all', not {value!r}")
+        raise ArgumentError(f"{name} must be 'recover', 'raise' or 'train_all', not {value!r}")
     return _abi.ON_ERROR[value]
 
 

@@ -57,7 +57,7 @@ TEST(ranks_may_differ_in_all_else) {
 TEST(a_bad_config_on_one_rank_stops_all) {
     assert_odd_rank_refused(shard, 3, BH_ERROR_ARGUMENT, "on rank 2: shard must be from 0 to 2");
     assert_odd_rank_refused(policy, "/no/such.lua", BH_ERROR_FILE, "on rank 2: ");
-    assert_odd_rank_refused(policy_source, "return (", BH_ERROR_POLICY, "on rank 2: infobatch:1:");
+    assert_odd_rank_refused(policy_source, "return (", BH_ERROR_POLICY, "on rank 2: policy:1:");
     assert_odd_rank_refused(sync_timeout, -1, BH_ERROR_ARGUMENT, "on rank 2: sync_timeout must");
 }
 

@@ -349,7 +349,7 @@ TEST(each_new_mistake_is_reported) {
 
 /* ---- When the running policy fails ----------------------------------------------------------- */
 
-TEST(by_default_the_error_is_returned_until_an_edit_mends_it) {
+TEST(on_request_the_error_is_returned_until_an_edit_mends_it) {
     rig *run = watching(PLAN("assert(ctx.epoch < 2, 'too late') " COUNTING));
     assert_plan_fails(run, "my.lua:1: too late");
     assert_plan_fails(run, "my.lua:1: too late");
@@ -413,7 +413,7 @@ int main(void) {
         scratch_test(migrate_does_not_run_for_an_edit_before_the_first_plan),
         scratch_test(a_refused_edit_is_reported_once_and_leaves_no_trace),
         scratch_test(each_new_mistake_is_reported),
-        scratch_test(by_default_the_error_is_returned_until_an_edit_mends_it),
+        scratch_test(on_request_the_error_is_returned_until_an_edit_mends_it),
         scratch_test(the_host_may_have_that_epoch_train_on_all_samples),
         scratch_test(training_on_all_samples_keeps_to_the_steps_and_the_budget),
         scratch_test(a_refused_edit_does_not_train_on_all_samples),

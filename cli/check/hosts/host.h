@@ -63,6 +63,7 @@ static inline uint64_t digest_add(uint64_t digest, uint64_t word) {
     ((config).policy = (shared).policy, (config).policy_source = (shared).policy_source,       \
      (config).params = (shared).params, (config).seed = (shared).seed,                         \
      (config).time_limit = (shared).time_limit, (config).memory_limit = (shared).memory_limit, \
-     (config).on_warning = (shared).on_warning, (config).user = (shared).user)
+     (config).on_error = (shared).on_error, (config).on_warning = (shared).on_warning,         \
+     (config).user = (shared).user)
 
 #endif

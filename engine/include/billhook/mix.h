@@ -70,7 +70,7 @@ typedef struct bh_mixer_config {
     const char *policy_source;
     const char *params;
     int64_t interval;   /* steps from one run of the script to the next; 0 means 100 */
-    bool keep_on_error; /* if the running script fails, warn and keep the weights */
+    bool keep_on_error; /* the same as on_error = BH_ON_ERROR_TRAIN_ALL */
     bool ignore_edits;  /* do not reload the policy's file when its content changes */
 
     /* These are as in bh_config. */
@@ -84,8 +84,18 @@ typedef struct bh_mixer_config {
     const bh_transport *transport;
     double sync_timeout;
     const volatile sig_atomic_t *interrupt;
+    bh_on_error on_error; /* where a pruner would train on all samples, the weights stay */
 } bh_mixer_config;
-#define BH_MIXER_CONFIG_INIT BH_SIZED(bh_mixer_config)
+
+/* Sets the first `size` bytes of a config to the defaults. For bindings; C has the macro below. */
+BH_API void bh_mixer_config_init(bh_mixer_config *config, size_t size);
+
+static inline bh_mixer_config bh_mixer_config_defaults(void) {
+    bh_mixer_config config;
+    bh_mixer_config_init(&config, sizeof config);
+    return config;
+}
+#define BH_MIXER_CONFIG_INIT bh_mixer_config_defaults()
 
 /* COLLECTIVE. On failure *mixer is NULL and *error, unless `error` is NULL, says why. */
 BH_API bh_status bh_mixer_open(const bh_mixer_config *config, bh_mixer **mixer, bh_error *error);

@@ -186,6 +186,9 @@ typedef struct bh_sparsity_config {
     /* For ranks that each hold the whole model: they then check that they prune alike. */
     const bh_transport *transport;
     double sync_timeout;
+
+    /* As in bh_config. Where a pruner would train on all samples, the round prunes nothing. */
+    bh_on_error on_error;
 } bh_sparsity_config;
 
 /* Sets the first `size` bytes of a config to the defaults. For bindings; C has the macro below. */

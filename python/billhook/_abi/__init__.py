@@ -28,7 +28,7 @@ DONE = 1
 ERROR_TRANSPORT = -8
 NO_BUDGET = -1.0
 LOAD_NEW_SCHEDULE = 1
-ON_ERROR = {"raise": 0, "train_all": 1}
+ON_ERROR = {"raise": 0, "train_all": 1, "recover": 2}
 
 FLOAT_DTYPES = {"float32": 0, "float16": 1, "bfloat16": 2, "float64": 3}
 DTYPES = {**FLOAT_DTYPES, "uint8": 4, "int32": 5, "int64": 6}
@@ -42,6 +42,7 @@ CONSTANTS = {
     "BH_LOAD_NEW_SCHEDULE": LOAD_NEW_SCHEDULE,
     "BH_ON_ERROR_RETURN": ON_ERROR["raise"],
     "BH_ON_ERROR_TRAIN_ALL": ON_ERROR["train_all"],
+    "BH_ON_ERROR_RECOVER": ON_ERROR["recover"],
     "sizeof(sig_atomic_t)": sizeof(c_int),
     **{f"BH_{name.upper()}": code for name, code in DTYPES.items()},
 }

@@ -52,6 +52,7 @@ class MixerConfig(Structure):
         ("transport", POINTER(Transport)),
         ("sync_timeout", c_double),
         ("interrupt", POINTER(c_int)),
+        ("on_error", c_int),
     ]
 
 
@@ -85,6 +86,7 @@ _status = c_int
 _mixer = c_void_p
 
 PROTOTYPES: dict[str, tuple[Any, ...]] = {
+    "bh_mixer_config_init": (None, POINTER(MixerConfig), c_size_t),
     "bh_mixer_open": (_status, POINTER(MixerConfig), POINTER(_mixer), POINTER(Error)),
     "bh_mixer_close": (None, _mixer),
     "bh_mixer_error": (POINTER(Error), _mixer),

@@ -87,6 +87,7 @@ class SparsityConfig(Structure):
         ("user", c_void_p),
         ("transport", POINTER(Transport)),
         ("sync_timeout", c_double),
+        ("on_error", c_int),
     ]
 
 

@@ -9,7 +9,7 @@ from .._abi.sparsity import SparsityConfig, Tensor
 from .._convert import StrPath
 from .._engine import EventCallback
 from ..errors import ArgumentError
-from ..settings import fill_config
+from ..settings import OnError, fill_config
 from ..transport import Transport
 from . import _tensors
 
@@ -31,6 +31,7 @@ class WeightSettings(TypedDict, total=False):
     policy_source: str | None
     seed: int | None
     watch: bool | None
+    on_error: OnError | None
     time_limit: float | None
     memory_limit: int | None
     threads: int | None
