@@ -7,6 +7,8 @@ from .packing import Packing
 
 Ids = NDArray[np.int64]
 
+_MOST_SKIPPED = 4  # batches in a row that are passed over without a table of all samples
+
 
 class Tally:
     """For one shard's part of a plan. While the reports are in its order, it allocates nothing."""
@@ -16,6 +18,8 @@ class Tally:
         self.repeats = 0  # ids since the last new one, but for a batch given twice in a row
         self._planned = planned
         self._samples = samples
+        self._position = 0  # in the plan, while the reports keep to its order
+        self._skipped: list[slice] = []
         self._previous = b""
         self._seen: NDArray[np.bool_] | None = None
         self._batch_of: NDArray[np.int32] | None = None
@@ -24,7 +28,7 @@ class Tally:
         """How many are new. With a `batch_size`, each id stands for its whole batch of the plan."""
         report, previous = ids.tobytes(), self._previous
         self._previous = report
-        if self._seen is None and report == self._next(len(ids)).tobytes():
+        if self._seen is None and self._follows(report, len(ids), batch_size):
             new = len(ids)
         elif report == previous:
             return 0
@@ -37,6 +41,7 @@ class Tally:
 
     def add_unread(self, count: int) -> int:
         """For ids that are not at hand: they are taken to be the next ones."""
+        self._position += count
         self.count += count
         return count
 
@@ -47,13 +52,26 @@ class Tally:
     def begin_pass(self) -> None:
         self._previous = b""
 
-    def _next(self, count: int) -> Ids:
-        return self._planned[self.count : self.count + count]
+    def _follows(self, report: bytes, count: int, batch_size: int | None) -> bool:
+        """Moves past the report if it is the plan's next batch, or that after a few skipped."""
+        first = self._position
+        if batch_size and count != batch_size and first + count != len(self._planned):
+            return False
+        for _ in range(_MOST_SKIPPED + 1):
+            if report == self._planned[first : first + count].tobytes():
+                if first > self._position:
+                    self._skipped.append(slice(self._position, first))
+                self._position = first + count
+                return True
+            first += count
+        return False
 
     def _mark(self, ids: Ids) -> int:
         if self._seen is None:
             self._seen = np.zeros(self._samples, bool)
-            self._seen[self._planned[: self.count]] = True
+            self._seen[self._planned[: self._position]] = True
+            for positions in self._skipped:
+                self._seen[self._planned[positions]] = False
         new = np.sort(ids[~self._seen[ids]])
         self._seen[new] = True
         return len(new) - int(np.count_nonzero(new[1:] == new[:-1]))

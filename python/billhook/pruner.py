@@ -14,6 +14,7 @@ from . import _abi, _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
+from ._steps import PromisedSteps
 from ._tally import StepTally, Tally
 from .errors import ArgumentError, CheckpointError, OrderError
 from .packing import Packer, Packing
@@ -86,6 +87,7 @@ class Pruner:
             policy = None  # the default is no name for another script
         config = make_config(samples, policy, epochs, settings)
         self._samples: int = config.samples
+        self._epochs: int = config.epochs
         self._seed: int = config.seed
         self._shard: int = config.shard
         self._shards: int = config.shards
@@ -99,9 +101,7 @@ class Pruner:
         self._unclaimed = False  # the plan was made, but `plan` has not returned it
         self._pending = 0  # samples reported since the cursor last moved, over all shards
         self._tally = Tally(np.empty(0, np.int64), self._samples)
-        self._steps_promised = False  # total_steps has been asked for
-        self._steps_are_whole = False
-        self._odd_steps: list[int] = []
+        self._promised: PromisedSteps | None = None
         self._engine = Engine(settings.get("transport"), settings.get("on_event"))
         self._engine.open(config)
 
@@ -297,27 +297,12 @@ class Pruner:
 
         The default covers the batches reported with advance=False since the last call.
         """
-        self._move(self._step() if samples is None else _convert.integer("samples", samples))
+        if samples is None:
+            samples = self._pending
+            if samples and self._promised and self._packing is None:
+                samples = self._promised.step(self.stats.cursor, samples)
+        self._move(_convert.integer("samples", samples))
         self._pending = 0
-
-    def _step(self) -> int:
-        """The samples of the step that has just been taken, such that `total_steps` stays true."""
-        samples, size = self._pending, self._step_size
-        if not (self._steps_promised and samples) or self._packing is not None:
-            return samples
-        if samples == size or self._steps_are_whole:
-            self._steps_are_whole = True
-            return samples + -(self.stats.cursor + samples) % size  # a batch may have been skipped
-        self._odd_steps = [*self._odd_steps[-2:], samples]
-        if self._odd_steps == [samples] * 3:  # not just steps that a gradient scaler skipped
-            raise self._wrong_step_size(f"an optimiser step has {samples}")
-        return samples
-
-    def _wrong_step_size(self, found: str) -> ArgumentError:
-        return ArgumentError(
-            f"total_steps counts steps of {self._step_size} samples, but {found}: set step_size "
-            f"to the batch size x the batches of a step x the shards"
-        )
 
     def attach(self, name: str, values: ArrayLike) -> None:
         """Gives scripts one value per sample, such as a label, as ctx.columns[name]."""
@@ -387,11 +372,12 @@ class Pruner:
             )
 
     def _note_late(self, what: str) -> None:
-        if self._unclaimed and self._untouched():
-            warn(
-                f"the coming epoch has been planned already, probably to answer len(loader), so "
-                f"{what} will only count from the one after"
-            )
+        if not (self._unclaimed and self._untouched()):
+            return
+        cause = "the coming epoch has been planned already, probably to answer len(loader)"
+        if self._epochs == 1:
+            raise OrderError(f"{cause}, and is the only one: give {what} before that")
+        warn(f"{cause}, so {what} will only count from the one after")
 
     # ---- Where the run stands --------------------------------------------------------------------
 
@@ -425,7 +411,8 @@ class Pruner:
     def total_steps(self) -> int | None:
         """The optimiser steps of the whole run; None without both `save` and `step_size`."""
         steps = self.stats.total_steps
-        self._steps_promised = steps > 0
+        if steps and self._promised is None:
+            self._promised = PromisedSteps(self._step_size)
         return steps or None
 
     @property

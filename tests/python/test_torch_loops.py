@@ -106,6 +106,59 @@ def test_a_sample_counts_once_however_often_it_is_reported(follow, reports):
     assert cursors == [8, 16, 20] * 2
 
 
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_ids_that_are_costly_to_read_count_once_too(repeats):
+    """A subclass takes the branch of CUDA ids."""
+    reads = []
+
+    class Remote(torch.Tensor):
+        def cpu(self):
+            reads.append(len(self))
+            return self.as_subclass(torch.Tensor)
+
+    pruner = Pruner(range(41), "full", epochs=2)
+    for _ in pruner.epochs():
+        for ids, _ in loader_of(pruner):
+            for _ in range(repeats):
+                pruner.update(ids.as_subclass(Remote), ids.float())
+        assert pruner.stats.cursor == 41
+    assert repeats > 1 or reads == [8, 8, 2, 2]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_cursor_is_the_number_of_samples_reported(seed):
+    random = np.random.default_rng(seed)
+    pruner, reported = billhook.Pruner(64, "full", epochs=1), set()
+    batches = pruner.plan().ids.reshape(-1, 4)
+    for index in np.cumsum(random.choice([1, 1, 1, 1, 2, 3, 0, -1], 12)).clip(0, 15):
+        pruner.observe(batches[index], np.ones(4))
+        reported.update(batches[index])
+        assert pruner.stats.cursor == len(reported)
+
+
+def test_a_sample_dropped_from_a_batchs_end_leaves_the_step_whole():
+    pruner = Pruner(range(16), "full", epochs=1, step_size=8)
+    for ids, values in loader_of(pruner):
+        pruner.update(ids[:-1], values[:-1].float())
+    assert pruner.stats.cursor == 16
+
+
+def test_scores_that_come_too_late_for_the_only_epoch_are_refused():
+    pruner = Pruner(range(8), epochs=1)
+    len(pruner.sampler)
+    with pytest.raises(OrderError, match=r"len\(loader\), and is the only one"):
+        pruner.score([0], [1.0])
+
+
+def test_a_loader_state_from_between_snapshots_is_refused():
+    options = {"kind": StatefulDataLoader, "num_workers": 1, "snapshot_every_n_steps": 2}
+    loader = loader_of(limited(32), **options)
+    next(iter(loader))
+    loader.load_state_dict(loader.state_dict())
+    with pytest.raises(OrderError, match="load the pruner's state alone"):
+        next(iter(loader))
+
+
 def test_numpy_reports_count_once_too():
     pruner = billhook.Pruner(20, "full", epochs=1)
     ids = pruner.plan().ids
@@ -150,7 +203,7 @@ def test_total_steps_holds_though_samples_are_dropped_and_batches_skipped(skippe
 def test_total_steps_of_another_size_than_the_real_ones_is_refused():
     pruner = Pruner(range(64), "full", epochs=4, save=0.25, step_size=4)
     assert pruner.total_steps == 48
-    with pytest.raises(ArgumentError, match="steps of 4 samples, but a batch has 8"):
+    with pytest.raises(ArgumentError, match="steps of 4 samples, but the shards' batches have 8"):
         next(iter(loader_of(pruner)))
     weight, optimizer = followed(pruner)
     with pytest.raises(ArgumentError, match="an optimiser step has 8"):  # noqa: PT012

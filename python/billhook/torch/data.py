@@ -15,7 +15,7 @@ from torch.utils.data import Dataset, DistributedSampler, IterableDataset, Sampl
 from .. import pruner as base
 from ..errors import OrderError
 from ..pruner import Plan
-from ._callers import calling_batching, refuse_second_sharding
+from ._callers import callers, calling_batching, refuse_second_sharding
 from ._passes import Pass
 from ._rows import Place, copies, find_rows, unknown_rows
 
@@ -222,6 +222,12 @@ def _chunks(plan: Plan, position: int, loader_pass: Pass) -> Iterator[list[int]]
 
 
 def require_loaded(pruner: base.Pruner, loader_state: Mapping[str, int]) -> None:
+    for loader in callers("torchdata.stateful_dataloader.stateful_dataloader"):
+        if (getattr(loader, "snapshot_every_n_steps", None) or 1) > 1 and loader.num_workers:
+            raise OrderError(
+                "with snapshot_every_n_steps above 1, the loader would skip batches that were not "
+                "trained on: load the pruner's state alone, which says where to go on"
+            )
     if (spent := pruner.stats.spent) < loader_state["spent"]:
         raise OrderError(
             f"the loader was saved after {loader_state['spent']} samples, but the pruner is at "

@@ -179,8 +179,8 @@ class Pruner(base.Pruner, Generic[Sample]):
     # ---- The loader's passes ---------------------------------------------------------------------
 
     def _begin_pass(self, batching: Batching | None) -> Pass:
-        if batching and self._steps_promised and self._step_size % (batching.size * self._shards):
-            raise self._wrong_step_size(f"a batch has {batching.size} on each of {self._shards}")
+        if batching and self._promised:
+            self._promised.check_batch(batching.size, self._shards)
         if self._plan and self.stats.cursor == self._plan.kept:
             self._tally.begin_pass()
         if batching is None:  # such as a look at list(sampler)
