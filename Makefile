@@ -34,12 +34,17 @@ CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-di
 INSTALL_TOOLS := scripts/require.sh --install
 VENV := .venv/installed
 TORCH := .venv/installed-torch
+QUICK_C := $(addprefix api_test_,bad_input golden lua mix pack_golden properties ranks reload \
+             reports resume schedule scripts sparsity stored_checkpoints)
+QUICK_PYTHON := $(patsubst %,tests/%.py,cli/test_plan cli/test_replay python/test_abi \
+                  python/test_golden_policies python/test_pruner python/test_stored \
+                  python/test_torch_steps python/test_torch_update)
 BENCHMARKS := bench-planning bench-loop bench-reading bench-pack bench-sparsity bench-torch
 
 .PHONY: all install clean lint format demo demo-program demo-reload compare
 .PHONY: build-tools gpu-kit gpu-check
 .PHONY: bench bench-programs $(BENCHMARKS)
-.PHONY: test test-release test-sanitized test-threads test-fuzz test-python
+.PHONY: test test-quick test-release test-sanitized test-threads test-fuzz test-python
 .NOTPARALLEL:
 
 all:
@@ -51,6 +56,13 @@ build-tools:
 	@$(INSTALL_TOOLS) build
 
 test: test-release test-sanitized test-threads test-fuzz test-python
+
+test-quick: $(TORCH)
+	@$(INSTALL_TOOLS) build test
+	$(call configure,$(BUILD),-DBILLHOOK_TESTS=ON)
+	$(call compile,$(BUILD)) --target billhook_shared billhook_cli $(QUICK_C)
+	$(CTEST) "$(BUILD)" --tests-regex "^($$(echo $(QUICK_C) | tr ' ' '|'))$$"
+	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest $(QUICK_PYTHON)
 
 test-release:
 	@$(INSTALL_TOOLS) build test examples
