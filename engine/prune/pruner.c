@@ -53,7 +53,6 @@ static bh_status start(bh_pruner *pruner, const bh_config *config) {
     BH_TRY(bh_together_open(pruner, set_up(pruner, config)));
     pruner->events.on_event = config->on_event;
     bh_journal_start(pruner);
-    bh_together_check_shards(pruner);
     return BH_OK;
 }
 

@@ -18,6 +18,21 @@ static uint64_t columns_hash(const bh_attached *attached) {
     return hash;
 }
 
+/* Every rank has seen the others' shards in the vote, so all come to the same answer. */
+static bh_status check_shards(bh_pruner *pruner) {
+    const int32_t ranks = pruner->team.transport.ranks;
+    for (int64_t shard = 0; ranks > 1 && shard < pruner->settings.shards; shard++) {
+        int32_t reader = 0;
+        while (reader < ranks && bh_team_own(&pruner->team, reader) != (uint64_t)shard)
+            reader++;
+        if (reader == ranks)
+            return BH_FAIL(&pruner->error, BH_ERROR_RANKS,
+                           "no rank has shard %d of %d, so nobody would train on it", (int)shard,
+                           (int)pruner->settings.shards);
+    }
+    return BH_OK;
+}
+
 bh_status bh_together_open(bh_pruner *pruner, bh_status status) {
     const bh_settings *settings = &pruner->settings;
     const bh_schedule *schedule = &pruner->course.schedule;
@@ -44,21 +59,8 @@ bh_status bh_together_open(bh_pruner *pruner, bh_status status) {
                 BH_STEWARD_FACTS(&pruner->steward),
             },
     };
-    return vote(pruner, ballot);
-}
-
-void bh_together_check_shards(bh_pruner *pruner) {
-    const int32_t ranks = pruner->team.transport.ranks;
-    for (int64_t shard = 0; ranks > 1 && shard < pruner->settings.shards; shard++) {
-        int32_t reader = 0;
-        while (reader < ranks && bh_team_own(&pruner->team, reader) != (uint64_t)shard)
-            reader++;
-        if (reader == ranks) {
-            bh_events_warn(&pruner->events, "no rank has shard %d, so nobody will train on it",
-                           (int)shard);
-            return;
-        }
-    }
+    BH_TRY(vote(pruner, ballot));
+    return check_shards(pruner);
 }
 
 bh_status bh_together_stand(bh_pruner *pruner, bh_occasion occasion, bh_status status) {

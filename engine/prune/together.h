@@ -5,9 +5,8 @@
 
 #include "prune/pruner.h"
 
-/* That all have the same settings and policy. Right after it, the next warns of unread shards. */
+/* That all have the same settings and policy, and that each shard has a rank. */
 bh_status bh_together_open(bh_pruner *pruner, bh_status status);
-void bh_together_check_shards(bh_pruner *pruner);
 
 /* That all stand at the same place of the same run. */
 bh_status bh_together_stand(bh_pruner *pruner, bh_occasion occasion, bh_status status);

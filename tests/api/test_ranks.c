@@ -74,12 +74,10 @@ TEST(two_ranks_may_share_a_shard_and_one_of_them_report_nothing) {
     rig_close(alone);
 }
 
-TEST(a_shard_that_no_rank_reads_gets_a_warning) {
+TEST(a_shard_that_no_rank_reads_is_refused) {
     crew *all = crew_new(3, .policy = "full");
     crew_rig(all, 1)->config.shard = 2;
-    assert_all_ok(all, call_open);
-    for (int32_t rank = 0; rank < 3; rank++)
-        assert_contains(crew_rig(all, rank)->warnings, "no rank has shard 1");
+    assert_all_refused(all, call_open, BH_ERROR_RANKS, "no rank has shard 1 of 3");
     crew_close(all);
 }
 
@@ -271,7 +269,7 @@ int main(void) {
         cmocka_unit_test(one_to_four_ranks_plan_like_one_process),
         cmocka_unit_test(so_do_more_ranks_than_samples),
         cmocka_unit_test(two_ranks_may_share_a_shard_and_one_of_them_report_nothing),
-        cmocka_unit_test(a_shard_that_no_rank_reads_gets_a_warning),
+        cmocka_unit_test(a_shard_that_no_rank_reads_is_refused),
         cmocka_unit_test(ten_samples_on_four_ranks_take_three_steps_each),
         cmocka_unit_test(each_epoch_has_a_new_selection_that_all_agree_on),
         cmocka_unit_test(reports_of_different_ranks_merge_by_maximum),
