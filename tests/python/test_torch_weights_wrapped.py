@@ -242,7 +242,7 @@ def test_a_run_is_resumed_and_swept_with_other_wrappers():
 
 
 def test_a_stored_folder_with_a_wrapper_in_its_names_resumes():
-    """The run of v1-rounds in tests/data/README.md, with its tensor named 0._orig_mod.weight."""
+    """See tests/data/README.md."""
     shutil.copytree(STORED, "run")
     model = nn.Sequential(compiled(nn.Linear(4, 2)))
     with pytest.raises(CheckpointError, match="2 rounds"):
