@@ -26,14 +26,29 @@ def naming(source: str) -> Iterator[None]:
 
 
 def parts_of(loader: Any) -> list[Any]:
-    """The loader, its dataset and its samplers, however deeply they wrap each other."""
+    """The loader, its datasets and its samplers, however deeply they wrap each other."""
     parts = [loader]
     for part in parts:
         for name in ("batch_sampler", "sampler", *(["dataset"] if part is loader else [])):
             inner = getattr(part, name, None)
             if inner is not None and not any(inner is known for known in parts):
                 parts.append(inner)
-    return parts
+    known = {id(part): part for part in parts}  # their places seed the passes, so they come first
+    for dataset in (loader, getattr(loader, "dataset", None)):
+        known |= {id(inner): inner for inner in _hidden_datasets(dataset)}
+    return list(known.values())
+
+
+def _hidden_datasets(outer: Any) -> Iterator[Any]:
+    """Those that take an epoch, within one that passes none on, such as Subset or ConcatDataset."""
+    held = getattr(outer, "__dict__", {})
+    several = held.get("datasets")
+    for inner in [held.get("dataset"), *(several if isinstance(several, list | tuple) else ())]:
+        if hasattr(inner, "set_epoch"):
+            if not hasattr(outer, "set_epoch"):
+                yield inner
+        elif inner is not None:
+            yield from _hidden_datasets(inner)
 
 
 def parts_with_an_epoch(loader: Any) -> list[Any]:
@@ -43,6 +58,10 @@ def parts_with_an_epoch(loader: Any) -> list[Any]:
         for part in ([] if isinstance(loader, Iterator) else parts_of(loader))
         if hasattr(part, "set_epoch") and isinstance(getattr(part, "epoch", None), int)
     ]
+
+
+def epoch_of(loader: Any) -> int:
+    return max([0, *(part.epoch for part in parts_with_an_epoch(loader))])
 
 
 class Feed(ABC):
@@ -89,16 +108,23 @@ class Passes(Feed):
     ) -> None:
         super().__init__()
         self._name, self._loader, self._measure = name, loader, measure
-        self._cycles, self._start, self._first_epoch = cycles, start, first_epoch
+        self._cycles, self._start, self.first_epoch = cycles, start, first_epoch
+        self._pass = 0, 0  # the current one, and the batches before it
+
+    def forget(self) -> None:
+        super().forget()
+        self._pass = 0, 0
 
     def _after(self, taken: int) -> Iterator[Any]:
-        skip = taken
-        for number in count() if self._cycles else [0]:
+        first, before = self._pass  # earlier ones cannot be measured again if the data has grown
+        skip = taken - before
+        for number in count(first) if self._cycles else [0]:
+            self._pass = number, before
             # A sampler may shuffle as late as the first batch.
-            with self._start(self._first_epoch + number):
+            with self._start(self.first_epoch + number):
                 length = self._measure()
                 if length and skip >= length:
-                    skip -= length
+                    skip, before = skip - length, before + length
                     continue
                 batches = islice(self._loader, length)
                 given = sum(1 for _ in islice(batches, skip))
@@ -114,6 +140,7 @@ class Passes(Feed):
                 )
             if given == 0 and self._cycles:
                 raise ArgumentError(f"source '{self._name}' is empty in its pass {number + 1}")
+            before += given
 
 
 class Stream(Feed):
@@ -161,6 +188,8 @@ class Pruned(Feed):
                 for batch in islice(batches, taken - self._taken_before_plan, None):
                     taken += 1
                     yield batch
+                if self._pruner._pending:  # a step that accumulates may span two of its epochs
+                    self._pruner.advance()
                 self._plan, self._taken_before_plan = self._pruner.plan(), taken
 
     def _plan_from_cursor(self) -> Plan | None:

@@ -17,7 +17,7 @@ from . import _abi, _convert, _feeds
 from ._abi import ON_ERROR
 from ._abi import mix as abi
 from ._convert import StrPath
-from ._engine import Engine, EventCallback, warn
+from ._engine import Engine, EventCallback
 from .errors import ArgumentError, CheckpointError, OrderError
 from .pruner import Pruner
 from .settings import OnError, fill_config
@@ -79,7 +79,8 @@ class Mixer(Generic[Key]):
     epoch, and the source runs out when the pruner is done. For the rest see `MixSettings`.
 
     A mixer is one run. Of several in a row, give each its `epoch`: that is added to the seed, and
-    is what `set_epoch` tells the loaders in their first pass.
+    is what `set_epoch` tells the loaders in their first pass. Without it, each loader starts at
+    the epoch that it has been set to.
 
     With a transport, opening and iterating are collective.
     """
@@ -97,8 +98,6 @@ class Mixer(Generic[Key]):
     ) -> None:
         if not isinstance(loaders, Mapping):
             raise TypeError(f"loaders must map names to loaders, not be {type(loaders).__name__}")
-        if epoch is None:
-            _warn_of_set_epochs(loaders)
         self._keys = list(loaders)
         self._indices = {key: index for index, key in enumerate(self._keys)}
         self._epoch = _convert.integer("epoch", epoch or 0, range(2**63))
@@ -110,8 +109,12 @@ class Mixer(Generic[Key]):
             on_end = dict.fromkeys(loaders, on_end)
         rules = self._by_source("on_end", on_end)
         stated = self._by_source("lengths", lengths)
+        first_epochs = {
+            key: _feeds.epoch_of(loader) if epoch is None else self._epoch
+            for key, loader in loaders.items()
+        }
         self._sources = [
-            self._source(key, loader, rules.get(key, "cycle"), stated)
+            self._source(key, loader, rules.get(key, "cycle"), stated, first_epochs[key])
             for key, loader in loaders.items()
         ]
         self._ended = False
@@ -142,7 +145,12 @@ class Mixer(Generic[Key]):
         return (ctypes.c_double * len(values))(*values)
 
     def _source(
-        self, key: Key, loader: Iterable[Any], on_end: str, lengths: dict[Key, int | None]
+        self,
+        key: Key,
+        loader: Iterable[Any],
+        on_end: str,
+        lengths: dict[Key, int | None],
+        epoch: int,
     ) -> _Source:
         name = str(key)
         if not isinstance(on_end, str) or on_end not in abi.ON_END:
@@ -164,11 +172,11 @@ class Mixer(Generic[Key]):
         def measure() -> int | None:
             return lengths[key] if key in lengths else self._length_of(loader)
 
-        with nullcontext() if isinstance(loader, Iterator) else start(self._epoch):
+        with nullcontext() if isinstance(loader, Iterator) else start(epoch):
             length = measure()
         if length is not None:
             length = _convert.integer(f"the length of source '{name}'", length, range(2**63))
-        feed: _feeds.Feed = _feeds.Passes(name, loader, measure, cycles, start, self._epoch)
+        feed: _feeds.Feed = _feeds.Passes(name, loader, measure, cycles, start, epoch)
         if isinstance(loader, Iterator):
             feed = _feeds.Stream(name, loader, must_last=cycles or length is not None)
         return _Source(name, feed, length, on_end, unannounced=length is None and not cycles)
@@ -314,7 +322,8 @@ class Mixer(Generic[Key]):
         """The checkpoints of the mixer and its pruners. It may sync, so call it on every rank."""
         checkpoint = self._engine.run(self._engine.snapshot)
         pruners = {name: pruner.state_dict() for name, pruner in self._named_pruners().items()}
-        return {"checkpoint": checkpoint, "pruners": pruners}
+        epochs = {name: feed.first_epoch for name, feed in self._passes().items()}
+        return {"checkpoint": checkpoint, "pruners": pruners, "epochs": epochs}
 
     def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
         """Like `load`, from what `state_dict` gave, and then loads each pruner."""
@@ -325,9 +334,14 @@ class Mixer(Generic[Key]):
         if odd := pruners.keys() ^ state["pruners"].keys():
             raise CheckpointError(f"source '{min(odd)}' has a pruner in only one of the two runs")
         self._load("bh_mixer_load_buffer", data.ctypes.data, data.size, new_schedule=new_schedule)
+        for name, feed in self._passes().items():
+            feed.first_epoch = state.get("epochs", {}).get(name, self._epoch)
         for name, pruner in pruners.items():
             with _feeds.naming(name):
                 pruner.load_state_dict(state["pruners"][name], new_schedule=new_schedule)
+
+    def _passes(self) -> dict[str, _feeds.Passes]:
+        return {s.name: s.feed for s in self._sources if isinstance(s.feed, _feeds.Passes)}
 
     def _named_pruners(self) -> dict[str, Pruner]:
         """In an order that all ranks share."""
@@ -352,15 +366,6 @@ class _Source:
     length: int | None
     on_end: str
     unannounced: bool  # it may run out on one rank alone, so the ranks confirm each batch
-
-
-def _warn_of_set_epochs(loaders: Mapping[Key, Iterable[Any]]) -> None:
-    for key, loader in loaders.items():
-        if any(part.epoch > 0 for part in _feeds.parts_with_an_epoch(loader)):
-            warn(
-                f"source '{key}' is set back to epoch 0, and so repeats that epoch's order: "
-                f"give the mixer its epoch"
-            )
 
 
 def _make_config(sources: list[_Source], settings: MixSettings) -> abi.MixerConfig:

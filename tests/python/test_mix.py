@@ -135,6 +135,25 @@ def test_a_loaders_length_may_change_from_pass_to_pass():
     assert [batch for batch, _ in before + list(resumed)] == [0] * 4 + [1] * 2 + [2] * 6
 
 
+def test_a_loader_that_has_grown_goes_on_at_its_place_after_an_exception():
+    def fail_once_at_3(batch):
+        if batch == 3 and failures:
+            raise failures.pop()
+        return batch
+
+    class Flaky(list):
+        def __iter__(self):
+            return map(fail_once_at_3, super().__iter__())
+
+    data, failures = Flaky(range(2)), [OSError("try again")]
+    mixer = Mixer({"a": data}, steps=8)
+    got = [batch for batch, _ in itertools.islice(mixer, 2)]
+    data += [2, 3, 4]
+    with pytest.raises(OSError, match="try again"):
+        got.extend(batch for batch, _ in mixer)
+    assert got + [batch for batch, _ in mixer] == [0, 1, 0, 1, 2, 3, 4, 0]
+
+
 def test_a_loaders_exception_loses_no_step():
     class Flaky(list):
         failures = 1
@@ -171,8 +190,17 @@ def test_each_epoch_has_its_own_draws_and_orders():
     assert draws(seed=5, epoch=2) == draws(seed=7) != draws(seed=5)
     loaders = {"a": Shuffled()}
     assert [batch for batch, _ in Mixer(loaders, {"a": 1}, steps=3, epoch=4)] == [4, 5, 6]
-    with pytest.warns(PruningWarning, match="'a' is set back to epoch 0"):
-        Mixer(loaders, {"a": 1})
+
+
+def test_a_loader_starts_at_the_epoch_that_the_host_set_and_resumes_from_it():
+    loaders = {"a": Shuffled()}
+    loaders["a"].set_epoch(4)
+    mixer = Mixer(loaders, {"a": 1}, steps=4)
+    before = list(itertools.islice(mixer, 2))
+    for again in (loaders, {"a": Shuffled()}):
+        resumed = Mixer(again, {"a": 1}, steps=4)
+        resumed.load_state_dict(mixer.state_dict())
+        assert [batch for batch, _ in before + list(resumed)] == [4, 5, 6, 7]
 
 
 def test_an_iterators_epoch_is_left_alone():
@@ -360,6 +388,18 @@ def test_a_pruners_epoch_goes_on_in_the_next_mixer():
     open_mixer, pruner = pruned_alone(2)
     first = train(open_mixer(steps=2), pruner)
     assert first + train(open_mixer(epoch=1), pruner) == unbroken
+
+
+@pytest.mark.parametrize("batches", [3, 20])
+def test_a_step_that_accumulates_over_two_epochs_counts_all_its_samples(batches):
+    open_mixer, pruner = pruned_alone(3)
+    trained = 0
+    for step, (ids, _) in enumerate(open_mixer(), 1):
+        pruner.observe(ids, np.ones(len(ids)), advance=False)
+        trained += len(ids)
+        if step % batches == 0:
+            pruner.advance()
+    assert (pruner.stats.spent, pruner.progress) == (trained, 1)
 
 
 def test_a_pruned_loaders_exception_loses_no_step():

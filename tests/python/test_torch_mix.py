@@ -6,14 +6,24 @@ import itertools
 import random
 import warnings
 import weakref
+from datetime import timedelta
 
 import billhook
 import pytest
 import torch
 from billhook.meters import MetricLogger, MultiDataIterMetricLogger, SmoothedValue
 from billhook.torch import Mixer, Pruner
+from billhook.torch.distributed import GroupTransport
 from test_torch_ranks import on_ranks
-from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, Sampler
+from torch.utils.data import (
+    ConcatDataset,
+    DataLoader,
+    Dataset,
+    DistributedSampler,
+    IterableDataset,
+    Sampler,
+    Subset,
+)
 
 
 def elaborate(rank=0, ranks=1, **loading):
@@ -81,6 +91,68 @@ def test_a_distributed_sampler_is_told_the_epoch():
     [(batch, _)] = Mixer({"a": DataLoader(range(8), 8, sampler=sampler)}, on_end="drop", epoch=3)
     sampler.set_epoch(3)
     assert batch.tolist() == list(sampler)
+
+
+class Augmented(Dataset):
+    """Each sample is the epoch that it was told."""
+
+    told = -1
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return self.told
+
+    def set_epoch(self, epoch):
+        self.told = epoch
+
+
+@pytest.mark.parametrize("loading", [{}, {"num_workers": 1, "persistent_workers": True}])
+@pytest.mark.parametrize("wrap", [lambda d: d, lambda d: Subset(ConcatDataset([d]), range(4))])
+def test_a_dataset_is_told_the_epoch_with_or_without_a_pruner(wrap, loading):
+    loader = DataLoader(wrap(Augmented()), 4, **loading)
+    mixer = Mixer({"a": loader}, steps=2, epoch=3)
+    assert [batch.tolist() for batch, _ in mixer] == [[3] * 4, [4] * 4]
+
+    pruner, told = Pruner(wrap(Augmented()), "full", epochs=2), []
+    loader = DataLoader(pruner.dataset, 4, sampler=pruner.sampler, **loading)
+    for (ids, batch), _ in Mixer({"a": loader}, {"a": 1}):
+        pruner.update(ids, batch.float())
+        told.append(batch.tolist())
+    assert told == [[0] * 4, [1] * 4]
+
+
+def test_persistent_workers_stay_if_their_dataset_takes_no_epoch():
+    pruner, workers = Pruner(range(2), "full", epochs=2), []
+    loader = DataLoader(
+        pruner.dataset, 2, sampler=pruner.sampler, num_workers=1, persistent_workers=True
+    )
+    for (ids, _), _ in Mixer({"a": loader}, {"a": 1}):
+        pruner.update(ids, ids.float())
+        workers.append(loader._iterator)
+    assert workers[0] is workers[1]
+
+
+def test_a_pruned_source_survives_skipped_batches_and_never_gives_a_batch_of_one():
+    pruner, norm = Pruner(range(9), "full", epochs=3), torch.nn.BatchNorm1d(1)
+    loader = DataLoader(pruner.dataset, 4, sampler=pruner.sampler)
+    for step, ((ids, values), _) in enumerate(Mixer({"a": loader}, {"a": 1})):
+        norm(values[:, None].float())
+        if step not in (1, 5):
+            pruner.update(ids, values.float())
+    assert pruner.scores().tolist() == list(range(9))
+
+
+def test_a_pruned_source_that_has_grown_is_named():
+    data = list(range(4))
+    pruner = Pruner(data, "full", epochs=2)
+    mixer = Mixer({"a": DataLoader(pruner.dataset, 4, sampler=pruner.sampler)}, {"a": 1})
+    (ids, values), _ = next(iter(mixer))
+    pruner.update(ids, values.float())
+    data.append(4)
+    with pytest.raises(billhook.OrderError, match=r"source 'a'.*now has 5"):
+        next(iter(mixer))
 
 
 def test_golden_seeds_of_the_passes():
@@ -161,6 +233,21 @@ def meter(rank):
     return sources, printed.getvalue()
 
 
+def meters_wait_as_long_as_the_group():
+    waits = set()
+
+    class Watched(GroupTransport):
+        def gather(self, data, timeout):
+            waits.add(round(timeout / 3600))
+            return super().gather(data, timeout)
+
+    transport = Watched(torch.distributed.new_group(timeout=timedelta(hours=3)))
+    logger = MultiDataIterMetricLogger(transport=transport)
+    list(logger.log_every(1, {"a": 1}, {"a": "x"}, 1))
+    logger.synchronize_between_processes()
+    assert waits == {3}
+
+
 def close_and_let_go_of_the_group():
     """As garbage, it would crash the DataLoader worker that came to collect it."""
     for owner in (Mixer({"a": "x"}), Pruner(range(4), epochs=1)):
@@ -171,6 +258,7 @@ def close_and_let_go_of_the_group():
 
 def all_jobs(rank):
     close_and_let_go_of_the_group()
+    meters_wait_as_long_as_the_group()
     return mix_and_resume(rank), mix_uneven_loaders(rank), meter(rank)
 
 

@@ -14,8 +14,6 @@ from ..mix import Key, Mixer, OnEnd
 from ..transport import Transport
 from . import world
 
-_SEED_TIMEOUT = 600
-
 
 def random_choice_iterators(
     iter_len: int,
@@ -45,7 +43,14 @@ def random_choice_iterators(
 
     weights, seed = current_weights(), _shared_seed(transport)
     with _LoopMixer(
-        loaders, weights, on_end=on_end, epoch=0, steps=iter_len, seed=seed, transport=transport
+        loaders,
+        weights,
+        on_end=on_end,
+        epoch=0,
+        steps=iter_len,
+        seed=seed,
+        transport=transport,
+        sync_timeout=world.timeout(transport),
     ) as mixer:
         for pair in mixer:
             yield pair
@@ -70,8 +75,8 @@ class _LoopMixer(Mixer[Key]):
 
     def _starting(self, name: str, loader: Any, epoch: int) -> AbstractContextManager[object]:
         if epoch > 0:
-            for part in parts_with_an_epoch(loader):
-                part.set_epoch(part.epoch + 1)
+            for part, last in [(part, part.epoch) for part in parts_with_an_epoch(loader)]:
+                part.set_epoch(last + 1)
         return nullcontext()
 
     def reweigh(self, weights: Mapping[Key, float]) -> None:
@@ -90,5 +95,5 @@ def _iterable(source: Any) -> Any:
 def _shared_seed(transport: Transport | None) -> int:
     seed = random.randbytes(8) if transport is None or transport.rank == 0 else bytes(8)
     if transport is not None:
-        seed = transport.broadcast(seed, 0, _SEED_TIMEOUT)
+        seed = transport.broadcast(seed, 0, world.timeout(transport))
     return int.from_bytes(seed, "little")

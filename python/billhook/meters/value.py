@@ -170,7 +170,7 @@ def synchronize(
     engine = Engine(transport, kind="meters")
 
     def work() -> dict[str, SmoothedValue]:
-        engine.open_with(engine.transport, 0)
+        engine.open_with(engine.transport, world.timeout(transport))
         try:
             for name, meter in meters.items():
                 engine.call(

@@ -6,6 +6,8 @@ from typing import Any
 
 from ..transport import Transport
 
+_DEFAULT_TIMEOUT = 600
+
 
 def loaded_torch() -> Any:
     return sys.modules.get("torch")
@@ -35,6 +37,16 @@ def transport() -> Transport | None:
     from ..torch.distributed import GroupTransport
 
     return GroupTransport(dist.group.WORLD)
+
+
+def timeout(transport: Transport | None) -> float:
+    """The seconds to wait for a slow rank: as long as the user's process group would."""
+    if _distributed():
+        from ..torch.distributed import GroupTransport, _timeout_of
+
+        if isinstance(transport, GroupTransport):
+            return _timeout_of(transport.group)
+    return _DEFAULT_TIMEOUT
 
 
 def peak_gpu_bytes() -> int:

@@ -15,6 +15,7 @@ from .. import mix as base
 from .._feeds import parts_of
 from ..mix import Key, MixSettings, OnEnd
 from ..pruner import Pruner
+from .data import IndexedDataset
 from .distributed import choose_transport, is_distributed
 
 if TYPE_CHECKING:
@@ -87,6 +88,8 @@ class Mixer(base.Mixer[Key]):
         with torch.random.fork_rng(devices=[]), ExitStack() as undo:
             torch.default_generator.manual_seed(self._seed_for(name, epoch))
             undo.enter_context(super()._starting(name, loader, epoch))
+            if getattr(loader, "persistent_workers", False) and _takes_epoch(loader.dataset):
+                loader._iterator = None  # its workers have copies, which would never be told
             for place, part in enumerate(parts_of(loader)):
                 if isinstance(part, DataLoader | Sampler):
                     undo.enter_context(self._own_generator(part, name, epoch, place))
@@ -111,6 +114,13 @@ class Mixer(base.Mixer[Key]):
         """Saved runs go on from these seeds: they must never change."""
         text = repr((self._seed, self._shard, *purpose))
         return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest(), "little")
+
+
+def _takes_epoch(dataset: object) -> bool:
+    return any(
+        hasattr(part, "set_epoch") and not isinstance(part, IndexedDataset)
+        for part in parts_of(dataset)
+    )
 
 
 def _find_pruners(loaders: Mapping[Key, Any]) -> dict[Key, Pruner]:
