@@ -29,6 +29,7 @@ from .transport import Transport, TransportBridge
 T = TypeVar("T")
 EventCallback = Callable[[dict[str, Any]], object]
 
+_NUMBER = (int, float)  # made once: `call` runs at every step
 _PACKAGE = Path(__file__).parent
 
 
@@ -123,7 +124,7 @@ class Engine:
         with self._lock:
             self._require_usable()
             result = _library.function(name)(self._pointer, *arguments)
-            if isinstance(result, int | float) and result < 0:
+            if isinstance(result, _NUMBER) and result < 0:
                 error = _library.function(f"{self._prefix}_error")(self._pointer)
                 raise self._failure(error.contents)
             return result

@@ -24,19 +24,20 @@ class Tally:
         self._seen: NDArray[np.bool_] | None = None
         self._batch_of: NDArray[np.int32] | None = None
 
-    def add(self, ids: Ids, batch_size: int | None = None) -> int:
-        """How many are new. With a `batch_size`, each id stands for its whole batch of the plan."""
-        report, previous = ids.tobytes(), self._previous
-        self._previous = report
-        if self._seen is None and self._follows(report, len(ids), batch_size):
-            new = len(ids)
+    def add(self, report: bytes, batch_size: int | None) -> int:
+        """How many of these int64 ids are new. With a `batch_size`, each stands for its batch."""
+        previous, self._previous = self._previous, report
+        count = len(report) // 8
+        if self._seen is None and self._follows(report, count, batch_size):
+            new = count
         elif report == previous:
             return 0
         else:
+            ids = np.frombuffer(report, np.int64)
             ids = ids[(ids >= 0) & (ids < self._samples)]  # on a GPU, a bad id is raised later
             new = self._mark(self._whole_batches(ids, batch_size) if batch_size else ids)
         self.count += new
-        self.repeats = 0 if new else self.repeats + len(ids)
+        self.repeats = 0 if new else self.repeats + count
         return new
 
     def add_unread(self, count: int) -> int:

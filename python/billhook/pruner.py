@@ -267,7 +267,7 @@ class Pruner:
             mean = ctypes.c_double()
             self._engine.call("bh_pruner_observe", batch.struct, mean)
         with self._engine.held():
-            self._count(batch.ids, advance=advance, moves=advance)
+            self._count(batch.ids.tobytes(), advance=advance, moves=advance)
         return mean.value
 
     def score(
@@ -319,13 +319,13 @@ class Pruner:
         )
 
     def _count(
-        self, ids: NDArray[np.int64], *, advance: bool, moves: bool, batch_size: int | None = None
+        self, ids: bytes, *, advance: bool, moves: bool, batch_size: int | None = None
     ) -> None:
         """`moves` says that the reports move the cursor, now or at the optimiser's step."""
-        if (new := self._tally.add(ids, batch_size)) or len(ids) == 0:
+        if (new := self._tally.add(ids, batch_size)) or not ids:
             self._pass_over(new, advance, ids)
         elif moves and self._tally.repeats:
-            self._refuse_second_pass(ids)
+            self._refuse_second_pass(np.frombuffer(ids, np.int64))
 
     def _refuse_second_pass(self, ids: NDArray[np.int64]) -> None:
         """A few batches may come again, as in a closure or after a warm-up, but not the epoch."""
@@ -339,12 +339,10 @@ class Pruner:
                 f"To report batches again on purpose, pass advance=False"
             )
 
-    def _pass_over(
-        self, reported: int, advance: bool, ids: NDArray[np.int64] | None = None
-    ) -> None:
+    def _pass_over(self, reported: int, advance: bool, ids: bytes | None = None) -> None:
         samples = reported * self._shards
         if self._packing is not None and self._step_tally and self._shards > 1:
-            samples = self._step_tally.add(ids)
+            samples = self._step_tally.add(None if ids is None else np.frombuffer(ids, np.int64))
             if advance and self._step_tally.is_sharded_again():
                 raise OrderError(
                     f"only one in {self._shards} of this shard's packs is reported: was the loader "

@@ -196,9 +196,11 @@ class Pruner(base.Pruner, Generic[Sample]):
         # What a collate function drops must neither part the ranks' cursors nor add a step.
         whole = batching.size if batching and (self._shards > 1 or self._step_size) else None
         if ids.is_cpu and type(ids) is Tensor:
-            self._count(ids.numpy(), advance=advance, moves=moves, batch_size=whole)
+            report = ctypes.string_at(ids.data_ptr(), ids.nbytes)  # quicker than by NumPy
+            self._count(report, advance=advance, moves=moves, batch_size=whole)
         elif moves and self._device_ids.must_read(len(ids), left := self._tally.left, batching):
-            self._count(ids.cpu().numpy(), advance=advance, moves=moves, batch_size=whole)
+            report = ids.cpu().numpy().tobytes()
+            self._count(report, advance=advance, moves=moves, batch_size=whole)
             self._device_ids.repeated |= left - self._tally.left < min(len(ids), left)
         elif not self._device_ids.is_previous(ids):
             self._pass_over(self._tally.add_unread(len(ids)), advance)
