@@ -78,6 +78,22 @@ def test_unreadable_samples_lose_their_ids_also_when_a_whole_batch_does():
     assert all(torch.equal(ids, values) for ids, values in found if values is not None)
 
 
+@pytest.mark.parametrize("size", [1, 4])
+def test_the_first_batch_may_be_dropped_whole(size):
+    for ids, values in batches(
+        lambda rows: torch.tensor([r for r in rows if r > 4]), range(12), size
+    ):
+        assert ids.tolist() == values.tolist()
+
+
+def test_a_drop_that_depends_on_the_whole_batch_is_refused():
+    def within_a_budget(rows):
+        return torch.tensor(rows if sum(rows) < 300 else rows[1:])
+
+    with pytest.raises(ArgumentError, match="drops samples"):
+        batches(within_a_budget, range(64))
+
+
 def test_mixup_keeps_its_order_its_draws_and_its_samples():
     def mixup(samples):
         x, y = default_collate([(sample.pop("x").mul_(2), sample.pop("y")) for sample in samples])

@@ -76,10 +76,8 @@ def find_rows(
     """
     with generators_restored():
         alone = [_collate_alone(collate_fn, sample) for sample in samples]
-    kept = [position for position, result in enumerate(alone) if not _is_empty(result)]
-    if not kept:
-        return [] if _is_empty(batch) else list(range(len(samples))), None
-    parts = list(_columns(batch, [alone[position] for position in kept], ()))
+    kept = [position for position, result in enumerate(alone) if not is_empty(result)]
+    parts = list(_columns(batch, [alone[position] for position in kept], ())) if kept else []
     columns = [part for part in parts if part is not None]
     if not columns:
         return list(range(len(samples))), None
@@ -152,11 +150,11 @@ def _parts(value: Any) -> Mapping[Any, Any]:
     return {} if callable(value) else getattr(value, "__dict__", {})
 
 
-def _is_empty(value: Any) -> bool:
+def is_empty(value: Any) -> bool:
     if _is_array(value):
         return 0 in value.shape
     if isinstance(value, Mapping | list | tuple):
-        return all(map(_is_empty, _parts(value).values()))
+        return all(map(is_empty, _parts(value).values()))
     return value is None
 
 

@@ -17,7 +17,7 @@ from ..errors import OrderError
 from ..pruner import Plan
 from ._callers import callers, calling_batching, refuse_second_sharding
 from ._passes import Pass
-from ._rows import Place, copies, find_rows, unknown_rows
+from ._rows import Place, copies, find_rows, is_empty, unknown_rows
 
 if TYPE_CHECKING:
     from .pruner import Pruner
@@ -124,13 +124,15 @@ class Collate(Generic[T_co]):
         spare = copies(samples) if check else None
         given = list(samples)
         batch = self.collate_fn(given)
+        if is_empty(batch):
+            return [], batch
         rows = _positions(given, samples)
         counted = self._place.rows(batch) if self._place else len(rows)
         if check or counted != len(rows):
             spare = spare or copies(samples)
             found, place = find_rows(self.collate_fn, [spare[row] for row in rows], batch)
-            if place is None and counted not in (None, len(found)):
-                raise unknown_rows("drops or adds")
+            if place is None and counted is not None and counted < len(found):
+                raise unknown_rows("drops")
             self._unchecked -= len(samples)
             self._reorders |= found != sorted(found)
             self._place = place or self._place
