@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import torch
 from accelerate import Accelerator
 from accelerate.data_loader import DataLoaderStateMixin
-from accelerate.utils import send_to_device
+from accelerate.utils import DistributedType, send_to_device
 from torch import Tensor
 
 from ._convert import StrPath
 from .errors import ArgumentError, OrderError
 from .settings import Settings
 from .torch import pruner as base
-from .torch._trainers import PlanLoader, check_step_scheduler, epoch_figures
+from .torch._accumulation import StepMean, leaves_of, parameters_of
+from .torch._step_counts import check_scheduler, check_step_size, is_sized_for
+from .torch._trainers import PlanLoader, epoch_figures
 from .torch.data import MapDataset
+from .torch.schedule import ProgressLR
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,6 +28,8 @@ if TYPE_CHECKING:
 __all__ = ["Pruner"]
 
 Sample = TypeVar("Sample")
+
+_HIDE_GRADIENTS = (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedType.MEGATRON_LM)
 
 
 class Pruner(base.Pruner[Sample]):
@@ -54,7 +60,15 @@ class Pruner(base.Pruner[Sample]):
         self.accelerator = accelerator
         self.steps = 0  # the optimiser's, over the whole run
         self._running: _Loader | None = None
+        self._mean = StepMean(self._parameters, accelerator.device)
+        self._leaves: set[Tensor] = set()  # of the step's losses, if no optimiser is prepared
         accelerator.register_for_checkpointing(self)
+
+    def close(self) -> None:
+        """Also takes it out of the accelerator's states, which the next run's pruner may join."""
+        super().close()
+        if self in self.accelerator._custom_objects:
+            self.accelerator._custom_objects.remove(self)
 
     def loader(
         self, batch_size: int, collate_fn: Callable[[list[Any]], Any] | None = None, **options: Any
@@ -67,8 +81,7 @@ class Pruner(base.Pruner[Sample]):
 
     def epochs(self) -> Iterator[int]:
         """Collective. Plans each epoch, gives its figures to the trackers and yields its number."""
-        for prepared in self.accelerator._schedulers:
-            check_step_scheduler(prepared.scheduler, self)
+        self._fit_schedulers()
         for epoch in super().epochs():
             if self.stats.cursor == 0:
                 self.accelerator.log(epoch_figures(self), step=self.steps)
@@ -77,7 +90,7 @@ class Pruner(base.Pruner[Sample]):
     def update(self, ids: Any, losses: Tensor, **options: Any) -> Tensor:
         """As `billhook.torch.Pruner.update`, scaled for `accelerator.backward`.
 
-        The batches of a step add up to the mean over its samples, in a short last step too.
+        The batches of a step add up to the mean over its samples or tokens, on all processes.
         """
         loader = self._running
         if loader is None:
@@ -90,56 +103,148 @@ class Pruner(base.Pruner[Sample]):
         if options.pop("advance", None) is not None:
             raise ArgumentError("leave out advance: the cursor follows the accumulation steps")
         loss = super().update(ids, losses, advance=False, **options)
-        share = loader.share_of_step(loader.batch, loader.step)
-        loader.finish_batch()
+        if not self.accelerator._optimizers and self.accelerator.gradient_accumulation_steps > 1:
+            self._leaves |= leaves_of(loss)
+        loss = self._mean.weigh(loss, ids, options)
+        loader.count_step()
         # backward divides by the accumulation count, however many batches the step has.
-        return loss * (len(loader.step) * (share if options.get("count") is None else 1))
+        return loss * int(self.accelerator.gradient_accumulation_steps)
+
+    def _parameters(self) -> Iterable[Tensor] | None:
+        accelerator = self.accelerator
+        if accelerator.distributed_type in _HIDE_GRADIENTS:
+            return None
+        if accelerator._optimizers:
+            return parameters_of(accelerator._optimizers)
+        return self._leaves.union(*(model.parameters() for model in accelerator._models))
+
+    def _fit_schedulers(self) -> None:
+        """accelerate steps a prepared one once for each process. total_steps counts a step once."""
+        processes, steps = self.accelerator.num_processes, self.stats.total_steps
+        for prepared in self.accelerator._schedulers:
+            scheduler = prepared.scheduler
+            check_scheduler(self, scheduler, processes if prepared.step_with_optimizer else 1)
+            if self._promised and not is_sized_for(scheduler, steps, processes):
+                prepared.split_batches = True
 
     def state_dict(self) -> dict[str, Any]:
-        return {**super().state_dict(), "steps": self.steps}
+        return {**super().state_dict(), "steps": self.steps, "progress": self.progress}
 
-    def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
+    def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = True) -> None:
+        """This pruner's epochs, save and step_size count, so that a run can be made longer."""
         super().load_state_dict(state, new_schedule=new_schedule)
         self.steps = state.get("steps", 0)
+        self._mean.begin_step()
+        for prepared in self.accelerator._schedulers:
+            if isinstance(prepared.scheduler, ProgressLR) and self.progress < state.get(
+                "progress", 0
+            ):
+                prepared.scheduler.step()  # the saved rate is that of the shorter run
 
 
 class _Loader(PlanLoader, DataLoaderStateMixin):  # type: ignore[misc]
-    """Tells `accumulate` where the epoch ends, as a prepared loader does."""
+    """Tells `accumulate` where the epoch ends, as a prepared loader does, and follows its steps.
+
+    A step is so many batches that entered `accumulate`, which a skipped one may not have.
+    """
 
     pruner: Pruner[Any]
     batch = 0
-    step = range(1)  # the batches of a full step, around this one
+    ends_step = True
+    _backward_ran = False
+    _in_no_sync = False
 
     def __iter__(self) -> Iterator[Any]:
-        accelerator = self.pruner.accelerator
-        batches, last = super().__iter__(), len(self) - 1
-        accumulation = accelerator.gradient_accumulation_steps
+        pruner, accelerator = self.pruner, self.pruner.accelerator
+        pruner._fit_schedulers()
+        check_step_size(pruner, self.batch_size, accelerator.gradient_accumulation_steps)
+        batches = super().__iter__()
         self.gradient_state = accelerator.gradient_state
         accelerator.step = 0  # a state saved within a step resumes at that step's first batch
+        pruner._mean.forget_if_cleared()
         self.begin()
-        self.pruner._running = self
+        pruner._running = self
         try:
-            for index, batch in enumerate(batches):
-                first = index - index % accumulation
-                self.batch, self.step = index, range(first, first + accumulation)
-                self.end_of_dataloader = index == last
-                if accelerator.device_placement:
-                    batch = send_to_device(batch, accelerator.device, accelerator.non_blocking)
-                yield batch
-                self.finish_batch()  # in case the loop skipped its update
+            with self._following_backward():
+                for self.batch, batch in enumerate(batches):
+                    if accelerator.device_placement:
+                        batch = send_to_device(batch, accelerator.device, accelerator.non_blocking)
+                    with self._following_batch():
+                        yield batch
         finally:
-            self.pruner._running = None
+            pruner._running = None
             self.end()
 
-    def finish_batch(self) -> None:
-        if self.batch == self.step[-1] or self.end_of_dataloader:
+    @contextmanager
+    def _following_batch(self) -> Iterator[None]:
+        accelerator, mean = self.pruner.accelerator, self.pruner._mean
+        accumulation, entered = accelerator.gradient_accumulation_steps, accelerator.step
+        left = accumulation - entered % accumulation
+        self.end_of_dataloader = self.batch == len(self) - 1
+        self.ends_step = left == 1 or self.end_of_dataloader
+        first, stop, step_stop = (self.samples_in(self.batch + n) for n in (0, 1, left))
+        mean.begin_batch(stop - first, step_stop - stop)
+        self._backward_ran = False
+        try:
+            yield
+        finally:  # also after a break
+            mean.end_batch()
+            self._backward_ran |= mean.trained
+            if self.ends_step and self._backward_ran:
+                mean.begin_step()
+                self.pruner._leaves.clear()
+        if self._backward_ran and accelerator.step == entered:  # a loop without `accumulate`
+            accelerator.step = 0 if self.end_of_dataloader else entered + 1
+        between_steps = accelerator.step % accumulation == 0 and not mean.holds_gradients
+        if between_steps or self.end_of_dataloader:  # passes over batches that were skipped
+            self.advance_to(self.batch + 1)
+
+    def count_step(self) -> None:
+        """Before the optimiser's step, so that schedulers and checkpoints see it as done."""
+        if self.ends_step:
             self.pruner.steps += self.advance_to(self.batch + 1)
+
+    def _shares_gradients(self) -> bool:
+        accelerator = self.pruner.accelerator
+        if accelerator.num_processes == 1:
+            return False
+        if accelerator.distributed_type in _HIDE_GRADIENTS:  # which could not be rescaled
+            return bool(accelerator.gradient_accumulation_steps == 1)
+        return not self._in_no_sync
+
+    @contextmanager
+    def _following_backward(self) -> Iterator[None]:
+        """accelerate has no hook there, and a process that skips by a zero loss has no update."""
+        accelerator = self.pruner.accelerator
+        backward, no_sync = accelerator.backward, accelerator.no_sync
+
+        def followed_backward(loss: Tensor, **options: Any) -> None:
+            if self._shares_gradients():
+                self.pruner._mean.meet_ranks()
+            self.count_step()
+            backward(loss, **options)
+            self._backward_ran = True
+
+        @contextmanager
+        def followed_no_sync(model: Any) -> Iterator[None]:
+            self._in_no_sync = True
+            try:
+                with no_sync(model):
+                    yield
+            finally:
+                self._in_no_sync = False
+
+        accelerator.backward, accelerator.no_sync = followed_backward, followed_no_sync
+        try:
+            yield
+        finally:
+            accelerator.backward, accelerator.no_sync = backward, no_sync
 
     @property
     def sampler(self) -> NoReturn:
         raise ArgumentError(
-            "this loader cannot be rebuilt around its sampler: leave out skip_first_batches and "
-            "set_epoch, since it starts where the pruner stands"
+            "this loader cannot be rebuilt around its sampler: leave out skip_first_batches, "
+            "since it starts where the pruner stands"
         )
 
 

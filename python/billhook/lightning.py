@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
+import weakref
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.strategies import DeepSpeedStrategy, FSDPStrategy, ModelParallelStrategy
 from torch import Tensor
 
 from ._convert import StrPath
 from ._engine import warn
 from .errors import ArgumentError, CheckpointError, OrderError
 from .settings import Settings
-from .torch._trainers import PlanLoader, check_loader_options, check_step_scheduler, epoch_figures
+from .torch._accumulation import StepMean, parameters_of
+from .torch._step_counts import check_scheduler, check_step_size
+from .torch._trainers import PlanLoader, check_loader_options, epoch_figures
 from .torch.data import IndexedDataset, MapDataset
 from .torch.pruner import Pruner
+from .torch.schedule import ProgressLR
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,6 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["Pruning"]
 
 _DEFAULT_MAX_EPOCHS = 1000  # Lightning's, when none is given
+_HIDE_GRADIENTS = (DeepSpeedStrategy, FSDPStrategy, ModelParallelStrategy)
 
 
 class Pruning(Callback):
@@ -37,7 +43,8 @@ class Pruning(Callback):
             ids, (x, y) = batch
             return pruning.update(ids, F.cross_entropy(self(x), y, reduction="none"))
 
-    It ends the fit when the run is done, and is part of Lightning's checkpoints.
+    It ends the fit when the run is done, and is part of Lightning's checkpoints. `dataset`,
+    `policy`, `epochs`, `seed` and the other `settings` may be changed between fits.
     """
 
     def __init__(
@@ -48,17 +55,27 @@ class Pruning(Callback):
         epochs: int,
         **settings: Unpack[Settings],
     ) -> None:
-        self._dataset = IndexedDataset(dataset).dataset
-        self._policy = policy
-        self._epochs = epochs
-        self._settings = settings
+        self.dataset = IndexedDataset(dataset).dataset
+        self.policy = policy
+        self.epochs = epochs
+        self.seed = settings.pop("seed", None)
+        self.settings = settings
         self._pruner: Pruner[Any] | None = None
+        self._opened_for: dict[str, Any] = {}
+        self._module: weakref.ref[LightningModule] | None = None  # that the pruner has trained
+        self._carried: dict[str, Any] | None = None  # the run so far, until the next fit loads it
+        self._max_epochs: int | None = None  # the latest fit's
+        self._lengthened = False  # by the load that began this fit
+        self._mean: StepMean | None = None  # while it trains
         self._trainer: Trainer | None = None  # while it fits
         self._validation_interval: int | None = None  # if it counts batches within an epoch
         # These count the batches of Lightning's epoch, which a resume does not restart.
         self._resumed_at = 0
         self._stepped = 0
         self._batch: int | None = None  # the one being trained on
+        self._plan_end: int | None = (
+            None  # the cursor after the last batch: drop_last leaves a rest
+        )
 
     @property
     def pruner(self) -> Pruner[Any]:
@@ -80,28 +97,45 @@ class Pruning(Callback):
     def update(self, ids: Any, losses: Tensor, **options: Any) -> Tensor:
         """As `billhook.torch.Pruner.update`, scaled to be returned from `training_step`.
 
-        The batches of a step add up to the mean over its samples, in a short last step too.
+        The batches of a step add up to the mean over its samples or tokens, on all processes.
         """
         pruner, trainer, batch = self.pruner, self._trainer, self._batch
         if trainer is not None and self not in trainer.callbacks:  # type: ignore[attr-defined]
             raise OrderError(
                 "Pruning was taken out of the callbacks, as Tuner does: tune without pruning"
             )
-        if trainer is None or batch is None:
+        if trainer is None or batch is None or self._mean is None:
             raise OrderError("update is for training_step: in evaluation, take the losses' mean")
         if options.pop("advance", None) is not None:
             raise ArgumentError("leave out advance: the cursor follows the optimiser's steps")
         loss = pruner.update(ids, losses, advance=False, **options)
-
+        loss = self._mean.weigh(loss, ids, options)
         # Lightning divides by the accumulation count, however many batches the step has.
-        accumulation = trainer.accumulate_grad_batches
-        if options.get("count") is not None:
-            return loss * accumulation
-        first = batch - batch % accumulation
-        stop = int(min(first + accumulation, trainer.num_training_batches))
-        step = range(max(first - self._resumed_at, 0), stop - self._resumed_at)
-        share = self._batches(trainer).share_of_step(batch - self._resumed_at, step)
-        return loss * (accumulation * share)
+        return loss * trainer.accumulate_grad_batches
+
+    # ---- Opening ---------------------------------------------------------------------------------
+
+    def _run(self) -> dict[str, Any]:
+        data = id(self.dataset), len(self.dataset)  # the pruner keeps the id from being reused
+        own = {"dataset": data, "policy": self.policy, "epochs": self.epochs, "seed": self.seed}
+        return {**self.settings, **own}
+
+    def _changes(self) -> set[str]:
+        now, before = self._run(), self._opened_for
+        return {name for name in now | before if now.get(name) != before.get(name)}
+
+    def _open(self, trainer: Trainer, module: LightningModule) -> None:
+        """A trainer that has trained this module goes on with its run. All else starts anew."""
+        changes = self._changes()
+        goes_on = trainer.global_step > 0 and self._module is not None and self._module() is module
+        self._carried = self.state_dict() if goes_on and not changes & {"dataset", "seed"} else None
+        if goes_on and not changes:
+            return
+        layout = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
+        shards: Settings = {"shard": layout["rank"], "shards": layout["num_replicas"]}
+        settings: Settings = {"seed": self.seed, **shards, **self.settings}
+        self._pruner = Pruner(self.dataset, self.policy, epochs=self.epochs, **settings)
+        self._opened_for, self._module = self._run(), weakref.ref(module)
 
     # ---- Lightning's hooks -----------------------------------------------------------------------
 
@@ -109,15 +143,11 @@ class Pruning(Callback):
         if stage != "fit":
             return
         self._check_limits(trainer)
-        if self._pruner is None:
-            layout = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
-            shards: Settings = {"shard": layout["rank"], "shards": layout["num_replicas"]}
-            settings: Settings = {**shards, **self._settings}
-            self._pruner = Pruner(self._dataset, self._policy, epochs=self._epochs, **settings)
-        else:  # a second fit takes what the first left of its plan
-            self._pruner.load_state_dict(self._pruner.state_dict())
+        self._open(trainer, pl_module)
+        self._max_epochs, self._lengthened = trainer.max_epochs, False
         self._trainer = trainer
         self._resumed_at = self._stepped = 0
+        self._batch = self._plan_end = None
         # Otherwise Lightning measures the loader once, and cuts every epoch to that length.
         trainer.reload_dataloaders_every_n_epochs = 1  # type: ignore[attr-defined]
         trainer.fit_loop._last_train_dl_reload_epoch = -math.inf
@@ -125,9 +155,13 @@ class Pruning(Callback):
         within_epoch = trainer.check_val_every_n_epoch is not None
         self._validation_interval = interval if isinstance(interval, int) and within_epoch else None
 
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._carried is not None:  # only now, since the module's setup attaches the columns
+            self.load_state_dict({**self._carried, "batches": 0})
+
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage == "fit":
-            self._trainer = None
+            self._trainer = self._mean = None
             if self._validation_interval is not None:
                 trainer.val_check_interval = self._validation_interval
 
@@ -138,9 +172,12 @@ class Pruning(Callback):
                 f"{trainer.ckpt_path} was saved without Pruning: to start from its weights, use "
                 f"load_from_checkpoint and leave out ckpt_path"
             )
+        self._mean = StepMean(partial(_parameters, trainer), trainer.strategy.root_device)
         for config in trainer.lr_scheduler_configs:
             if config.interval == "step":
-                check_step_scheduler(config.scheduler, self.pruner)
+                check_scheduler(self.pruner, config.scheduler)
+            if self._lengthened and isinstance(config.scheduler, ProgressLR):
+                config.scheduler.step()  # the saved rate is that of the shorter run
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.pruner.current_plan is not None:
@@ -150,16 +187,40 @@ class Pruning(Callback):
     def on_train_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int
     ) -> None:
+        assert self._mean is not None
         self._batch = batch_idx
+        batches, accumulation = self._batches(trainer), trainer.accumulate_grad_batches
+        if batch_idx == self._resumed_at and pl_module.automatic_optimization:
+            self._check_steps(trainer)  # in each epoch, since a callback may change accumulation
+        if batch_idx % accumulation == 0:
+            self._mean.begin_step()
+        step_end = min(
+            batch_idx - batch_idx % accumulation + accumulation, trainer.num_training_batches
+        )
+        first, stop, step_stop = (
+            batches.samples_in(int(end) - self._resumed_at)
+            for end in (batch_idx, batch_idx + 1, step_end)
+        )
+        self._mean.begin_batch(stop - first, step_stop - stop)
+
+    def on_before_backward(
+        self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
+    ) -> None:
+        if self._mean is not None and self._batch is not None and _over_ranks(trainer):
+            self._mean.meet_ranks()
 
     def on_before_optimizer_step(
         self, trainer: Trainer, pl_module: LightningModule, optimizer: Any
     ) -> None:
+        if self._mean is not None and not self._mean.trained and trainer.world_size == 1:
+            self._mean.leave_out_batch()  # training_step gave None
         self._advance(trainer)  # the last hook before the schedulers read the progress
 
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
+        assert self._mean is not None
+        self._mean.end_batch()
         if trainer.is_last_batch:
             self._advance(trainer)  # manual optimisation need not step here
         self._batch = None
@@ -169,13 +230,21 @@ class Pruning(Callback):
         if (trainer.should_stop or trainer.global_step == trainer.max_steps) and self._mid_epoch():
             return  # the rest of the plan is left for a resume
         self._resumed_at = self._stepped = 0
+        self._plan_end = None
         if self.pruner.plan() is None:
             trainer.should_stop = True
+        elif (
+            self.pruner.stats.budget
+            and trainer.current_epoch + 1 == _DEFAULT_MAX_EPOCHS == trainer.max_epochs
+        ):
+            trainer.fit_loop.max_epochs = -1  # Lightning's default limit would cut the budget short
 
     def _advance(self, trainer: Trainer) -> None:
         if self._batch is not None:
             self._stepped = self._batch + 1
-            self._batches(trainer).advance_to(self._stepped - self._resumed_at)
+            batches = self._batches(trainer)
+            batches.advance_to(self._stepped - self._resumed_at)
+            self._plan_end = batches.cursor_after(len(batches))
 
     def _batches(self, trainer: Trainer) -> PlanLoader:
         loader = trainer.train_dataloader
@@ -193,13 +262,22 @@ class Pruning(Callback):
 
     def _mid_epoch(self) -> bool:
         plan = self.pruner.current_plan
-        return plan is not None and 0 < self.pruner.stats.cursor < plan.kept
+        return plan is not None and 0 < self.pruner.stats.cursor < (self._plan_end or plan.kept)
+
+    def _check_steps(self, trainer: Trainer) -> None:
+        accumulation, limit = trainer.accumulate_grad_batches, trainer.limit_train_batches
+        check_step_size(self.pruner, self._batches(trainer).batch_size, accumulation)
+        if self.pruner._promised and isinstance(limit, int) and limit % accumulation:
+            raise ArgumentError(
+                f"limit_train_batches={limit} ends each epoch on a short step, which total_steps "
+                f"does not count: make it a multiple of accumulate_grad_batches={accumulation}"
+            )
 
     def _check_limits(self, trainer: Trainer) -> None:
         if trainer.overfit_batches:  # type: ignore[attr-defined]
             raise ArgumentError("overfit_batches repeats the same batches: leave out Pruning")
         share = trainer.limit_train_batches
-        if self._settings.get("save") is not None and 0 < share < 1:
+        if self.settings.get("save") is not None and 0 < share < 1:
             raise ArgumentError(
                 f"limit_train_batches={share} leaves part of every epoch, so the budget of save "
                 f"is never spent: give a number of batches, or shorten the run with max_steps"
@@ -207,25 +285,45 @@ class Pruning(Callback):
         limit = trainer.max_epochs
         if trainer.fast_dev_run or limit is None or limit == -1:  # type: ignore[attr-defined]
             return
-        if self._settings.get("save") is not None and limit < _DEFAULT_MAX_EPOCHS:
+        if self.settings.get("save") is not None and limit < _DEFAULT_MAX_EPOCHS:
             raise ArgumentError(
                 f"with save, the run takes as many epochs as its budget needs, and max_epochs="
                 f"{limit} could cut it short: set max_epochs=-1"
             )
-        if limit < self._epochs:
-            warn(f"max_epochs={limit} stops the fit before the pruner's {self._epochs} epochs")
+        if limit < self.epochs:
+            warn(f"max_epochs={limit} stops the fit before the pruner's {self.epochs} epochs")
 
     # ---- Checkpoints -----------------------------------------------------------------------------
 
     def state_dict(self) -> dict[str, Any]:
         if self._pruner is None:
             return {}
-        return {**self._pruner.state_dict(), "batches": self._stepped if self._mid_epoch() else 0}
+        return {
+            **self._pruner.state_dict(),
+            "batches": self._stepped if self._mid_epoch() else 0,
+            "plan_end": self._plan_end,
+            "progress": self._pruner.progress,
+            "max_epochs": self._max_epochs,
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if self._trainer is not None:  # validate and test load checkpoints too
-            self.pruner.load_state_dict(state_dict)
-            self._resumed_at = self._stepped = state_dict["batches"]
+        """This callback's epochs, save and step_size count, so that a run can be made longer."""
+        if self._trainer is None:  # validate and test load checkpoints too
+            return
+        before, limit = state_dict.get("max_epochs") or -1, self._max_epochs or -1
+        if self.epochs <= before < limit != _DEFAULT_MAX_EPOCHS and not self.pruner.stats.budget:
+            raise ArgumentError(
+                f"max_epochs was raised to {limit}, but the run ends after Pruning's "
+                f"epochs={self.epochs}: raise that too"
+            )
+        pruner, self._carried = self.pruner, None
+        pruner.load_state_dict(state_dict, new_schedule=True)
+        self._resumed_at = self._stepped = state_dict["batches"]
+        self._lengthened = pruner.progress < state_dict.get("progress", 0)
+        if pruner.stats.cursor == state_dict.get("plan_end"):
+            plan = pruner.ensure_plan()
+            if plan is not None and plan.start > 0:  # only what drop_last left
+                pruner.plan()
 
     def on_save_checkpoint(
         self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]
@@ -236,6 +334,18 @@ class Pruning(Callback):
         unfinished = mid_epoch or (stats.cursor == 0 and self._pruner.current_plan is not None)
         loop = checkpoint["loops"]["fit_loop"]
         _align(loop, stats.epoch - unfinished, self._stepped if mid_epoch else 0)
+
+
+def _parameters(trainer: Trainer) -> list[Tensor] | None:
+    hidden = isinstance(trainer.strategy, _HIDE_GRADIENTS)
+    return None if hidden else parameters_of(trainer.optimizers)
+
+
+def _over_ranks(trainer: Trainer) -> bool:
+    """Whether the processes share their counts in this batch: when they share gradients."""
+    if isinstance(trainer.strategy, _HIDE_GRADIENTS) and trainer.accumulate_grad_batches > 1:
+        return False
+    return trainer.world_size > 1 and not trainer.fit_loop._should_accumulate()
 
 
 def _align(loop: dict[str, Any], epochs: int, batches: int) -> None:
@@ -265,12 +375,21 @@ class _Loader:
         self.pruning = pruning
         self.batch_size = batch_size
         self._options = options
+        self._batches: PlanLoader | None = None
 
-    @cached_property
+    @property
     def batches(self) -> PlanLoader:
-        return PlanLoader(self.pruning.pruner, self.batch_size, **self._options)
+        pruner = self.pruning.pruner
+        if self._batches is None or self._batches.pruner is not pruner:
+            self._batches = PlanLoader(pruner, self.batch_size, **self._options)
+        return self._batches
 
     def __len__(self) -> int:
+        if self.pruning._trainer is not None and (changes := self.pruning._changes()):
+            raise OrderError(
+                f"Pruning's {' and '.join(sorted(changes))} changed during the fit: set that "
+                f"before fit, or in a data module's setup"
+            )
         length = self.pruning._resumed_at + len(self.batches)
         self.pruning._validate_within(length)  # no hook runs between this and Lightning's check
         return length

@@ -3,6 +3,7 @@
 import os
 import signal
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import billhook
 import numpy as np
@@ -86,13 +87,16 @@ def by_hand(job, ranks=1):
     outcome.epoch_ends = []
     while plan := pruner.plan():
         outcome.kept.append(plan.kept)
-        for first in range(0, len(plan), size):
-            ids, weights = plan.ids[first : first + size], plan.weights[first : first + size]
+        ends = [*range(0, len(plan), size), len(plan)]
+        if len(plan) % size == 1 and len(ends) > 2:  # no batch is left with one sample
+            ends[-2] -= 1
+        for first, stop in pairwise(ends):
+            ids, weights = plan.ids[first:stop], plan.weights[first:stop]
             losses = model(**{name: values[ids] for name, values in data.items()})["losses"]
             optimizer.zero_grad()
             (losses * torch.from_numpy(weights)).mean().backward()
             optimizer.step()
-            outcome.rows = ids.tolist()
+            outcome.rows = ids.tolist() * (2 if len(plan) == 1 else 1)
             outcome.step(optimizer)
             pruner.observe(ids, losses.detach().numpy())
             optimizer.param_groups[0]["lr"] = RATE * (1 - pruner.progress)

@@ -9,7 +9,7 @@ import torch
 from billhook import ArgumentError, CheckpointError, OrderError, PruningWarning
 from lightning.pytorch.callbacks import ModelCheckpoint, OnExceptionCheckpoint
 from lightning.pytorch.tuner import Tuner
-from regression import Job, StoppedError, assert_same, by_hand, dataset, optimizer_for
+from regression import RATE, Job, StoppedError, assert_same, by_hand, dataset, optimizer_for
 from with_lightning import Module, trainer_for
 
 JOB = Job(accumulation=3, settings={"params": {"ratio": 0.8}})
@@ -128,8 +128,8 @@ def test_another_loader_is_refused():
     module.train_dataloader = lambda: torch.utils.data.DataLoader(dataset())
     with pytest.raises(ArgumentError, match="this callback's loader"):
         fit(module)
-    with pytest.raises(ArgumentError, match="step_size"):
-        module.pruning.loader(4, drop_last=True)
+    with pytest.raises(ArgumentError, match="leave out shuffle"):
+        module.pruning.loader(4, shuffle=True)
 
 
 def test_update_in_validation_is_refused():
@@ -161,6 +161,13 @@ def test_one_cycle_needs_a_known_number_of_steps():
     module = OneCycle(Job(settings={"save": 0.3, "step_size": 4}))
     fit(module)
     assert module.cycle.last_epoch == module.cycle.total_steps == 35
+    with pytest.raises(ArgumentError, match="set step_size=8"):
+        fit(OneCycle(Job(accumulation=2, settings={"save": 0.3, "step_size": 4})))
+    with pytest.raises(ArgumentError, match="limit_train_batches=3"):
+        fit(
+            OneCycle(Job(accumulation=2, settings={"save": 0.3, "step_size": 8})),
+            limit_train_batches=3,
+        )
 
 
 def test_a_checkpoint_without_the_pruner_is_refused():
@@ -168,3 +175,94 @@ def test_a_checkpoint_without_the_pruner_is_refused():
     torch.save({**torch.load("plain.ckpt"), "callbacks": {}}, "plain.ckpt")
     with pytest.raises(CheckpointError, match="without Pruning"):
         fit(Module(JOB), resume="plain.ckpt")
+
+
+def test_a_closure_may_run_several_times_in_a_step():
+    class SecondOrder(Module):
+        def configure_optimizers(self):
+            self.optimizer = torch.optim.LBFGS(self.parameters(), 0.1, max_iter=3)
+            return self.optimizer
+
+        def on_train_batch_end(self, *_):
+            cursors.append(self.pruning.pruner.stats.cursor)
+
+    cursors, module = [], SecondOrder(Job(batch=20, policy="full", epochs=2))
+    fit(module)
+    assert len(module.outcome.steps) > len(cursors)
+    assert cursors == [20, 40, 50] * 2
+
+
+def test_drop_last_spends_a_budget_in_whole_batches_and_resumes():
+    class Dropping(Module):
+        def train_dataloader(self):
+            return self.pruning.loader(16, drop_last=True)
+
+    job = Job(policy="full", settings={"save": 0.5})
+    module = Dropping(job)
+    fit(module, ModelCheckpoint("saved", "{step}", save_top_k=-1, every_n_train_steps=1))
+    whole = module.finish()
+    assert (list(map(len, whole.steps)), whole.spent) == ([16] * 7, 100)
+    for step in (2, 3, 6):
+        module = Dropping(job)
+        fit(module, resume=f"saved/step={step}.ckpt")
+        assert module.outcome.steps == whole.steps[step:]
+
+
+@pytest.mark.parametrize("same_trainer", [False, True])
+def test_a_callback_is_used_again_for_the_next_fold(same_trainer):
+    first, second = Module(JOB), Module(JOB)
+    second.pruning = first.pruning
+    loader = first.pruning.loader(JOB.batch)
+    trainer = trainer_for(first)
+    trainer.fit(first, loader)
+    second.on_fit_start = lambda: second.trainer.fit_loop.epoch_progress.reset()
+    (trainer if same_trainer else trainer_for(second)).fit(second, loader)
+    assert_same([second.finish()], by_hand(JOB))
+
+
+def test_a_callback_takes_other_data_and_another_seed():
+    module = Module(JOB)
+    module.pruning.seed = 7
+    fit(module)
+    assert_same([module.finish()], by_hand(replace(JOB, settings={**JOB.settings, "seed": 7})))
+    module.outcome.steps.clear()
+    module.pruning.dataset = dataset()[30:]
+    fit(module)
+    assert {row for step in module.outcome.steps for row in step} == set(range(30, 50))
+
+    module.setup = lambda stage: setattr(module.pruning, "dataset", dataset()[:30])
+    with pytest.raises(OrderError, match="dataset changed during the fit"):
+        fit(module)
+
+
+def test_a_finished_run_goes_on_with_more_epochs():
+    job, rates = Job(batch=25, policy="full", epochs=2), [RATE * n / 8 for n in (4, 3, 2, 1)]
+    module = Module(job)
+    trainer = fit(module, max_epochs=2)
+    trainer.save_checkpoint("done.ckpt")
+    with pytest.raises(ArgumentError, match="epochs=2: raise that too"):
+        fit(Module(job), resume="done.ckpt", max_epochs=4)
+    resumed = Module(replace(job, epochs=4))
+    fit(resumed, resume="done.ckpt", max_epochs=4)
+    assert resumed.outcome.rates == pytest.approx(rates)
+
+    module.pruning.epochs = trainer.fit_loop.max_epochs = 4
+    trainer.fit(module)
+    assert module.outcome.steps[4:] == resumed.outcome.steps
+    assert module.outcome.rates[4:] == pytest.approx(rates)
+
+
+def test_a_second_fit_takes_what_the_first_left():
+    module = Module(Job(batch=10, policy="full", epochs=1))
+    module.on_train_epoch_start = lambda: module.trainer.fit_loop.epoch_progress.reset()
+    trainer = fit(module, max_steps=2)
+    trainer.fit_loop.epoch_loop.max_steps = -1
+    trainer.fit(module)
+    assert sorted(row for step in module.outcome.steps for row in step) == list(range(50))
+
+
+def test_the_default_limit_of_epochs_does_not_cut_a_budget(monkeypatch):
+    monkeypatch.setattr("billhook.lightning._DEFAULT_MAX_EPOCHS", 4)
+    module = Module(Job(settings={"save": 0.1, "params": {"ratio": 0.9}}))
+    assert fit(module, max_epochs=4).current_epoch > 4
+    assert module.finish().spent == 180

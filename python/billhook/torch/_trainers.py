@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 import torch
-from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, default_collate
 
 from ..errors import ArgumentError, OrderError
+from ..pruner import Plan
 from .data import Collate
 from .pruner import Pruner
 
@@ -16,10 +17,7 @@ _REFUSED_OPTIONS = {
     "sampler": "the plan gives the order",
     "batch_sampler": "the plan gives the order",
     "generator": "the workers are seeded from the plan",
-    "drop_last": "open the pruner with step_size, which cuts each plan to whole steps",
 }
-
-_FIXED_LENGTH = (lr_scheduler.OneCycleLR, lr_scheduler.CosineAnnealingLR, lr_scheduler.PolynomialLR)
 
 
 def check_loader_options(batch_size: int, options: dict[str, Any]) -> None:
@@ -30,6 +28,42 @@ def check_loader_options(batch_size: int, options: dict[str, Any]) -> None:
             raise ArgumentError(f"leave out {name}: {reason}")
     if not options.get("in_order", True):
         raise ArgumentError("leave out in_order=False: a checkpoint counts batches in plan order")
+
+
+class _PlanBatches:
+    """Cuts this shard's part of the plan into batches, of which none is too small for the model.
+
+    BatchNorm fails on a single sample, so the batch before gives up one. A whole plan that is
+    shorter than the smallest batch is repeated, since a budget must be spent to its end.
+    """
+
+    def __init__(self, pruner: Pruner[Any], size: int, drop_last: bool) -> None:
+        self._pruner, self._size, self._drop_last = pruner, size, drop_last
+
+    def _samples(self) -> int:
+        plan = self._pruner._coming_plan()
+        if not plan:
+            return 0
+        if not self._drop_last:
+            return max(len(plan), min(self._size, 2))
+        whole = len(plan) - len(plan) % self._size
+        return whole if whole or plan.start else self._size
+
+    def __len__(self) -> int:
+        whole, rest = divmod(self._samples(), self._size)
+        return whole + (rest > 0 and self._size > 2)  # pairs have none to give up: the last has 3
+
+    def samples_in(self, batches: int) -> int:
+        if batches >= len(self):
+            return self._samples()
+        end = batches * self._size
+        return end - (self._size > 2 and end + 1 == self._samples())
+
+    def __iter__(self) -> Iterator[list[int]]:
+        if plan := self._pruner._coming_plan():
+            ids = plan.ids if len(plan) >= self._samples() else np.resize(plan.ids, self._samples())
+            for batch in range(len(self)):
+                yield ids[self.samples_in(batch) : self.samples_in(batch + 1)].tolist()
 
 
 class PlanLoader:
@@ -51,13 +85,15 @@ class PlanLoader:
         self.dataset = pruner.dataset
         self.batch_size = batch_size
         self._generator = torch.Generator()
-        options.update(sampler=pruner.sampler, generator=self._generator)
+        self._batches = _PlanBatches(pruner, batch_size, options.pop("drop_last", False))
+        self._told: Plan | None = None  # the one whose epoch the dataset knows
+        options.update(batch_sampler=self._batches, generator=self._generator)
         self._loader = DataLoader(
-            pruner.dataset, batch_size, collate_fn=Collate(collate_fn or default_collate), **options
+            pruner.dataset, collate_fn=Collate(collate_fn or default_collate), **options
         )
 
     def __len__(self) -> int:
-        return len(self._loader)
+        return len(self._batches)
 
     def __iter__(self) -> Iterator[Any]:
         if plan := self.pruner._coming_plan():
@@ -66,28 +102,32 @@ class PlanLoader:
                     f"epoch {plan.epoch} has been trained on: go through the loader once in each "
                     f"turn of `for epoch in pruner.epochs()`"
                 )
+            if plan is not self._told:
+                self.set_epoch(plan.epoch - 1)
             self._generator.manual_seed((plan.digest + self.pruner.shard) % 2**63)
         return iter(self._loader)
 
+    def set_epoch(self, epoch: int) -> None:
+        """Tells the dataset. Without a call, it is told the plan's epoch, counted from 0."""
+        self._told = self.pruner._coming_plan()
+        self.dataset.set_epoch(epoch)
+
     def samples_in(self, batches: int) -> int:
-        """How many samples the first batches hold, on this shard."""
-        return min(batches * self.batch_size, len(self.pruner.current_plan or ()))
+        """How many samples the first batches are drawn from, on this shard."""
+        return self._batches.samples_in(batches)
+
+    def cursor_after(self, batches: int) -> int:
+        plan = self.pruner.current_plan
+        if plan is None:
+            return self.pruner.stats.cursor
+        return min(plan.start + self.samples_in(batches) * self.pruner.shards, plan.kept)
 
     def advance_to(self, batches: int) -> bool:
         """Puts the cursor after the first batches, reported or not. Says whether it moved."""
-        plan = self.pruner.current_plan
-        if plan is None:
-            return False
-        end = min(plan.start + self.samples_in(batches) * self.pruner.shards, plan.kept)
-        distance = end - self.pruner.stats.cursor
+        distance = self.cursor_after(batches) - self.pruner.stats.cursor
         if distance > 0:
             self.pruner.advance(distance)
         return distance > 0
-
-    def share_of_step(self, batch: int, step: range) -> float:
-        """The part of an optimiser step's samples that one of its batches holds."""
-        own = self.samples_in(batch + 1) - self.samples_in(batch)
-        return own / (self.samples_in(step.stop) - self.samples_in(step.start))
 
 
 def epoch_figures(pruner: Pruner[Any]) -> dict[str, float]:
@@ -103,15 +143,6 @@ def epoch_figures(pruner: Pruner[Any]) -> dict[str, float]:
         "non_finite": stats.non_finite,
     }
     return {f"pruning/{name}": value for name, value in figures.items()}
-
-
-def check_step_scheduler(scheduler: object, pruner: Pruner[Any]) -> None:
-    """Refuses one that counts steps towards an end, unless the run's steps are known."""
-    if isinstance(scheduler, lr_scheduler.SequentialLR | lr_scheduler.ChainedScheduler):
-        for part in scheduler._schedulers:
-            check_step_scheduler(part, pruner)
-    elif isinstance(scheduler, _FIXED_LENGTH) and pruner.total_steps is None:
-        raise unknown_length(scheduler)
 
 
 def unknown_length(scheduler: object) -> ArgumentError:

@@ -19,9 +19,6 @@ class Loader(PlanLoader):
 
     drawn = 0  # batches of this epoch
 
-    def set_epoch(self, epoch: int) -> None:
-        self.dataset.set_epoch(epoch)
-
     def __iter__(self) -> Iterator[dict[str, Any]]:
         self.drawn = 0
         for ids, batch in super().__iter__():

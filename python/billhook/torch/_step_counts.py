@@ -1,0 +1,63 @@
+"""Holds schedulers that count steps to the steps that a pruned run really takes."""
+
+from typing import Any
+
+from torch.optim import lr_scheduler as schedulers
+
+from ..errors import ArgumentError
+from ._trainers import unknown_length
+from .pruner import Pruner
+
+
+def check_step_size(pruner: Pruner[Any], batch_size: int, accumulation: int) -> None:
+    """Once `total_steps` has been read, the steps must be those that it counts."""
+    step = batch_size * accumulation * pruner.shards
+    if pruner._promised and pruner.step_size != step:
+        raise ArgumentError(
+            f"total_steps counts steps of {pruner.step_size} samples, but a step has {step} "
+            f"(batch size {batch_size} x accumulation {accumulation} x {pruner.shards} "
+            f"processes): set step_size={step}"
+        )
+
+
+def check_scheduler(pruner: Pruner[Any], scheduler: object, calls_per_step: int = 1) -> None:
+    """Refuses one that counts towards an end which the run may not reach."""
+    length, steps = length_of(scheduler), pruner.stats.total_steps
+    if length is None:
+        return
+    if not steps:
+        raise unknown_length(scheduler)
+    if not pruner._promised and length > steps * calls_per_step:
+        raise ArgumentError(
+            f"{type(scheduler).__name__} ends after {length} steps, but the run has {steps}: "
+            f"size it by pruner.total_steps"
+        )
+
+
+def length_of(scheduler: Any) -> int | None:
+    """After how many steps the rate has fallen to its end, if the scheduler shows that."""
+    match scheduler:
+        case schedulers.OneCycleLR():
+            return scheduler.total_steps
+        case schedulers.CosineAnnealingLR():
+            return scheduler.T_max
+        case schedulers.PolynomialLR():
+            return scheduler.total_iters
+        case schedulers.LinearLR() if scheduler.end_factor < scheduler.start_factor:
+            return scheduler.total_iters
+        case schedulers.LambdaLR():  # as transformers makes them
+            return getattr(scheduler.lr_lambdas[0], "keywords", {}).get("num_training_steps")
+        case schedulers.SequentialLR() | schedulers.ChainedScheduler():
+            parts = scheduler._schedulers
+            starts = [0, *getattr(scheduler, "_milestones", [0] * (len(parts) - 1))]
+            lengths = zip(starts, map(length_of, parts), strict=True)
+            return max((start + length for start, length in lengths if length), default=None)
+    return None
+
+
+def is_sized_for(scheduler: Any, steps: int, processes: int) -> bool:
+    """Whether it is made to be stepped once for each process, and not once for each step."""
+    if (length := length_of(scheduler)) is not None:
+        return length > steps * (1 + processes) / 2
+    curves = getattr(scheduler, "lr_lambdas", ())
+    return any(curve(steps) > curve(steps * processes) + 1e-3 for curve in curves)
