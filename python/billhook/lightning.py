@@ -17,7 +17,7 @@ from ._engine import warn
 from .errors import ArgumentError, CheckpointError, OrderError
 from .settings import Settings
 from .torch._accumulation import StepMean, parameters_of
-from .torch._step_counts import check_scheduler, check_step_size
+from .torch._step_counts import check_epoch_scheduler, check_scheduler, check_step_size
 from .torch._trainers import PlanLoader, check_loader_options, epoch_figures
 from .torch.data import IndexedDataset, MapDataset
 from .torch.pruner import Pruner
@@ -176,6 +176,8 @@ class Pruning(Callback):
         for config in trainer.lr_scheduler_configs:
             if config.interval == "step":
                 check_scheduler(self.pruner, config.scheduler)
+            elif pl_module.automatic_optimization:  # else the module steps it when it likes
+                check_epoch_scheduler(self.pruner, config.scheduler)
             if self._lengthened and isinstance(config.scheduler, ProgressLR):
                 config.scheduler.step()  # the saved rate is that of the shorter run
 

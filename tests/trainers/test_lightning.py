@@ -170,6 +170,19 @@ def test_one_cycle_needs_a_known_number_of_steps():
         )
 
 
+def test_a_schedule_by_epoch_needs_a_known_number_of_epochs():
+    class Cosine(Module):
+        def configure_optimizers(self):
+            self.optimizer = optimizer_for(self)
+            return [self.optimizer], [torch.optim.lr_scheduler.CosineAnnealingLR(self.optimizer, 4)]
+
+    with pytest.raises(ArgumentError, match="counts epochs"):
+        fit(Cosine(Job(settings={"save": 0.3})))
+    module = Cosine(Job())
+    fit(module)
+    assert module.finish().final_rate == pytest.approx(0)
+
+
 def test_a_checkpoint_without_the_pruner_is_refused():
     fit(Module(JOB), max_steps=2).save_checkpoint("plain.ckpt")
     torch.save({**torch.load("plain.ckpt"), "callbacks": {}}, "plain.ckpt")

@@ -34,6 +34,14 @@ def check_scheduler(pruner: Pruner[Any], scheduler: object, calls_per_step: int 
         )
 
 
+def check_epoch_scheduler(pruner: Pruner[Any], scheduler: object) -> None:
+    if pruner.stats.budget and length_of(scheduler) is not None:
+        raise ArgumentError(
+            f"{type(scheduler).__name__} counts epochs, but with save their number depends on the "
+            f"losses: use billhook.torch.ProgressLR"
+        )
+
+
 def length_of(scheduler: Any) -> int | None:
     """After how many steps the rate has fallen to its end, if the scheduler shows that."""
     match scheduler:
