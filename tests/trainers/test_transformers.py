@@ -253,6 +253,16 @@ def test_drop_last_with_less_data_than_a_step_takes_a_step_an_epoch():
     assert trainer.pruner.stats.spent == 3 * 20
 
 
+@pytest.mark.parametrize(("batch", "kept", "steps"), [(3, 22, 8), (2, 21, 10)])
+def test_no_epoch_ends_on_a_batch_of_one(batch, kept, steps):
+    model, sizes = gpt2(), []
+    model.lm_head.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    options = {"per_device_train_batch_size": batch, "num_train_epochs": 1}
+    trainer = trainer_of(model, texts()[:kept], own={"policy": "full"}, **options)
+    assert trainer.train().global_step == trainer.state.max_steps == steps
+    assert (min(sizes), sum(sizes), trainer.pruner.stats.spent) == (2, kept, kept)
+
+
 class Rows(list):
     """Notes what it is told and asked for."""
 
@@ -281,7 +291,7 @@ def test_a_finished_run_resumes_with_more_epochs(pruning):
     assert longer.train(resume_from_checkpoint=True).global_step == 30
     assert (longer.state.epoch, longer.pruner.stats.spent) == (5, 5 * N)
     assert rates[0] == pytest.approx(0.1 * 2 / 5)
-    assert sorted(set(data.epochs)) == [0, 1, 2, 3, 4]
+    assert data.epochs == [0, 1, 2, 3, 4]
 
 
 def test_one_trainer_serves_each_fold_and_seed_as_a_new_one_would():
