@@ -1,9 +1,14 @@
 # The command calls the public functions alone. It links statically, so it can be copied anywhere.
 
+add_library(json_c STATIC IMPORTED GLOBAL)
+set_target_properties(json_c PROPERTIES
+    IMPORTED_LOCATION "${json-c_DIR}/lib/libjson-c.a"
+    INTERFACE_INCLUDE_DIRECTORIES "${json-c_DIR}/include")
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(billhook_cli ${sources} ../engine/base/permissions.c)
 target_include_directories(billhook_cli PRIVATE . ../engine)
-target_link_libraries(billhook_cli PRIVATE billhook::static m ${CMAKE_DL_LIBS})
+target_link_libraries(billhook_cli PRIVATE billhook::static json_c m ${CMAKE_DL_LIBS})
 
 # The assembler takes these in, so the compiler cannot report them as dependencies.
 file(GLOB_RECURSE texts CONFIGURE_DEPENDS *.lua *.css *.js)

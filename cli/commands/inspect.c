@@ -4,7 +4,6 @@
 
 #include "commands/commands.h"
 #include "io/json.h"
-#include "io/json_reader.h"
 #include "message.h"
 #include "printable.h"
 
@@ -28,7 +27,7 @@ static bool check_flags(const options *opts) {
 typedef struct row {
     const char *label;
     const char *member;
-    const char *dull; /* a value that is not worth a line, or NULL */
+    const char *omitted; /* a value that is not worth a line, or NULL */
     bool share;
 } row;
 
@@ -36,31 +35,31 @@ static const row rows[] = {
     {"kind", .member = "kind"},
     {"policy", .member = "policy"},
     {"script hash", .member = "script_hash"},
-    {"parameters", .member = "params", .dull = "{}"},
-    {"change waiting", .member = "change_waiting", .dull = "false"},
+    {"parameters", .member = "params", .omitted = "{}"},
+    {"change waiting", .member = "change_waiting", .omitted = "false"},
     {"samples", .member = "samples"},
     {"epochs", .member = "epochs"},
     {"seed", .member = "seed"},
     {"save", .member = "save"},
-    {"budget", .member = "budget", .dull = "0"},
-    {"step size", .member = "step_size", .dull = "0"},
-    {"score decay", .member = "score_decay", .dull = "0"},
-    {"decay from zero", .member = "decay_from_zero", .dull = "false"},
-    {"normalize weights", .member = "normalize_weights", .dull = "false"},
+    {"budget", .member = "budget", .omitted = "0"},
+    {"step size", .member = "step_size", .omitted = "0"},
+    {"score decay", .member = "score_decay", .omitted = "0"},
+    {"decay from zero", .member = "decay_from_zero", .omitted = "false"},
+    {"normalize weights", .member = "normalize_weights", .omitted = "false"},
     {"fingerprint", .member = "fingerprint"},
-    {"signals", .member = "signals", .dull = "[]"},
-    {"columns", .member = "columns", .dull = "[]"},
+    {"signals", .member = "signals", .omitted = "[]"},
+    {"columns", .member = "columns", .omitted = "[]"},
     {"epoch", .member = "epoch"},
     {"plan digest", .member = "digest"},
     {"plan length", .member = "kept"},
     {"cursor", .member = "cursor"},
     {"samples spent", .member = "spent"},
     {"step", .member = "step"},
-    {"steps", .member = "steps", .dull = "0"},
-    {"weighings", .member = "weighing", .dull = "0"},
+    {"steps", .member = "steps", .omitted = "0"},
+    {"weighings", .member = "weighing", .omitted = "0"},
     {"progress", .member = "progress", .share = true},
     {"saved so far", .member = "saved", .share = true},
-    {"done", .member = "done", .dull = "false"},
+    {"done", .member = "done", .omitted = "false"},
     {"final share", .member = "final_share", .share = true},
     {"rounds", .member = "rounds"},
     {"round", .member = "round"},
@@ -74,20 +73,17 @@ static const row rows[] = {
     {"bytes", .member = "bytes"},
 };
 
-static bool print_row(FILE *stream, const char *description, const row *shown) {
-    char *value = json_member(span_of(description), shown->member);
-    if (!value)
-        return FAIL("out of memory");
-    if (*value && !(shown->dull && strcmp(value, shown->dull) == 0)) {
-        fprintf(stream, "%-19s", shown->label);
-        if (shown->share)
-            fprintf(stream, "%.1f%%", 100 * strtod(value, NULL));
-        else
-            printable_write(stream, value, PRINTABLE_LINE);
-        fputc('\n', stream);
-    }
-    free(value);
-    return true;
+static void print_row(FILE *stream, json_object *description, const row *shown) {
+    json_object *member = json_member(description, shown->member);
+    const char *value = json_text(member);
+    if (!*value || (shown->omitted && strcmp(value, shown->omitted) == 0))
+        return;
+    fprintf(stream, "%-19s", shown->label);
+    if (shown->share)
+        fprintf(stream, "%.1f%%", 100 * json_object_get_double(member));
+    else
+        printable_write(stream, value, PRINTABLE_LINE);
+    fputc('\n', stream);
 }
 
 /* A list of named objects, each of which gets a line: its name, then each detail after its lead. */
@@ -112,82 +108,71 @@ static const list lists[] = {
      " batches taken"},
 };
 
-static bool print_item(FILE *stream, span item, const list *shown) {
-    fprintf(stream, "%-19s", shown->label);
-    for (size_t i = 0; shown->details[i].member; i++) {
-        char *value = json_member(item, shown->details[i].member);
-        if (!value)
-            return FAIL("out of memory");
-        fputs(shown->details[i].lead, stream);
-        printable_write(stream, value, PRINTABLE_LINE);
-        free(value);
+static void print_list(FILE *stream, json_object *description, const list *shown) {
+    json_object *items = json_member(description, shown->member);
+    for (size_t index = 0; index < json_length(items); index++) {
+        json_object *item = json_object_array_get_idx(items, index);
+        if (!json_object_is_type(item, json_type_object))
+            continue;
+        fprintf(stream, "%-19s", shown->label);
+        for (size_t i = 0; shown->details[i].member; i++) {
+            fputs(shown->details[i].lead, stream);
+            printable_write(stream, json_text(json_member(item, shown->details[i].member)),
+                            PRINTABLE_LINE);
+        }
+        fprintf(stream, "%s\n", shown->ending);
     }
-    fprintf(stream, "%s\n", shown->ending);
-    return true;
 }
 
-static bool print_list(FILE *stream, const char *description, const list *shown) {
-    json_value item;
-    if (!json_find(span_of(description), shown->member, &item))
-        return true;
-    json_reader items = json_open(item.text);
-    json_next(&items, &item);
-    while (json_next(&items, &item) && json_finish(&items, &item))
-        if (item.type == JSON_OBJECT && !print_item(stream, item.text, shown))
-            return false;
-    return true;
-}
-
-static bool print_text(FILE *stream, const char *description) {
+static void print_text(FILE *stream, json_object *description) {
     for (size_t i = 0; i < sizeof rows / sizeof *rows; i++)
-        if (!print_row(stream, description, &rows[i]))
-            return false;
+        print_row(stream, description, &rows[i]);
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
-        if (!print_list(stream, description, &lists[i]))
-            return false;
-    return true;
-}
-
-static bool print_json(FILE *stream, const char *description) {
-    printable_write(stream, description, PRINTABLE_JSON);
-    fputc('\n', stream);
-    return true;
+        print_list(stream, description, &lists[i]);
 }
 
 /* A file gets the script as it is. A pipe may end in a terminal. */
-static bool print_source(FILE *stream, const char *description) {
-    char *source = json_member(span_of(description), "source");
-    if (!source)
-        return FAIL("out of memory");
+static void print_source(FILE *stream, json_object *description) {
+    const char *source = json_text(json_member(description, "source"));
     struct stat target;
     if (fstat(fileno(stream), &target) == 0 && S_ISREG(target.st_mode))
         fputs(source, stream);
     else
         printable_write(stream, source, PRINTABLE_LINES);
-    free(source);
+}
+
+static bool print_description(FILE *stream, const char *text, const inspect_options *own) {
+    if (own->json) {
+        printable_write(stream, text, PRINTABLE_JSON);
+        fputc('\n', stream);
+        return true;
+    }
+    span whole = span_of(text);
+    json_object *description = json_parse(&whole);
+    if (!description)
+        return FAIL("the checkpoint's parameters are no valid JSON; --json shows them");
+    if (own->source)
+        print_source(stream, description);
+    else
+        print_text(stream, description);
+    json_object_put(description);
     return true;
 }
 
-typedef struct inspection {
-    bool (*print)(FILE *stream, const char *description);
-    FILE *stream;
-    bool printed;
-} inspection;
-
-static void receive(void *user, const char *description) {
-    inspection *self = user;
-    self->printed = self->print(self->stream, description);
+static void copy_description(void *copy, const char *description) {
+    *(char **)copy = strdup(description);
 }
 
 static bool inspect(const options *opts, output *out) {
-    const inspect_options *own = opts->own;
-    inspection self = {.print = own->source ? print_source : print_text, .stream = out->stream};
-    if (own->json)
-        self.print = print_json;
+    char *text = NULL;
     bh_error error;
-    if (bh_checkpoint_describe(opts->operands.items[0], receive, &self, &error) != BH_OK)
+    if (bh_checkpoint_describe(opts->operands.items[0], copy_description, (void *)&text, &error) !=
+        BH_OK)
         return FAIL("%s", error.message);
-    return self.printed;
+    const bool printed =
+        text ? print_description(out->stream, text, opts->own) : FAIL("out of memory");
+    free(text);
+    return printed;
 }
 
 const command inspect_command = {

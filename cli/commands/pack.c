@@ -2,8 +2,8 @@
 #include <stdlib.h>
 
 #include "commands/commands.h"
+#include "io/csv_output.h"
 #include "io/lengths.h"
-#include "io/schedule_csv.h"
 #include "message.h"
 #include "usage/shell.h"
 

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "commands/commands.h"
+#include "io/csv_output.h"
 #include "io/losses.h"
-#include "io/plan_csv.h"
 #include "message.h"
 #include "run.h"
 

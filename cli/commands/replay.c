@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "commands/commands.h"
+#include "io/csv_output.h"
 #include "io/losses.h"
-#include "io/plan_csv.h"
 #include "message.h"
 #include "ranks/ranks.h"
 #include "run.h"

@@ -1,4 +1,3 @@
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "commands/commands.h"
@@ -28,32 +27,27 @@ static bool check_flags(const options *opts) {
            FAIL("the report is an HTML page: name a file for it, as in -o report.html");
 }
 
-static bool read_log(archive *all, document *log, const char *path) {
+static bool read_log(archive *all, const char *path) {
     const size_t before = all->count;
-    if (!document_open(log, path, &(text_options){0}) || !archive_read(all, log->name, log->text))
-        return false;
-    return all->count > before ||
-           FAIL("%s holds no events: a run writes them with --events or event_log", log->name);
+    document log;
+    const bool read =
+        document_open(&log, path, &(text_options){0}) && archive_read(all, log.name, log.text) &&
+        (all->count > before ||
+         FAIL("%s holds no events: a run writes them with --events or event_log", log.name));
+    document_close(&log);
+    return read;
 }
 
 static bool report(const options *opts, output *out) {
     const report_options *own = opts->own;
-    document *logs = calloc(opts->operands.count, sizeof *logs);
-    if (!logs)
-        return FAIL("out of memory");
     archive all = {0};
-    size_t opened = 0;
     bool good = true;
-    for (; good && opened < opts->operands.count; opened++)
-        good = read_log(&all, &logs[opened], opts->operands.items[opened]);
+    for (size_t i = 0; good && i < opts->operands.count; i++)
+        good = read_log(&all, opts->operands.items[i]);
     if (good && all.count > MOST_RUNS && !options_given(opts, "--last"))
         say("warning: the page shows the last %d of %zu runs", MOST_RUNS, all.count);
     good = good && page_write(out->stream, &all, own->title, (size_t)own->last);
-
     archive_free(&all);
-    for (size_t i = 0; i < opened; i++)
-        document_close(&logs[i]);
-    free(logs);
     return good;
 }
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "io/json_reader.h"
+#include "io/json.h"
 #include "io/table/fields.h"
 #include "message.h"
 
@@ -33,20 +33,20 @@ static bool starts_with_title(span text) {
         next = span_trim(take_line(&text));
     if (next.length == 0 || strchr("[{", *next.at))
         return false;
-    json_reader reader = json_open(title);
-    for (json_value value; json_next(&reader, &value) && json_finish(&reader, &value);)
+    json_stream stream = json_open(title);
+    for (json_item value; json_next(&stream, &value) && json_finish(&stream, &value);)
         continue;
-    return !reader.problem || (reader.at < reader.end && !strchr("[{,", span_end(title)[-1]));
+    return !stream.problem || (stream.rest.length > 0 && !strchr("[{,", span_end(title)[-1]));
 }
 
 /* A title above a table may start with a bracket too. */
 static bool is_json(span text) {
-    json_reader reader = json_open(text);
-    json_value value;
-    if (!json_next(&reader, &value) || value.type < JSON_ARRAY || starts_with_title(text))
+    json_stream stream = json_open(text);
+    json_item value;
+    if (!json_next(&stream, &value) || !json_is_container(&value) || starts_with_title(text))
         return false;
-    return value.type == JSON_OBJECT || json_next(&reader, &value) || !reader.problem ||
-           reader.at == reader.end;
+    return value.type == json_type_object || json_next(&stream, &value) || !stream.problem ||
+           stream.rest.length == 0;
 }
 
 /* Whether text has ended in a line that will be refused. JSON is often one line of any length. */

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "io/extra_columns.h"
 #include "io/table/numbers.h"
@@ -108,23 +107,11 @@ static bool fills_a_grid(loss_table *self, size_t rows) {
     return full;
 }
 
-/* In huge pages, or each write at random would miss the TLB. */
-static double *room_to_scatter(size_t count) {
-    enum {
-        HUGE_PAGE = 2 << 20
-    };
-    const size_t size = (count * sizeof(double) / HUGE_PAGE + 1) * HUGE_PAGE;
-    double *room = aligned_alloc(HUGE_PAGE, size);
-    if (room && size > HUGE_PAGE)
-        (void)madvise(room, size, MADV_HUGEPAGE);
-    return room;
-}
-
 bool loss_table_settle(const loss_table *self, double **by_row) {
     if (!self->place_of_row)
         return true;
     const size_t rows = self->epochs * self->samples;
-    double *moved = room_to_scatter(rows);
+    double *moved = calloc(rows, sizeof *moved);
     if (!moved)
         return FAIL("out of memory");
     for (size_t row = 0; row < rows; row++)

@@ -4,20 +4,27 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "io/json_reader.h"
+#include "io/json.h"
 #include "message.h"
 
-static bool find_lengths(const json_value *dataset, json_value *path) {
-    return json_find(dataset->text, "token_lengths", path);
+static bool find_lengths(const json_item *dataset, json_item *path) {
+    json_stream stream = json_open(dataset->text);
+    if (dataset->type != json_type_object || !json_next(&stream, path))
+        return false;
+    while (json_next(&stream, path) && json_finish(&stream, path))
+        if (span_equals(path->key, span_of("\"token_lengths\"")))
+            return true;
+    return false;
 }
 
 bool is_manifest(const document *source) {
-    json_reader reader = json_open(source->text);
-    json_value value;
-    json_value path;
-    if (source->format != DOCUMENT_JSON || !json_next(&reader, &value) || value.type != JSON_OBJECT)
+    json_stream stream = json_open(source->text);
+    json_item value;
+    json_item path;
+    if (source->format != DOCUMENT_JSON || !json_next(&stream, &value) ||
+        value.type != json_type_object)
         return false;
-    while (json_next(&reader, &value) && json_finish(&reader, &value))
+    while (json_next(&stream, &value) && json_finish(&stream, &value))
         if (find_lengths(&value, &path))
             return true;
     return false;
@@ -30,9 +37,9 @@ static bool unquote(span string, char text[static PATH_MAX]) {
     return true;
 }
 
-static bool visit_dataset(const document *source, const json_value *dataset, dataset_fn visit,
+static bool visit_dataset(const document *source, const json_item *dataset, dataset_fn visit,
                           void *context) {
-    json_value lengths;
+    json_item lengths;
     if (!find_lengths(dataset, &lengths)) {
         say("warning: %s: %s has no token_lengths, and is left out", source->name,
             excerpt_of(dataset->key).text);
@@ -40,7 +47,7 @@ static bool visit_dataset(const document *source, const json_value *dataset, dat
     }
     char name[PATH_MAX];
     char path[PATH_MAX];
-    if (lengths.type != JSON_STRING || !unquote(lengths.text, path) || !*path ||
+    if (lengths.type != json_type_string || !unquote(lengths.text, path) || !*path ||
         !unquote(dataset->key, name))
         return REFUSE_AT(source, lengths.text.at, "token_lengths is %s, which is no path",
                          excerpt_of(lengths.text).text);
@@ -57,14 +64,14 @@ static bool visit_dataset(const document *source, const json_value *dataset, dat
 }
 
 bool manifest_read(const document *source, dataset_fn visit, void *context) {
-    json_reader reader = json_open(source->text);
-    json_value value;
-    while (json_next(&reader, &value)) {
-        if (value.type != JSON_OBJECT)
+    json_stream stream = json_open(source->text);
+    json_item value;
+    while (json_next(&stream, &value)) {
+        if (value.type != json_type_object)
             return REFUSE_AT(source, value.text.at, "something follows the list of datasets");
-        while (json_next(&reader, &value) && json_finish(&reader, &value))
+        while (json_next(&stream, &value) && json_finish(&stream, &value))
             if (!visit_dataset(source, &value, visit, context))
                 return false;
     }
-    return !reader.problem || REFUSE_AT(source, reader.at, "%s", reader.problem);
+    return !stream.problem || REFUSE_AT(source, stream.rest.at, "%s", stream.problem);
 }

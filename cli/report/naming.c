@@ -2,45 +2,45 @@
 
 #include "report/kinds/kind.h"
 
-void name_add_setting(phrase *list, const char *name, json_value value) {
-    const phrase shown = value_phrase(value);
-    if (*shown.text)
-        phrase_add(list, ", ", phrase_of("%s=%s", name, shown.text).text);
+void name_add_setting(phrase *list, const char *name, json_object *value) {
+    const char *shown = json_text(value);
+    if (*shown)
+        phrase_add(list, ", ", phrase_of("%s=%s", name, shown).text);
 }
 
-phrase name_params(span event) {
+phrase name_params(json_object *event) {
     phrase list = {{0}};
-    json_reader params = members_of(member_of(event, "params"));
-    for (json_value param; members_next(&params, &param);)
-        name_add_setting(&list, param.key.length ? value_key(param).text : "", param);
+    for (member param = members_of(json_member(event, "params")); member_next(&param);)
+        name_add_setting(&list, param.name, param.value);
     return list;
 }
 
 phrase name_settings(const story *told) {
     phrase list = {{0}};
-    name_add_setting(&list, told->kind->headline, member_of(told->settings, told->kind->headline));
+    name_add_setting(&list, told->kind->headline,
+                     json_member(told->settings, told->kind->headline));
     phrase_add(&list, ", ", name_params(told->script).text);
     return list;
 }
 
 /* ---- Labels ---------------------------------------------------------------------------------- */
 
-typedef json_value (*lookup)(const story *told, const char *name);
+typedef json_object *(*lookup)(const story *told, const char *name);
 
-static json_value setting_of(const story *told, const char *name) {
-    return member_of(told->settings, name);
+static json_object *setting_of(const story *told, const char *name) {
+    return json_member(told->settings, name);
 }
 
-static json_value script_of(const story *told, const char *name) {
-    return member_of(told->script, name);
+static json_object *script_of(const story *told, const char *name) {
+    return json_member(told->script, name);
 }
 
-static json_value param_of(const story *told, const char *name) {
-    return member_of(script_of(told, "params").text, name);
+static json_object *param_of(const story *told, const char *name) {
+    return json_member(script_of(told, "params"), name);
 }
 
 static bool differ(const story *a, const story *b, lookup find, const char *name) {
-    return !span_equals(find(a, name).text, find(b, name).text);
+    return !json_object_equal(find(a, name), find(b, name));
 }
 
 typedef struct field {
@@ -58,25 +58,20 @@ static bool stands_out(field all, const story *told, lookup find, const char *na
 }
 
 static phrase label_of(field all, const story *told) {
-    const phrase policy = value_phrase(script_of(told, "policy"));
+    const char *policy = json_text(script_of(told, "policy"));
     phrase marks = {{0}};
     for (const char *const *name = told->kind->settings; *name; name++)
         if (stands_out(all, told, setting_of, *name))
             name_add_setting(&marks, *name, setting_of(told, *name));
 
-    record params;
-    record_read(&params, script_of(told, "params").text);
-    for (size_t i = 0; i < params.count; i++) {
-        const phrase name = value_key(params.members[i]);
-        if (stands_out(all, told, param_of, name.text))
-            name_add_setting(&marks, name.text, params.members[i]);
-    }
+    for (member param = members_of(script_of(told, "params")); member_next(&param);)
+        if (stands_out(all, told, param_of, param.name))
+            name_add_setting(&marks, param.name, param.value);
     if (stands_out(all, told, script_of, "script_hash"))
-        phrase_add(
-            &marks, ", ",
-            phrase_of("script %.6s", value_phrase(script_of(told, "script_hash")).text).text);
+        phrase_add(&marks, ", ",
+                   phrase_of("script %.6s", json_text(script_of(told, "script_hash"))).text);
 
-    phrase label = phrase_of("%s", *policy.text ? policy.text : told->kind->unscripted);
+    phrase label = phrase_of("%s", *policy ? policy : told->kind->unscripted);
     phrase_add(&label, " ", marks.text);
     return label;
 }
@@ -111,8 +106,7 @@ void name_entries(entry *entries, size_t count) {
         named->detail = phrase_of("%s", "");
         for (const entry *other = entries; other < entries + count; other++)
             if (other != named && strcmp(other->label.text, named->label.text) == 0) {
-                named->detail =
-                    phrase_of("seed %s", value_phrase(setting_of(named->story, "seed")).text);
+                named->detail = phrase_of("seed %s", json_text(setting_of(named->story, "seed")));
                 if (other < named)
                     named->colour = other->colour;
             }

@@ -17,10 +17,10 @@ typedef struct entry {
 void name_entries(entry *entries, size_t count);
 
 /* Adds "name=value" to a list, unless the value is null or empty. */
-void name_add_setting(phrase *list, const char *name, json_value value);
+void name_add_setting(phrase *list, const char *name, json_object *value);
 
 /* The parameters of an event that names a script, as "ratio=0.5, delta=0.875". */
-phrase name_params(span event);
+phrase name_params(json_object *event);
 
 /* Those of the run's first script, and its headline setting. */
 phrase name_settings(const story *told);

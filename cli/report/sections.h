@@ -7,6 +7,7 @@
 
 enum {
     MOST_VALUE_CHARTS = 12, /* for the host's values, and again for the script's */
+    MOST_TEXTS = 64,        /* of the script's */
     MOST_VALUE_FACTS = 3    /* of the host's, in a summary */
 };
 

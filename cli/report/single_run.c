@@ -65,23 +65,20 @@ static size_t draw_script_values(const canvas *page, const story *told) {
 }
 
 static void draw_logged_texts(const canvas *page, const story *told) {
-    record logged;
-    record_read(&logged, told->logged);
-    for (const json_value *each = logged.members; each < logged.members + logged.count; each++)
-        if (each->type == JSON_STRING)
+    for (member each = members_of(told->logged); member_next(&each) && each.number <= MOST_TEXTS;)
+        if (json_object_is_type(each.value, json_type_string))
             html(page, "<p class=\"aside\">The script last logged <b>%s</b> as <q>%s</q>.</p>\n",
-                 value_key(*each).text, value_phrase(*each).text);
+                 phrase_of("%s", each.name).text, phrase_of("%s", json_text(each.value)).text);
 }
 
 static void draw_origin(const canvas *page, const story *told) {
     phrase settings = {{0}};
-    record start;
-    record_read(&start, told->settings);
+    json_object *start = told->settings;
     for (const char *const *name = told->kind->settings; *name; name++)
-        name_add_setting(&settings, *name, record_get(&start, *name));
-    name_add_setting(&settings, "seed", record_get(&start, "seed"));
-    name_add_setting(&settings, "ranks", record_get(&start, "ranks"));
-    name_add_setting(&settings, "version", record_get(&start, "version"));
+        name_add_setting(&settings, *name, json_member(start, *name));
+    name_add_setting(&settings, "seed", json_member(start, "seed"));
+    name_add_setting(&settings, "ranks", json_member(start, "ranks"));
+    name_add_setting(&settings, "version", json_member(start, "version"));
     html(page, "<p class=\"aside\">From <bdi>%s</bdi>: %s</p>\n", told->path,
          *settings.text ? settings.text : "the log lacks the start of this run");
 }

@@ -1,9 +1,9 @@
 #include "usage/command_line.h"
 
+#include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "io/mapped_file.h"
 #include "message.h"
 #include "usage/nearest.h"
 
@@ -80,44 +80,10 @@ static bool find_flag(const command *chosen, const char *word, const flag **spec
     return unknown("flag", &search);
 }
 
-/* Reads the flag at argv[*at], and moves *at on to its value if that is the next word. */
-static bool read_flag(const command *chosen, char *const *argv, int *at, const flag **spec,
-                      const char **value) {
-    if (!find_flag(chosen, argv[*at], spec))
-        return false;
-    const char *equals = strchr(argv[*at], '=');
-    *value = equals ? equals + 1 : "";
-    if ((*spec)->type == &switch_type)
-        return !equals || FAIL("%s takes no value", (*spec)->name);
-    if (equals)
-        return true;
-    *value = argv[++*at];
-    return (*value && strncmp(*value, "--", 2) != 0) ||
-           FAIL("%s needs a value: %s", (*spec)->name, (*spec)->type->expected);
-}
-
-static bool is_flag(const char *word) {
-    return word[0] == '-' && word[1] != '\0';
-}
-
-/* The command is the first word that is neither a flag nor a flag's value. */
-static bool find_command(char *const *argv, int *at, const command **chosen) {
-    const flag *spec;
-    const char *value;
-    for (*at = 1; argv[*at] && is_flag(argv[*at]); ++*at) {
-        if (strcmp(argv[*at], "--") == 0) {
-            ++*at;
-            break;
-        }
-        if (!read_flag(NULL, argv, at, &spec, &value))
-            return false;
-    }
-    if (!argv[*at])
-        return true;
-
-    nearest search = {.word = argv[*at]};
+static bool find_command(const char *word, const command **chosen) {
+    nearest search = {.word = word};
     for (const command *const *each = commands; *each; each++) {
-        if (strcmp(search.word, (*each)->name) == 0) {
+        if (strcmp(word, (*each)->name) == 0) {
             *chosen = *each;
             return true;
         }
@@ -126,50 +92,86 @@ static bool find_command(char *const *argv, int *at, const command **chosen) {
     return unknown("command", &search);
 }
 
-static bool make_room(options *opts, const command *chosen, int argc) {
-    opts->operands.items = (const char **)calloc((size_t)argc + 1, sizeof(char *));
-    opts->given.items = (const char **)calloc((size_t)argc + 1, sizeof(char *));
-    opts->own = calloc(1, chosen && chosen->own_size ? chosen->own_size : 1);
-    if (!opts->operands.items || !opts->given.items || !opts->own)
-        return FAIL("out of memory");
-    if (chosen && chosen->own_defaults)
-        memcpy(opts->own, chosen->own_defaults, chosen->own_size);
+/* The flags of all commands, since they may come before the command's name. The caller frees it. */
+static struct option *all_long_options(void) {
+    size_t count = 0;
+    for (const command *const *each = commands; *each; each++)
+        for (size_t i = 0; flag_at(*each, i); i++)
+            count++;
+    struct option *table = calloc(count + 1, sizeof *table);
+    struct option *next = table;
+    const flag *spec;
+    for (const command *const *each = commands; table && *each; each++)
+        for (size_t i = 0; (spec = flag_at(*each, i)); i++)
+            *next++ = (struct option){spec->name + strlen("--"),
+                                      .has_arg = spec->type == &switch_type ? no_argument
+                                                                            : required_argument};
+    return table;
+}
+
+/* The first word that is neither a flag nor a flag's value is the command. */
+static bool take_operand(command_line *line, const char *word) {
+    if (!line->chosen)
+        return find_command(word, &line->chosen);
+    line->opts.operands.items[line->opts.operands.count++] = word;
     return true;
 }
 
-static bool take_flag(command_line *line, char *const *argv, int *at) {
+/* It goes by the word itself, because getopt_long would take any abbreviation, and "-output" as
+ * "-o utput". Values are kept until the command, which gives their types, is known. */
+static bool take_flag(command_line *line, const char *word, int result) {
     const flag *spec;
-    const char *value;
-    if (!read_flag(line->chosen, argv, at, &spec, &value))
+    if (!find_flag(line->chosen, word, &spec))
         return false;
-    if (!command_find_flag(line->chosen, spec->name)) {
-        line->foreign = line->foreign ? line->foreign : spec;
-        return true;
-    }
+    const char *equals = strchr(word, '=');
+    const char *value = equals ? equals + 1 : optarg;
+    if (spec->type == &switch_type && equals)
+        return FAIL("%s takes no value", spec->name);
+    if (result == ':' || (!equals && value && strncmp(value, "--", 2) == 0))
+        return FAIL("%s needs a value: %s", spec->name, spec->type->expected);
+    line->values[line->opts.given.count] = value;
     line->opts.given.items[line->opts.given.count++] = spec->name;
-    return flag_store(spec, value, field_of(&line->opts, spec));
+    return true;
+}
+
+static bool take_words(command_line *line, int argc, char *const *argv) {
+    struct option *long_options = all_long_options();
+    bool taken = long_options || FAIL("out of memory");
+    /* "-" has operands come in their turn, as 1, and ":" leaves the messages to us. */
+    for (int at = 1, result;
+         taken && (result = getopt_long(argc, argv, "-:o:h", long_options, NULL)) != -1;
+         at = optind)
+        taken = result == 1 ? take_operand(line, optarg) : take_flag(line, argv[at], result);
+    for (int at = optind; taken && at < argc; at++) /* after "--" */
+        taken = take_operand(line, argv[at]);
+    free(long_options);
+    return taken;
+}
+
+static bool store_flags(command_line *line) {
+    options *opts = &line->opts;
+    const command *chosen = line->chosen;
+    opts->own = calloc(1, chosen && chosen->own_size ? chosen->own_size : 1);
+    if (!opts->own)
+        return FAIL("out of memory");
+    if (chosen && chosen->own_defaults)
+        memcpy(opts->own, chosen->own_defaults, chosen->own_size);
+    for (size_t i = 0; i < opts->given.count; i++) {
+        const flag *spec = command_find_flag(chosen, opts->given.items[i]);
+        if (spec && !flag_store(spec, line->values[i], field_of(opts, spec)))
+            return false;
+    }
+    return true;
 }
 
 bool command_line_parse(command_line *line, int argc, char *const *argv) {
     *line = (command_line){.opts = options_default()};
-    int command_at = 0;
-    if ((argc > 0 && !find_command(argv, &command_at, &line->chosen)) ||
-        !make_room(&line->opts, line->chosen, argc))
-        return false;
-
-    word_list *operands = &line->opts.operands;
-    bool flags_ended = false;
-    for (int at = 1; at < argc; at++) {
-        if (at == command_at)
-            continue;
-        if (flags_ended || !is_flag(argv[at]))
-            operands->items[operands->count++] = argv[at];
-        else if (strcmp(argv[at], "--") == 0)
-            flags_ended = true;
-        else if (!take_flag(line, argv, &at))
-            return false;
-    }
-    return true;
+    line->opts.operands.items = (const char **)calloc((size_t)argc + 1, sizeof(char *));
+    line->opts.given.items = (const char **)calloc((size_t)argc + 1, sizeof(char *));
+    line->values = (const char **)calloc((size_t)argc + 1, sizeof(char *));
+    if (!line->opts.operands.items || !line->opts.given.items || !line->values)
+        return FAIL("out of memory");
+    return take_words(line, argc, argv) && store_flags(line);
 }
 
 void command_line_free(command_line *line) {
@@ -179,6 +181,7 @@ void command_line_free(command_line *line) {
             free((void *)((word_list *)field_of(&line->opts, spec))->items);
     free((void *)line->opts.operands.items);
     free((void *)line->opts.given.items);
+    free((void *)line->values);
     free(line->opts.own);
 }
 
@@ -191,8 +194,9 @@ bool command_line_check(const command_line *line) {
         return FAIL("'%s' needs %s", chosen->name, chosen->operand);
     if (opts->operands.count > chosen->max_operands)
         return FAIL("unexpected operand '%s'", opts->operands.items[chosen->max_operands]);
-    if (line->foreign)
-        return FAIL("'%s' does not take %s", chosen->name, line->foreign->name);
+    for (size_t i = 0; i < opts->given.count; i++)
+        if (!command_find_flag(chosen, opts->given.items[i]))
+            return FAIL("'%s' does not take %s", chosen->name, opts->given.items[i]);
     for (size_t i = 0; i < sizeof chosen->required / sizeof *chosen->required; i++) {
         const char *name = chosen->required[i];
         if (name && !options_given(opts, name))

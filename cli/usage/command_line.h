@@ -6,7 +6,7 @@
 
 typedef struct command_line {
     const command *chosen; /* NULL if it names none */
-    const flag *foreign;   /* the first flag that only other commands take */
+    const char **values;   /* of the flags in opts.given */
     options opts;
 } command_line;
 

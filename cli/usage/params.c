@@ -1,66 +1,32 @@
 #include "usage/params.h"
 
+#include <json-c/json_object.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "usage/number.h"
 
-static void write_string(FILE *json, const char *text, size_t length) {
-    fputc('"', json);
-    for (size_t i = 0; i < length; i++) {
-        const unsigned char byte = (unsigned char)text[i];
-        if (byte < ' ' || byte == '"' || byte == '\\')
-            fprintf(json, "\\u%04x", byte);
-        else
-            fputc(byte, json);
-    }
-    fputc('"', json);
-}
-
-static void write_value(FILE *json, const char *text) {
+static json_object *value_of(const char *text) {
     double number;
     if (parse_real(text, &number))
-        fprintf(json, "%.17g", number); /* written afresh: JSON has no ".5" or "+1" */
-    else if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
-        fputs(text, json);
-    else
-        write_string(json, text, strlen(text));
-}
-
-static bool is_set_again(const char *const *settings, size_t count, size_t index) {
-    const size_t through_equals = strcspn(settings[index], "=") + 1;
-    for (size_t later = index + 1; later < count; later++)
-        if (strncmp(settings[index], settings[later], through_equals) == 0)
-            return true;
-    return false;
+        return json_object_new_double(number);
+    if (strcmp(text, "true") == 0 || strcmp(text, "false") == 0)
+        return json_object_new_boolean(*text == 't');
+    return json_object_new_string(text);
 }
 
 char *params_to_json(const char *const *settings, size_t count) {
-    char *text = NULL;
-    size_t length;
-    FILE *json = open_memstream(&text, &length);
-    if (!json)
-        return NULL;
-
-    const char *separator = "";
-    fputc('{', json);
-    for (size_t i = 0; i < count; i++) {
-        if (is_set_again(settings, count, i))
-            continue;
-        const size_t name_length = strcspn(settings[i], "=");
-        fputs(separator, json);
-        write_string(json, settings[i], name_length);
-        fputc(':', json);
-        write_value(json, settings[i] + name_length + 1);
-        separator = ",";
+    json_object *params = json_object_new_object();
+    bool made = params != NULL;
+    for (size_t i = 0; made && i < count; i++) {
+        char *name = strndup(settings[i], strcspn(settings[i], "="));
+        json_object *value = name ? value_of(settings[i] + strlen(name) + 1) : NULL;
+        made = value && json_object_object_add(params, name, value) == 0;
+        free(name);
     }
-    fputc('}', json);
-
-    const bool written = !ferror(json);
-    if (fclose(json) == 0 && written)
-        return text;
-    free(text);
-    return NULL;
+    const char *text = made ? json_object_to_json_string_ext(params, JSON_C_TO_STRING_PLAIN) : NULL;
+    char *copy = text ? strdup(text) : NULL;
+    json_object_put(params);
+    return copy;
 }

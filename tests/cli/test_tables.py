@@ -467,7 +467,6 @@ def test_tables_that_would_be_huge_as_a_grid():
 @pytest.mark.parametrize("separator", [",", "\t"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_rows_of_every_width_are_cut_alike(separator, line_end):
-    """Short plain rows take a shortcut, in pieces of 16 bytes."""
     forms = ("{}", "{} y", '"{}' + separator + '"')
     rows = [("id", "note", "loss")]
     rows += [(str(i), forms[i % 3].format("x" * (i // 3)), str(i + 1)) for i in range(240)]

@@ -48,6 +48,7 @@ def test_every_command_and_flag_is_documented():
     "line",
     [
         "plan --seed 3 --set ratio=0.25 --losses losses.npy infobatch",
+        "--seed 3 -o=- --set ratio=0.25 --losses losses.npy -- plan infobatch",
         "--seed=3 plan --set=ratio=.25 infobatch --losses=losses.npy",
         "plan --seed 9 --seed 3 --set ratio=1 --set ratio=+25e-2 --losses losses.npy -- infobatch",
     ],
@@ -72,6 +73,7 @@ def test_seed_takes_all_64_bits():
         (f"{PLAN} --sede 1", "unknown flag '--sede'; did you mean '--seed'?"),
         (f"{PLAN} --step_size=4", "unknown flag '--step_size'; did you mean '--step-size'?"),
         (f"{PLAN} -seed 1", "did you mean '--seed'?"),
+        (f"{PLAN} -output plan.csv", "did you mean '--output'?"),
         (f"{PLAN} --norm", "did you mean '--normalize-weights'?"),
         (f"{PLAN} --xyzzy", "unknown flag '--xyzzy'\n"),
         (f"{PLAN} --dump plans", "'plan' does not take --dump"),

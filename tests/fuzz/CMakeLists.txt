@@ -16,7 +16,7 @@ function(add_fuzzer name runs seed_pattern)
         add_library(${target} OBJECT EXCLUDE_FROM_ALL ${name}.c) # for the linters
     endif()
     target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/cli")
-    target_link_libraries(${target} PRIVATE test_support)
+    target_link_libraries(${target} PRIVATE test_support json_c)
 endfunction()
 
 add_custom_target(fuzzers)
@@ -28,7 +28,7 @@ add_fuzzer(params 500 seeds/*.json)
 add_fuzzer(npy 200000 seeds/*.npy "${PROJECT_SOURCE_DIR}/cli/io/npy_header.c")
 
 file(GLOB reader "${PROJECT_SOURCE_DIR}/cli/io/table/*.c")
-foreach(part message printable io/decimal io/document io/extra_columns io/json_reader io/loss_table
+foreach(part message printable io/document io/extra_columns io/json io/loss_table
         io/manifest io/mapped_file)
     list(APPEND reader "${PROJECT_SOURCE_DIR}/cli/${part}.c")
 endforeach()

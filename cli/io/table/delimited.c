@@ -68,22 +68,6 @@ static void add_field(row_shape *row, kept_field **next, span field) {
     row->text = span_between(row->text.at, span_end(field));
 }
 
-/* Does as the next, if the row is plain, in 40% less time. */
-static bool cut_plain_row(reading *job, span *rest, row_shape *row) {
-    uint64_t ends = fields_of_plain_row(*rest, job->shape.separator);
-    if (!ends)
-        return false;
-    *row = (row_shape){.text.at = rest->at};
-    const char *start = rest->at;
-    for (kept_field *next = job->kept; ends; ends &= ends - 1) {
-        const char *end = rest->at + __builtin_ctzll(ends);
-        add_field(row, &next, span_between(start, end));
-        start = end + 1;
-    }
-    *rest = span_between(start + (start[-1] == '\r' && *start == '\n'), span_end(*rest));
-    return true;
-}
-
 /* Cuts the first row off `rest`. It looks no further than a row may be long, nor past the line of
  * what may be a comment, whose quotes need not pair up. */
 static bool cut_row(reading *job, span *rest, row_shape *row) {
@@ -171,7 +155,7 @@ static bool read_rows(reading *job) {
     span last_row = {job->shape.body.at, 0};
     for (span rest = job->shape.body; rest.length > 0;) {
         row_shape row;
-        if (!cut_plain_row(job, &rest, &row) && !cut_row(job, &rest, &row))
+        if (!cut_row(job, &rest, &row))
             return false;
         if (is_empty(job, &row)) {
             hole = !hole && has_empty_cells(job, &row) ? row.text.at : hole;

@@ -1,9 +1,5 @@
 #include "io/table/fields.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 field_reader fields_open(span text, char separator) {
     return (field_reader){.at = text.at, .end = span_end(text), .separator = separator};
 }
@@ -63,31 +59,6 @@ span fields_next(field_reader *reader) {
     reader->row_ended = next == reader->end || is_line_end(*next);
     reader->at = reader->row_ended ? after_line_end(next, reader->end) : next + !spaced;
     return span_between(start, end);
-}
-
-uint64_t fields_of_plain_row(span text, char separator) {
-#ifdef __SSE2__
-    typedef char sixteen __attribute__((vector_size(16)));
-    uint64_t ends = 0;
-    for (size_t at = 0; at < 64 && at + 16 < text.length && separator != ' '; at += 16) {
-        sixteen bytes;
-        memcpy(&bytes, text.at + at, sizeof bytes);
-        const sixteen line_ends = (bytes == '\n') | (bytes == '\r');
-        const sixteen cuts = line_ends | (bytes == separator);
-        const sixteen odd = ((bytes == '"') | (bytes == ' ') | (bytes == '\t')) & ~cuts;
-        const unsigned last = (unsigned)_mm_movemask_epi8((__m128i)line_ends);
-        const unsigned in_row = last ^ (last - 1);
-        if ((unsigned)_mm_movemask_epi8((__m128i)odd) & in_row)
-            return 0;
-        ends |= (uint64_t)((unsigned)_mm_movemask_epi8((__m128i)cuts) & in_row) << at;
-        if (last)
-            return ends;
-    }
-#else
-    (void)text;
-    (void)separator;
-#endif
-    return 0;
 }
 
 span take_line(span *text) {

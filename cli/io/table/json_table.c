@@ -7,7 +7,7 @@
  *     {"loss": {"0": 0.5}}               columns by their index, as pandas writes them
  *     {"run": 3, "data": [{"id": 0}]}    records within an object
  */
-#include "io/json_reader.h"
+#include "io/json.h"
 #include "io/table/builder.h"
 
 enum {
@@ -16,7 +16,7 @@ enum {
 
 typedef struct reading {
     table *self;
-    json_reader reader;
+    json_stream stream;
 
     /* Records repeat their keys in one order, so each is looked up once. */
     struct remembered {
@@ -26,17 +26,17 @@ typedef struct reading {
 } reading;
 
 static bool is_well_formed(const reading *job) {
-    const json_reader *reader = &job->reader;
-    if (!reader->problem)
+    const json_stream *stream = &job->stream;
+    if (!stream->problem)
         return true;
-    const span rest = span_between(reader->at, reader->end);
+    const span rest = stream->rest;
     const excerpt there = excerpt_of(rest);
-    return REFUSE_AT(job->self->source, reader->at, "%s%s%s%s", reader->problem,
+    return REFUSE_AT(job->self->source, stream->rest.at, "%s%s%s%s", stream->problem,
                      rest.length ? ", at '" : "", there.text, rest.length ? "'" : "");
 }
 
-static bool append(reading *job, column *to, json_value *value) {
-    if (!json_finish(&job->reader, value))
+static bool append(reading *job, column *to, json_item *value) {
+    if (!json_finish(&job->stream, value))
         return is_well_formed(job);
     if (value->text.length > LONGEST_LINE)
         return REFUSE_AT(job->self->source, value->text.at,
@@ -45,7 +45,7 @@ static bool append(reading *job, column *to, json_value *value) {
 }
 
 static bool append_all(reading *job, column *to) {
-    for (json_value value; json_next(&job->reader, &value);)
+    for (json_item value; json_next(&job->stream, &value);)
         if (!append(job, to, &value))
             return false;
     return is_well_formed(job);
@@ -63,41 +63,43 @@ static bool refuse_twice(const reading *job, span key) {
 /* ---- Rows ------------------------------------------------------------------------------------ */
 
 /* An array has a cell for each of the batch's rows. Anything else holds for them all. */
-static bool read_batch_member(reading *job, column *to, json_value *member, size_t length) {
+static bool read_batch_member(reading *job, column *to, json_item *member, size_t length) {
     const size_t rows = job->self->rows;
     if (to->count > rows)
         return refuse_twice(job, member->key);
     if (!column_pad(job->self, to, rows))
         return false;
-    if (member->type == JSON_ARRAY)
+    if (member->type == json_type_array)
         return append_all(job, to) &&
                (to->count - rows == length ||
                 REFUSE_AT(job->self->source, member->key.at,
                           "'%s' has %zu values, and '%s' has %zu", to->name.text, to->count - rows,
                           job->self->columns[ROLE_VALUE].name.text, length));
-    bool read = length > 0 ? append(job, to, member) : json_finish(&job->reader, member);
+    bool read = length > 0 ? append(job, to, member) : json_finish(&job->stream, member);
     for (size_t i = 1; read && i < length; i++)
         read = column_append(job->self, to, member->text);
     return read;
 }
 
 /* Reads a record again from `opened`, once its values have turned out to be an array. */
-static bool read_batch(reading *job, const json_reader *opened, const char *start) {
+static bool read_batch(reading *job, const json_stream *opened, const char *start) {
     table *self = job->self;
     size_t length = 0;
-    json_value member;
-    while (json_next(&job->reader, &member) && json_finish(&job->reader, &member))
+    json_item member;
+    while (json_next(&job->stream, &member) && json_finish(&job->stream, &member))
         length++;
-    job->reader = *opened;
+    if (!is_well_formed(job))
+        return false;
+    job->stream = *opened;
     for (column *each = self->columns; each < self->columns + TABLE_COLUMNS; each++)
         each->count = each->count < self->rows ? each->count : self->rows;
 
     bool placed = false; /* by ids or an epoch */
-    for (column *target; json_next(&job->reader, &member);) {
+    for (column *target; json_next(&job->stream, &member);) {
         if (!place(job, member.key, &target))
             return false;
         if (!target)
-            json_finish(&job->reader, &member);
+            json_finish(&job->stream, &member);
         else if (!read_batch_member(job, target, &member, length))
             return false;
         placed |= target && target != self->columns && target < &self->columns[TABLE_ROLES];
@@ -113,18 +115,18 @@ static bool read_batch(reading *job, const json_reader *opened, const char *star
 
 static bool read_record(reading *job, const char *start) {
     table *self = job->self;
-    const json_reader opened = job->reader;
-    json_value member;
-    for (size_t i = 0; json_next(&job->reader, &member); i++) {
+    const json_stream opened = job->stream;
+    json_item member;
+    for (size_t i = 0; json_next(&job->stream, &member); i++) {
         struct remembered *known = &job->remembered[i % REMEMBERED_KEYS];
         if (!span_equals(known->key, member.key) && !place(job, member.key, &known->target))
             return false;
         known->key = member.key;
-        if (member.type == JSON_ARRAY && self->request.batches &&
+        if (member.type == json_type_array && self->request.batches &&
             known->target == &self->columns[ROLE_VALUE])
             return read_batch(job, &opened, start);
         if (!known->target)
-            json_finish(&job->reader, &member);
+            json_finish(&job->stream, &member);
         else if (known->target->count > self->rows)
             return refuse_twice(job, member.key);
         else if (!column_pad(self, known->target, self->rows) ||
@@ -151,30 +153,30 @@ static bool read_inner_array(reading *job, const char *start) {
     return true;
 }
 
-static bool read_row(reading *job, json_value *row) {
-    if (row->type == JSON_OBJECT)
+static bool read_row(reading *job, json_item *row) {
+    if (row->type == json_type_object)
         return read_record(job, row->text.at);
-    if (row->type == JSON_ARRAY)
+    if (row->type == json_type_array)
         return read_inner_array(job, row->text.at);
     return append(
         job, job->self->rows++ ? &job->self->columns[ROLE_VALUE] : table_place_values(job->self),
         row);
 }
 
-static json_type kind_of(const json_value *value) {
-    return value->type < JSON_ARRAY ? JSON_NUMBER : value->type;
+static json_type kind_of(const json_item *value) {
+    return json_is_container(value) ? value->type : json_type_double;
 }
 
 /* Reads the values of the open array, or of the whole text, as rows. */
 static bool read_rows(reading *job) {
-    json_value first = {0};
-    for (json_value row; json_next(&job->reader, &row);) {
+    json_item first = {0};
+    for (json_item row; json_next(&job->stream, &row);) {
         if (!first.text.at)
             first = row;
         if (kind_of(&row) != kind_of(&first))
-            return REFUSE_AT(job->self->source, row.text.at,
-                             "'%s' is not a row like those before it",
-                             excerpt_of(span_between(row.text.at, job->reader.end)).text);
+            return REFUSE_AT(
+                job->self->source, row.text.at, "'%s' is not a row like those before it",
+                excerpt_of(span_between(row.text.at, span_end(job->stream.rest))).text);
         if (!read_row(job, &row))
             return false;
     }
@@ -182,7 +184,7 @@ static bool read_rows(reading *job) {
         return false;
     if (!first.text.at || table_has(job->self, ROLE_VALUE))
         return true;
-    json_reader again = json_open(span_between(first.text.at, job->reader.end));
+    json_stream again = json_open(span_between(first.text.at, span_end(job->stream.rest)));
     json_next(&again, &first);
     json_finish(&again, &first);
     return table_lacks(job->self, ROLE_VALUE, first.text);
@@ -195,7 +197,7 @@ static bool read_indexed_column(reading *job, column *to) {
     table *self = job->self;
     column *index = &self->row_starts;
     const bool first = index->count == 0;
-    for (json_value value; json_next(&job->reader, &value);) {
+    for (json_item value; json_next(&job->stream, &value);) {
         if (value.key.length > LONGEST_LINE ||
             (!first && (to->count == index->count ||
                         !span_equals(value.key, table_cell(self, index, to->count)))))
@@ -221,17 +223,17 @@ static bool keep_index(table *self) {
 static bool read_columns(reading *job, json_type type) {
     table *self = job->self;
     const column *previous = NULL;
-    for (json_value member; json_next(&job->reader, &member);) {
+    for (json_item member; json_next(&job->stream, &member);) {
         column *target = NULL;
         if (member.type == type && !place(job, member.key, &target))
             return false;
         if (!target) {
-            json_finish(&job->reader, &member);
+            json_finish(&job->stream, &member);
             continue;
         }
         if (target->count > 0)
             return refuse_twice(job, member.key);
-        if (!(type == JSON_ARRAY ? append_all(job, target) : read_indexed_column(job, target)))
+        if (!(type == json_type_array ? append_all(job, target) : read_indexed_column(job, target)))
             return false;
         if (previous && target->count != previous->count)
             return REFUSE_AT(self->source, member.key.at, "'%s' has %zu values, and '%s' has %zu",
@@ -240,27 +242,28 @@ static bool read_columns(reading *job, json_type type) {
         previous = target;
         self->rows = target->count;
     }
-    return is_well_formed(job) && (type == JSON_ARRAY || keep_index(self)) &&
+    return is_well_formed(job) && (type == json_type_array || keep_index(self)) &&
            (table_has(self, ROLE_VALUE) || table_lacks(self, ROLE_VALUE, self->source->text));
 }
 
 /* ---- Which it is ----------------------------------------------------------------------------- */
 
-static bool holds_records(const json_value *member) {
-    json_reader reader = json_open(member->text);
-    json_value inner;
-    return member->type == JSON_ARRAY && json_next(&reader, &inner) && json_next(&reader, &inner) &&
-           inner.type == JSON_OBJECT;
+static bool holds_records(const json_item *member) {
+    json_stream stream = json_open(member->text);
+    json_item inner;
+    return member->type == json_type_array && json_next(&stream, &inner) &&
+           json_next(&stream, &inner) && inner.type == json_type_object;
 }
 
 /* The text is one object, which has just been opened. */
 static bool read_object(reading *job) {
-    json_reader ahead = job->reader;
-    json_value records = {0};
+    json_stream ahead = job->stream;
+    json_item records = {0};
     span more_records = {0};
-    for (json_value member; json_next(&ahead, &member) && json_finish(&ahead, &member);) {
+    for (json_item member; json_next(&ahead, &member) && json_finish(&ahead, &member);) {
         const column_name name = table_name(job->self, member.key);
-        if (member.type >= JSON_ARRAY && role_matches(&job->self->request.roles[ROLE_VALUE], &name))
+        if (json_is_container(&member) &&
+            role_matches(&job->self->request.roles[ROLE_VALUE], &name))
             return read_columns(job, member.type);
         if (holds_records(&member) && records.text.at)
             more_records = member.key;
@@ -271,23 +274,23 @@ static bool read_object(reading *job) {
         return REFUSE_AT(job->self->source, more_records.at,
                          "both %s and %s hold records; keep one", excerpt_of(records.key).text,
                          excerpt_of(more_records).text);
-    job->reader = json_open(records.text.at ? records.text : job->self->source->text);
+    job->stream = json_open(records.text.at ? records.text : job->self->source->text);
     if (records.text.at)
-        json_next(&job->reader, &records);
+        json_next(&job->stream, &records);
     return read_rows(job);
 }
 
 bool json_table_read(table *self) {
-    reading job = {.self = self, .reader = json_open(self->source->text)};
+    reading job = {.self = self, .stream = json_open(self->source->text)};
     for (size_t i = 0; i < REMEMBERED_KEYS; i++)
         job.remembered[i].key = span_of("");
-    json_value top;
-    json_next(&job.reader, &top);
-    const json_reader inside = job.reader;
-    json_value second;
-    const bool lines = json_finish(&job.reader, &top) && json_next(&job.reader, &second);
+    json_item top;
+    json_next(&job.stream, &top);
+    const json_stream inside = job.stream;
+    json_item second;
+    const bool lines = json_finish(&job.stream, &top) && json_next(&job.stream, &second);
     if (!is_well_formed(&job))
         return false;
-    job.reader = lines ? json_open(self->source->text) : inside;
-    return lines || top.type == JSON_ARRAY ? read_rows(&job) : read_object(&job);
+    job.stream = lines ? json_open(self->source->text) : inside;
+    return lines || top.type == json_type_array ? read_rows(&job) : read_object(&job);
 }

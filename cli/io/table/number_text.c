@@ -1,74 +1,40 @@
 #include "io/table/number_text.h"
 
+#include <ctype.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdlib.h>
 
 enum {
-    LONGEST_NUMBER = 1100, /* any double, written out in full */
-    MOST_EXACT_DIGITS = 19
+    LONGEST_NUMBER = 1100 /* any double, written out in full */
 };
 
-static const char *add_digits(const char *at, const char *end, uint64_t *number) {
-    uint64_t sum = *number;
-    for (uint64_t digit; at < end && (digit = (uint64_t)(unsigned char)*at - '0') <= 9; at++)
-        sum = 10 * sum + digit;
-    *number = sum;
+static const char *after_digits(const char *at, const char *end) {
+    while (at < end && *at >= '0' && *at <= '9')
+        at++;
     return at;
 }
 
-/* Not inlined, so that its buffer does not weigh on the usual case. */
-static __attribute__((noinline)) double convert_exactly(span text, char mark) {
+/* Digits with at most a sign, a mark and an exponent: strtod alone would also take hexadecimal. */
+static bool read_plain(span text, char mark, double *value, number_habits *habits) {
     char copy[LONGEST_NUMBER + 1];
-    memcpy(copy, text.at, text.length);
-    copy[text.length] = '\0';
-    char *found = mark == '.' ? NULL : strchr(copy, mark);
-    if (found)
-        *found = '.';
-    return strtod(copy, NULL);
-}
-
-/* Digits with at most a sign, a mark and an exponent. Where the digits and the power of ten are
- * both exact in a double, one operation rounds as strtod would, and far sooner. */
-static inline __attribute__((always_inline)) bool read_plain(span text, char mark, double *value,
-                                                             number_habits *habits) {
-    static const double tens[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                  1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                  1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     if (text.length == 0 || text.length > LONGEST_NUMBER)
         return false;
-    const char *end = span_end(text);
-    const char *start = text.at + (*text.at == '-' || *text.at == '+');
-    uint64_t digits = 0;
-    const char *at = add_digits(start, end, &digits);
-    const long whole = at - start;
-    const bool marked = at < end && *at == mark;
-    at = marked ? add_digits(at + 1, end, &digits) : at;
-    const long places = at - start - whole - marked;
-    if (whole + places == 0)
-        return false;
-
-    long power = -places;
-    if (at < end && (*at == 'e' || *at == 'E')) {
-        const bool down = ++at < end && *at == '-';
-        const char *first = at + (down || (at < end && *at == '+'));
-        uint64_t exponent = 0;
-        at = add_digits(first, end, &exponent);
-        if (at == first)
+    bool marked = false;
+    for (size_t i = 0; i < text.length; i++) {
+        const char next = text.at[i];
+        if (next != mark && !isdigit((unsigned char)next) && !strchr("+-eE", next))
             return false;
-        power += (down ? -1 : 1) * (at - first > 5 ? 99999 : (long)exponent);
+        marked |= next == mark;
+        copy[i] = (char)(next == mark ? '.' : next);
     }
-    if (at != end)
+    copy[text.length] = '\0';
+    char *end;
+    *value = strtod(copy, &end);
+    if (end != copy + text.length)
         return false;
-
+    const char *whole = copy + (*copy == '-' || *copy == '+');
     habits->marked |= marked;
-    habits->ungrouped |= whole > 4;
-    if (whole + places > MOST_EXACT_DIGITS || digits >> 53 || power < -22 || power > 22) {
-        *value = convert_exactly(text, mark);
-        return true;
-    }
-    const double size = power < 0 ? (double)digits / tens[-power] : (double)digits * tens[power];
-    *value = *text.at == '-' ? -size : size;
+    habits->ungrouped |= after_digits(whole, end) - whole > 4;
     return true;
 }
 
@@ -95,15 +61,14 @@ static bool read_typeset(span text, char mark, double *value, number_habits *hab
         *out++ = '-';
     }
 
-    uint64_t ignored = 0;
-    const char *run = add_digits(at, end, &ignored);
+    const char *run = after_digits(at, end);
     const bool may_group = run > at && run - at <= 3 && *at != '0';
     bool grouped = false;
     for (size_t gap; may_group && (gap = gap_length(span_between(run, end), mark));) {
         grouped |= *run == '.' || *run == ',';
         out = mempcpy(out, at, (size_t)(run - at));
         at = run + gap;
-        run = add_digits(at, end, &ignored);
+        run = after_digits(at, end);
         if (run - at != 3)
             return false;
     }
@@ -123,8 +88,7 @@ static span bare(span cell) {
     return quoted ? span_trim((span){cell.at + 1, cell.length - 2}) : cell;
 }
 
-static __attribute__((noinline)) bool read_unusual(span cell, char mark, double *value,
-                                                   number_habits *habits) {
+static bool read_unusual(span cell, char mark, double *value, number_habits *habits) {
     static const char *const missing[] = {"",     "nan",  "-nan", "na",   "n/a",
                                           "#n/a", "<na>", "null", "none", NULL};
     static const char *const infinite[] = {"inf",       "+inf",      "-inf", "infinity",

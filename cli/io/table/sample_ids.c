@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "io/decimal.h"
 #include "io/table/number_text.h"
 #include "io/table/numbers.h"
 #include "message.h"
@@ -170,12 +169,8 @@ static void write_text(char *text, FILE *stream) {
 }
 
 void sample_ids_write(const labels *ids, int64_t sample, FILE *stream) {
-    if (ids->texts) {
+    if (ids->texts)
         write_text(ids->texts[sample], stream);
-        return;
-    }
-    char text[DECIMAL_MAX];
-    const char *end =
-        decimal_integer(text, ids->numbers ? (uint64_t)ids->numbers[sample] : (uint64_t)sample);
-    fwrite_unlocked(text, 1, (size_t)(end - text), stream);
+    else
+        fprintf(stream, "%" PRId64, ids->numbers ? (int64_t)ids->numbers[sample] : sample);
 }

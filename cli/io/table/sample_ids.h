@@ -16,10 +16,6 @@ bool sample_ids_read(labels *ids, const table *source, int64_t samples);
 /* Says that two rows are about one sample. */
 bool sample_ids_refuse_twice(const table *source, size_t row, size_t earlier, const char *advice);
 
-static inline bool sample_ids_are_numbers(const labels *ids) {
-    return !ids->numbers && !ids->texts;
-}
-
 /* Writes a sample's id as a field of CSV. */
 void sample_ids_write(const labels *ids, int64_t sample, FILE *stream);
 

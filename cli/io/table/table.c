@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "io/json_reader.h"
+#include "io/json.h"
 #include "io/table/builder.h"
 #include "message.h"
 

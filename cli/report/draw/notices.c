@@ -10,14 +10,16 @@ enum {
 
 static phrase describe(const story *told, const notice *what) {
     const char *step = told->kind->step;
-    phrase text = value_phrase(member_of(what->event, "message"));
+    phrase text = {{0}};
     if (what->kind == NOTICE_RELOAD) {
-        text = value_phrase(member_of(what->event, "policy"));
-        phrase_add(&text, " with ", name_params(what->event).text);
+        text = phrase_of("%s", member_text(what->detail, "policy"));
+        phrase_add(&text, " with ", name_params(what->detail).text);
         phrase_add(&text, " ", "took over");
-    } else if (what->kind == NOTICE_RESUME) {
-        const phrase path = value_phrase(member_of(what->event, "path"));
-        text = phrase_of("from %s", *path.text ? path.text : "a checkpoint in memory");
+    } else if (what->kind != NOTICE_RESUME) {
+        text = phrase_of("%s", json_text(what->detail));
+    } else {
+        const char *path = member_text(what->detail, "path");
+        text = phrase_of("from %s", *path ? path : "a checkpoint in memory");
         if (what->reached > what->when.step)
             phrase_add(&text, "; ",
                        phrase_of("the run had reached %s %s, and went back", step,

@@ -8,7 +8,7 @@
 /* An event that only this kind of run has. */
 typedef struct listener {
     const char *event;
-    void (*hear)(story *self, const record *event);
+    void (*hear)(story *self, json_object *event);
 } listener;
 
 /* One figure in the summary of a run. */
@@ -29,7 +29,7 @@ typedef struct story_kind {
     const char *title;
     const char *step; /* the field that counts steps */
     axis cost;
-    moment (*locate)(const record *event);
+    moment (*locate)(json_object *event);
 
     const char *prefix;   /* of its start, resume and fallback events */
     const char *decision; /* the field by which its notices are known */

@@ -9,8 +9,8 @@ enum {
 
 /* ---- Events ---------------------------------------------------------------------------------- */
 
-static moment locate(const record *event) {
-    const double step = fmax(record_number(event, "step"), 0);
+static moment locate(json_object *event) {
+    const double step = fmax(member_number(event, "step"), 0);
     return (moment){step, step};
 }
 
@@ -18,44 +18,41 @@ static phrase figure_of(const char *field, const char *source) {
     return phrase_of("%s of %s", field, source);
 }
 
-static void take_source(story *self, const record *source) {
-    const phrase name = record_phrase(source, "name");
+static void take_source(story *self, json_object *source) {
+    const char *name = member_text(source, "name");
     const double step = self->now.step;
     /* A chance holds until it is changed, so its line is level up to the step before. */
-    const series *chance = series_set_get(&self->parts, name.text);
+    const series *chance = series_set_get(&self->parts, name);
     if (chance->count > 0 && chance->points[chance->count - 1].x < step - 1)
-        story_put(self, &self->parts, name.text, step - 1, series_last(chance));
-    story_put(self, &self->parts, name.text, step, record_number(source, "chance"));
-    story_put(self, &self->figures, figure_of("taken", name.text).text, step,
-              record_number(source, "taken"));
-    story_put(self, &self->figures, figure_of("loss", name.text).text, step,
-              record_number(source, "loss"));
+        story_put(self, &self->parts, name, step - 1, series_last(chance));
+    story_put(self, &self->parts, name, step, member_number(source, "chance"));
+    story_put(self, &self->figures, figure_of("taken", name).text, step,
+              member_number(source, "taken"));
+    story_put(self, &self->figures, figure_of("loss", name).text, step,
+              member_number(source, "loss"));
 }
 
-static void hear_position(story *self, const record *event) {
+static void hear_position(story *self, json_object *event) {
     story_move(self, event, locate(event));
-    json_reader sources = members_of(record_get(event, "sources"));
-    record source;
-    for (json_value item; members_next(&sources, &item);)
-        if (record_read(&source, item.text))
-            take_source(self, &source);
+    json_object *sources = json_member(event, "sources");
+    for (size_t i = 0; i < json_length(sources); i++)
+        take_source(self, json_object_array_get_idx(sources, i));
 }
 
-static void hear_weights(story *self, const record *event) {
+static void hear_weights(story *self, json_object *event) {
     story_decide(self, event, locate(event));
     hear_position(self, event);
 }
 
 /* A mixer without a script makes no decisions, and its start is all that tells its weights. */
-static void hear_later(story *self, const record *event) {
-    record start;
-    if (self->parts.count == 0 && self->now.step == 0 && record_read(&start, self->settings))
-        hear_position(self, &start);
+static void hear_later(story *self, json_object *event) {
+    if (self->parts.count == 0 && self->now.step == 0)
+        hear_position(self, self->settings);
     self->begun = true;
     hear_position(self, event);
 }
 
-static void hear_done(story *self, const record *event) {
+static void hear_done(story *self, json_object *event) {
     hear_later(self, event);
     self->done = true;
 }
@@ -63,10 +60,7 @@ static void hear_done(story *self, const record *event) {
 /* ---- The summary ----------------------------------------------------------------------------- */
 
 static phrase tell_sources(const story *self) {
-    double count = 0;
-    json_reader sources = members_of(member_of(self->settings, "sources"));
-    for (json_value item; members_next(&sources, &item);)
-        count++;
+    const double count = (double)json_length(json_member(self->settings, "sources"));
     return phrase_number(fmax(count, (double)self->parts.count), UNIT_COUNT);
 }
 

@@ -6,77 +6,73 @@
 
 /* ---- Events ---------------------------------------------------------------------------------- */
 
-static moment locate(const record *event) {
-    return (moment){fmax(record_number(event, "epoch"), 0), fmax(record_number(event, "spent"), 0)};
+static moment locate(json_object *event) {
+    return (moment){fmax(member_number(event, "epoch"), 0), fmax(member_number(event, "spent"), 0)};
 }
 
-static void take_outcome(story *self, const record *event, double epoch) {
+static void take_outcome(story *self, json_object *event, double epoch) {
     static const char *const levels[] = {"mean", "p5", "p25", "p50", "p75", "p95", NULL};
     static const char *const coverage[] = {"longest_rest", "non_finite", NULL};
-    if (epoch < 1 && !(value_number(member_of(record_get(event, "scores").text, "count")) > 0))
+    json_object *scores = json_member(event, "scores");
+    if (epoch < 1 && !(member_number(scores, "count") > 0))
         return;
-    record scores;
-    record_read(&scores, record_get(event, "scores").text);
-    story_take(self, &scores, levels, epoch);
+    story_take(self, scores, levels, epoch);
     story_take(self, event, coverage, epoch);
     const double samples = story_setting(self, "samples");
     story_put(self, &self->figures, "trained once", epoch,
-              1 - record_number(event, "never_trained") / samples);
-    story_put(self, &self->figures, "scored", epoch, record_number(&scores, "count") / samples);
+              1 - member_number(event, "never_trained") / samples);
+    story_put(self, &self->figures, "scored", epoch, member_number(scores, "count") / samples);
 }
 
-static void take_classes(story *self, json_value classes) {
-    json_reader each = members_of(classes);
-    for (json_value class; members_next(&each, &class);) {
-        json_reader parts = members_of(class);
-        json_value label;
-        json_value kept;
-        json_value size;
-        if (members_next(&parts, &label) && members_next(&parts, &kept) &&
-            members_next(&parts, &size))
-            story_put(self, &self->parts, value_phrase(label).text, self->now.step,
-                      value_number(kept) / value_number(size));
+static void take_classes(story *self, json_object *classes) {
+    for (size_t i = 0; i < json_length(classes); i++) {
+        json_object *row = json_object_array_get_idx(classes, i); /* label, kept, size */
+        if (json_length(row) >= 3)
+            story_put(self, &self->parts, json_text(json_object_array_get_idx(row, 0)),
+                      self->now.step,
+                      value_number(json_object_array_get_idx(row, 1)) /
+                          value_number(json_object_array_get_idx(row, 2)));
     }
 }
 
-static void hear_plan(story *self, const record *event) {
+static void hear_plan(story *self, json_object *event) {
     static const char *const taken[] = {"kept", "saved", "weight_min", "weight_max", NULL};
     story_decide(self, event, locate(event));
     const double epoch = self->now.step;
     const double samples = story_setting(self, "samples");
-    const double kept = record_number(event, "kept");
-    const double selected = record_number(event, "selected");
+    const double kept = member_number(event, "kept");
+    const double selected = member_number(event, "selected");
     story_take(self, event, taken, epoch);
     story_put(self, &self->figures, "not kept", epoch, samples - kept);
     story_put(self, &self->figures, "pruned", epoch,
               selected < samples ? 1 - selected / samples : NAN);
     story_put(self, &self->figures, "weight_mean", epoch,
-              record_number(event, "weight_sum") / kept);
-    take_classes(self, record_get(event, "classes"));
+              member_number(event, "weight_sum") / kept);
+    take_classes(self, json_member(event, "classes"));
     take_outcome(self, event, epoch - 1);
 }
 
-static void hear_position(story *self, const record *event) {
+static void hear_position(story *self, json_object *event) {
     story_move(self, event, locate(event));
 }
 
-static void hear_done(story *self, const record *event) {
+static void hear_done(story *self, json_object *event) {
     hear_position(self, event);
     self->done = true;
     story_take(self, event, (const char *const[]){"saved", NULL}, self->now.step);
     take_outcome(self, event, self->now.step);
 }
 
-static void hear_value(story *self, const record *event) {
+static void hear_value(story *self, json_object *event) {
     hear_position(self, event);
-    story_put(self, &self->by_host, record_phrase(event, "name").text, self->now.cost,
-              record_number(event, "value"));
+    story_put(self, &self->by_host, member_text(event, "name"), self->now.cost,
+              member_number(event, "value"));
 }
 
 /* ---- The summary ----------------------------------------------------------------------------- */
 
 static phrase tell_saved(const story *self) {
-    const double saved = value_number(member_of(self->latest, "saved"));
+    const double saved = member_number(self->latest, "saved");
     return phrase_number(self->begun ? saved : NAN, UNIT_SHARE);
 }
 

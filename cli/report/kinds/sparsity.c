@@ -6,48 +6,47 @@
 
 /* ---- Events ---------------------------------------------------------------------------------- */
 
-static moment locate(const record *event) {
-    return (moment){fmax(record_number(event, "round"), 0),
-                    fmax(1 - record_number(event, "share"), 0)};
+static moment locate(json_object *event) {
+    return (moment){fmax(member_number(event, "round"), 0),
+                    fmax(1 - member_number(event, "share"), 0)};
 }
 
-static void take_tensors(story *self, json_value tensors, double round) {
-    json_reader each = members_of(tensors);
-    record tensor;
-    for (json_value item; members_next(&each, &item);)
-        if (record_read(&tensor, item.text))
-            story_put(self, &self->parts, record_phrase(&tensor, "name").text, round,
-                      record_number(&tensor, "remaining") / record_number(&tensor, "weights"));
+static void take_tensors(story *self, json_object *tensors, double round) {
+    for (size_t i = 0; i < json_length(tensors); i++) {
+        json_object *tensor = json_object_array_get_idx(tensors, i);
+        story_put(self, &self->parts, member_text(tensor, "name"), round,
+                  member_number(tensor, "remaining") / member_number(tensor, "weights"));
+    }
 }
 
-static void take_mask(story *self, const record *event) {
+static void take_mask(story *self, json_object *event) {
     static const char *const taken[] = {"share", "remaining", "cutoff", NULL};
     story_take(self, event, taken, self->now.step);
-    take_tensors(self, record_get(event, "tensors"), self->now.step);
+    take_tensors(self, json_member(event, "tensors"), self->now.step);
 }
 
-static void hear_prune(story *self, const record *event) {
+static void hear_prune(story *self, json_object *event) {
     story_decide(self, event, locate(event));
     if (self->now.step == 1 && self->parts.count == 0) {
         story_put(self, &self->figures, "share", 0, 1);
-        take_tensors(self, member_of(self->settings, "tensors"), 0);
+        take_tensors(self, json_member(self->settings, "tensors"), 0);
     }
     take_mask(self, event);
 }
 
-static void hear_narrow(story *self, const record *event) {
+static void hear_narrow(story *self, json_object *event) {
     story_move(self, event, locate(event));
     take_mask(self, event);
 }
 
 /* A sweep tells of earlier rounds, so this does not move the run. */
-static void hear_metric(story *self, const record *event) {
+static void hear_metric(story *self, json_object *event) {
     static const char *const taken[] = {"share", "metric", NULL};
     const moment when = locate(event);
     story_take(self, event, taken, when.step);
     story_take(self, event, (const char *const[]){"best_round", NULL},
                fmax(when.step, self->now.step));
-    story_put(self, &self->by_host, "metric", when.cost, record_number(event, "metric"));
+    story_put(self, &self->by_host, "metric", when.cost, member_number(event, "metric"));
 }
 
 /* ---- The summary ----------------------------------------------------------------------------- */
@@ -91,7 +90,7 @@ static phrase tell_best(const story *self) {
 /* ---- Charts ---------------------------------------------------------------------------------- */
 
 static void annotate(chart *metric, const story *self) {
-    if (member_of(self->settings, "lower_is_better").text.at[0] == 't')
+    if (json_object_get_boolean(json_member(self->settings, "lower_is_better")))
         metric->note = "Logged by the host. Lower is better.";
     metric->level = dense_metric(self);
     metric->level_label = isnan(metric->level) ? NULL : "dense";

@@ -28,7 +28,7 @@ static story *latest_of(const reading *log, const story_kind *kind, size_t befor
     return NULL;
 }
 
-static story *begin(reading *log, const story_kind *kind, span start) {
+static story *begin(reading *log, const story_kind *kind, json_object *start) {
     archive *all = log->all;
     story *stories = room_for_one_more(all->stories, all->count, sizeof *stories);
     if (!stories) {
@@ -39,8 +39,8 @@ static story *begin(reading *log, const story_kind *kind, span start) {
     stories[all->count] = (story){
         .kind = kind,
         .path = log->path,
-        .settings = start,
-        .script = start,
+        .settings = json_object_get(start),
+        .script = json_object_get(start),
     };
     return &stories[all->count++];
 }
@@ -48,40 +48,40 @@ static story *begin(reading *log, const story_kind *kind, span start) {
 /* The end of a log, as tail gives it, has no start event. */
 static story *current(reading *log, const story_kind *kind) {
     story *found = latest_of(log, kind, log->all->count);
-    return found ? found : begin(log, kind, span_of("{}"));
+    return found ? found : begin(log, kind, NULL);
 }
 
 /* ---- Resuming -------------------------------------------------------------------------------- */
 
-static bool agree(span a, span b, const char *const *names) {
+static bool agree(json_object *a, json_object *b, const char *const *names) {
     for (; *names; names++)
-        if (!span_equals(member_of(a, *names).text, member_of(b, *names).text))
+        if (!json_object_equal(json_member(a, *names), json_member(b, *names)))
             return false;
     return true;
 }
 
-static bool has_run_script(const story *told, span event) {
+static bool has_run_script(const story *told, json_object *event) {
     static const char *const script[] = {"script_hash", "params", NULL};
     for (size_t i = told->notice_count; i > 0; i--)
         if (told->notices[i - 1].kind == NOTICE_RELOAD &&
-            agree(told->notices[i - 1].event, event, script))
+            agree(told->notices[i - 1].detail, event, script))
             return true;
     return agree(told->script, event, script);
 }
 
 /* Events name no run, and a checkpoint that another rank saved has no event at all. */
-static bool could_have_saved(const story *earlier, const story *fresh, const record *resume) {
+static bool could_have_saved(const story *earlier, const story *fresh, json_object *resume) {
     const story_kind *kind = fresh->kind;
     const double step = kind->locate(resume).step;
     const double witness = series_at(story_figure(earlier, kind->witness), step);
     return earlier->now.step >= step &&
-           (isnan(witness) || witness == record_number(resume, kind->witness)) &&
+           (isnan(witness) || witness == member_number(resume, kind->witness)) &&
            agree(earlier->settings, fresh->settings, kind->identity) &&
-           has_run_script(earlier, resume->text);
+           has_run_script(earlier, resume);
 }
 
 /* Puts the run that saved the checkpoint in the place of the one that was opened to load it. */
-static story *rejoin(reading *log, story *fresh, const record *resume) {
+static story *rejoin(reading *log, story *fresh, json_object *resume) {
     story *stories = log->all->stories;
     story *earlier = fresh;
     do
@@ -92,7 +92,7 @@ static story *rejoin(reading *log, story *fresh, const record *resume) {
 
     for (size_t i = 0; i < fresh->notice_count; i++)
         story_note(earlier, fresh->notices[i]);
-    earlier->settings = fresh->settings;
+    keep_event(&earlier->settings, fresh->settings);
     story_free(fresh);
     *fresh = *earlier;
     memmove(earlier, earlier + 1,
@@ -107,9 +107,9 @@ static bool is_named(const char *name, const story_kind *kind, const char *what)
     return strncmp(name, kind->prefix, length) == 0 && strcmp(name + length, what) == 0;
 }
 
-static bool hear_as(reading *log, const story_kind *kind, const char *name, const record *event) {
+static bool hear_as(reading *log, const story_kind *kind, const char *name, json_object *event) {
     if (is_named(name, kind, "start")) {
-        begin(log, kind, event->text);
+        begin(log, kind, event);
         return true;
     }
     if (is_named(name, kind, "resume")) {
@@ -129,38 +129,40 @@ static bool hear_as(reading *log, const story_kind *kind, const char *name, cons
 }
 
 /* Whether it starts as "epoch 3" does, which a warning about a decision that was made does. */
-static bool tells_of_decision(const story_kind *kind, const record *warning) {
-    const phrase message = record_phrase(warning, "message");
+static bool tells_of_decision(const story_kind *kind, json_object *warning) {
+    const char *message = member_text(warning, "message");
     const size_t length = strlen(kind->decision);
-    return strncmp(message.text, kind->decision, length) == 0 &&
-           strspn(message.text + length, " 0123456789") > 1;
+    return strncmp(message, kind->decision, length) == 0 &&
+           strspn(message + length, " 0123456789") > 1;
 }
 
 /* A notice that names no kind of run goes to the one that spoke last. */
-static void hear_notice(reading *log, notice_kind what, const record *event) {
+static void hear_notice(reading *log, notice_kind what, json_object *event) {
     bool early = true;
     for (const story_kind *const *kind = story_kinds; *kind; kind++) {
         const bool afterwards = what == NOTICE_WARNING && tells_of_decision(*kind, event);
-        if (afterwards || !isnan(record_number(event, (*kind)->decision))) {
+        if (afterwards || !isnan(member_number(event, (*kind)->decision))) {
             log->speaker = *kind;
             early = !afterwards;
         }
     }
     story *told = current(log, log->speaker);
+    json_object *detail =
+        what == NOTICE_RELOAD || what == NOTICE_RESUME ? event : json_member(event, "message");
     if (told)
-        story_note(told, (notice){what, told->now, event->text, .early = early});
+        story_note(told, (notice){what, told->now, detail, .early = early});
 }
 
-static void hear(reading *log, const record *event) {
-    const phrase name = record_phrase(event, "event");
+static void hear(reading *log, json_object *event) {
+    const char *name = member_text(event, "event");
     for (const story_kind *const *kind = story_kinds; *kind; kind++)
-        if (hear_as(log, *kind, name.text, event)) {
+        if (hear_as(log, *kind, name, event)) {
             log->speaker = *kind;
             return;
         }
     for (const story_kind *const *kind = story_kinds; *kind; kind++)
         for (notice_kind what = 0; what < NOTICE_KINDS; what++)
-            if (is_named(name.text, *kind, notice_names[what]))
+            if (is_named(name, *kind, notice_names[what]))
                 hear_notice(log, what, event);
 }
 
@@ -183,11 +185,13 @@ bool archive_read(archive *self, const char *path, span text) {
     reading log = {.all = self, .path = path, .first = self->count, .speaker = story_kinds[0]};
     const char *end = span_end(text);
     size_t skipped = 0;
-    record event;
     for (const char *at = skip_gap(text.at, end); at < end; at = skip_gap(at, end)) {
-        if (record_read(&event, span_between(at, end))) {
-            hear(&log, &event);
-            at = span_end(event.text);
+        span rest = {at, end - at < LONGEST_LINE ? (size_t)(end - at) : LONGEST_LINE};
+        json_object *event = *at == '{' ? json_parse(&rest) : NULL;
+        if (event) {
+            hear(&log, event);
+            json_object_put(event);
+            at = rest.at;
             continue;
         }
         while (at < end && *at != '\n' && *at != '\r')

@@ -11,7 +11,7 @@ typedef struct archive {
     size_t skipped_lines;
 } archive;
 
-/* Adds the runs of a log, and borrows its path and text. Fails only without memory, and says so. */
+/* Adds the runs of a log, and borrows its path. Fails only without memory, and says so. */
 bool archive_read(archive *self, const char *path, span text);
 
 void archive_free(archive *self);

@@ -7,41 +7,50 @@
 const char *const notice_names[NOTICE_KINDS] = {"reload", "resume", "refusal", "fallback",
                                                 "warning"};
 
+void keep_event(json_object **kept, json_object *event) {
+    json_object *before = *kept;
+    *kept = json_object_get(event);
+    json_object_put(before);
+}
+
 void story_put(story *self, series_set *set, const char *name, double x, double y) {
-    if (!isnan(x) && !series_set_put(set, name, (point){x, isfinite(y) ? y : NAN}))
+    if (!isnan(x) &&
+        !series_set_put(set, phrase_of("%s", name).text, (point){x, isfinite(y) ? y : NAN}))
         self->out_of_memory = true;
 }
 
-void story_take(story *self, const record *source, const char *const *names, double step) {
+void story_take(story *self, json_object *source, const char *const *names, double step) {
     for (; *names; names++)
-        story_put(self, &self->figures, *names, step, record_number(source, *names));
+        story_put(self, &self->figures, *names, step, member_number(source, *names));
 }
 
 /* A table's numbers are named by their place in it, as "sizes.1" or "cut.low". */
-static void take_logged(story *self, const char *prefix, json_value table, int depth) {
-    json_reader members = members_of(table);
-    json_value member;
-    for (size_t index = 1; members_next(&members, &member); index++) {
-        phrase name = phrase_of("%s", prefix);
-        phrase_add(&name, ".",
-                   table.type == JSON_ARRAY ? phrase_of("%zu", index).text
-                                            : value_key(member).text);
-        if (member.type == JSON_BOOLEAN)
-            story_put(self, &self->by_script, name.text, self->now.step, *member.text.at == 't');
-        else if (member.type == JSON_NUMBER || member.type == JSON_NULL)
-            story_put(self, &self->by_script, name.text, self->now.step, value_number(member));
-        else if (depth > 1)
-            take_logged(self, name.text, member, depth - 1);
-    }
+static void take_logged(story *self, const char *table, const char *key, json_object *value,
+                        int depth) {
+    phrase name = phrase_of("%s", table);
+    phrase_add(&name, ".", key);
+    const json_type type = json_object_get_type(value);
+    if (type == json_type_boolean)
+        story_put(self, &self->by_script, name.text, self->now.step,
+                  json_object_get_boolean(value));
+    else if (type == json_type_double || type == json_type_int || type == json_type_null)
+        story_put(self, &self->by_script, name.text, self->now.step, value_number(value));
+    if (depth == 1)
+        return;
+    for (size_t i = 0; i < json_length(value); i++)
+        take_logged(self, name.text, phrase_of("%zu", i + 1).text,
+                    json_object_array_get_idx(value, i), depth - 1);
+    for (member each = members_of(value); member_next(&each);)
+        take_logged(self, name.text, each.name, each.value, depth - 1);
 }
 
-void story_move(story *self, const record *event, moment when) {
+void story_move(story *self, json_object *event, moment when) {
     self->now = when;
-    self->latest = event->text;
+    keep_event(&self->latest, event);
     self->notices_placed = self->notice_count;
 }
 
-void story_decide(story *self, const record *event, moment when) {
+void story_decide(story *self, json_object *event, moment when) {
     self->jumbled |= self->begun && when.step < self->now.step;
     self->begun = true;
     self->done = false;
@@ -49,9 +58,9 @@ void story_decide(story *self, const record *event, moment when) {
         if (self->notices[i].early)
             self->notices[i].when = when;
     story_move(self, event, when);
-    const json_value logged = record_get(event, "log");
-    self->logged = logged.text;
-    take_logged(self, "", logged, 3);
+    keep_event(&self->logged, json_member(event, "log"));
+    for (member each = members_of(self->logged); member_next(&each);)
+        take_logged(self, "", each.name, each.value, 3);
 }
 
 void story_note(story *self, notice added) {
@@ -60,20 +69,21 @@ void story_note(story *self, notice added) {
         self->out_of_memory = true;
         return;
     }
+    json_object_get(added.detail);
     notices[self->notice_count++] = added;
     self->notices = notices;
 }
 
-void story_resume(story *self, const record *event, moment when) {
-    story_note(self, (notice){NOTICE_RESUME, when, event->text, .reached = self->now.step});
+void story_resume(story *self, json_object *event, moment when) {
+    story_note(self, (notice){NOTICE_RESUME, when, event, .reached = self->now.step});
     series_set_drop_after(&self->figures, when.step);
     series_set_drop_after(&self->parts, when.step);
     series_set_drop_after(&self->by_script, when.step);
     series_set_drop_after(&self->by_host, when.cost);
     if (!self->begun)
-        self->script = event->text;
+        keep_event(&self->script, event);
     self->begun = true;
-    self->done = record_number(event, "progress") == 1;
+    self->done = member_number(event, "progress") == 1;
     story_move(self, event, when);
 }
 
@@ -82,7 +92,7 @@ const series *story_figure(const story *self, const char *name) {
 }
 
 double story_setting(const story *self, const char *name) {
-    return value_number(member_of(self->settings, name));
+    return member_number(self->settings, name);
 }
 
 void story_free(story *self) {
@@ -90,5 +100,11 @@ void story_free(story *self) {
     series_set_free(&self->parts);
     series_set_free(&self->by_script);
     series_set_free(&self->by_host);
+    json_object_put(self->settings);
+    json_object_put(self->script);
+    json_object_put(self->latest);
+    json_object_put(self->logged);
+    for (size_t i = 0; i < self->notice_count; i++)
+        json_object_put(self->notices[i].detail);
     free(self->notices);
 }
