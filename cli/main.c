@@ -3,9 +3,12 @@
 #include <unistd.h>
 
 #include "message.h"
-#include "ranks/mpi_library.h"
-#include "ranks/ranks.h"
+#include "ranks.h"
 #include "usage/command_line.h"
+
+const command *const commands[] = {&new_command,    &check_command,   &policies_command,
+                                   &plan_command,   &replay_command,  &pack_command,
+                                   &report_command, &inspect_command, NULL};
 
 enum {
     STATUS_DONE = 0,
@@ -88,7 +91,7 @@ static int dispatch(command_line *line) {
 static void report_shrunk_input(int number) {
     (void)number;
     static const char message[] = "billhook: an input file was cut short while it was in use\n";
-    output_drop_drafts(); // NOLINT(bugprone-signal-handler,cert-sig30-c): it only unlinks
+    output_remove_temporaries(); // NOLINT(bugprone-signal-handler,cert-sig30-c): it only unlinks
     (void)!write(STDERR_FILENO, message, sizeof message - 1);
     _exit(STATUS_FAILED);
 }

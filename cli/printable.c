@@ -1,8 +1,10 @@
 #include "printable.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Of the UTF-8 sequence at `text`, or 0 if there is none. Overlong forms could hide a control. */
 static size_t character_length(const unsigned char *text) {
@@ -50,4 +52,29 @@ void printable_format(FILE *stream, const char *format, ...) {
         free(text);
     }
     va_end(arguments);
+}
+
+/* ---- Words for a shell ----------------------------------------------------------------------- */
+
+static bool is_plain(const char *word) {
+    for (const char *at = word; *at; at++)
+        if (!isalnum((unsigned char)*at) && !strchr("+,-./=_", *at))
+            return false;
+    return *word != '\0';
+}
+
+void shell_write_word(FILE *stream, const char *word) {
+    if (is_plain(word)) {
+        fputs(word, stream);
+        return;
+    }
+    char *copy = strdup(word);
+    fputc('\'', stream);
+    for (char *rest = copy; rest;) {
+        printable_write(stream, strsep(&rest, "'"), PRINTABLE_LINE);
+        if (rest)
+            fputs("'\\''", stream);
+    }
+    fputc('\'', stream);
+    free(copy);
 }

@@ -15,4 +15,7 @@ void printable_write(FILE *stream, const char *text, printable_form form);
 /* As fprintf, in the form PRINTABLE_LINES. */
 void printable_format(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* For a command that the user is invited to paste: a shell takes it as one word of plain text. */
+void shell_write_word(FILE *stream, const char *word);
+
 #endif

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "message.h"
-#include "ranks/ranks.h"
-#include "usage/params.h"
+#include "ranks.h"
+#include "usage/options.h"
 
 static void print_warning(void *user, const char *message) {
     (void)user;
@@ -25,9 +25,9 @@ static bool attach_columns(const run *self, const losses *input) {
 
 /* An eighth of the samples, which takes 1.5 bytes for each, in whole pieces. */
 static bool make_room(run *self, int64_t samples) {
-    self->stretch = (samples / 8 / PIECE_SIZE + 1) * PIECE_SIZE;
-    self->ids = malloc((size_t)self->stretch * sizeof *self->ids);
-    self->weights = malloc((size_t)self->stretch * sizeof *self->weights);
+    self->chunk = (samples / 8 / PIECE_SIZE + 1) * PIECE_SIZE;
+    self->ids = malloc((size_t)self->chunk * sizeof *self->ids);
+    self->weights = malloc((size_t)self->chunk * sizeof *self->weights);
     return (self->ids && self->weights) || FAIL("out of memory");
 }
 
@@ -95,7 +95,7 @@ bool run_plan(run *self) {
     return run_check(self, status);
 }
 
-static bool visit_stretch(const run *self, int64_t count, piece_fn visit, void *context) {
+static bool visit_chunk(const run *self, int64_t count, piece_fn visit, void *context) {
     piece part;
     for (int64_t first = 0; first < count; first += PIECE_SIZE) {
         part.count = count - first < PIECE_SIZE ? count - first : PIECE_SIZE;
@@ -108,12 +108,12 @@ static bool visit_stretch(const run *self, int64_t count, piece_fn visit, void *
 }
 
 bool run_read(const run *self, piece_fn visit, void *context) {
-    for (int64_t first = 0; first < self->plan.count; first += self->stretch) {
+    for (int64_t first = 0; first < self->plan.count; first += self->chunk) {
         const int64_t left = self->plan.count - first;
-        const int64_t count = left < self->stretch ? left : self->stretch;
+        const int64_t count = left < self->chunk ? left : self->chunk;
         if (!run_check(self,
                        bh_pruner_read(self->pruner, first, count, self->ids, self->weights)) ||
-            (visit && !visit_stretch(self, count, visit, context)))
+            (visit && !visit_chunk(self, count, visit, context)))
             return false;
     }
     return true;
@@ -131,27 +131,27 @@ bool run_save(const run *self, const char *path) {
 
 /* ---- Putting the ranks' shards together again ------------------------------------------------ */
 
-typedef struct weaving {
+typedef struct interleaving {
     piece *shards; /* a piece from each rank */
     int64_t left;  /* positions of the plan that are still to come */
     piece_fn visit;
     void *context;
-} weaving;
+} interleaving;
 
-static bool weave(void *context, const piece *own) {
-    weaving *job = context;
+static bool interleave(void *context, const piece *own) {
+    interleaving *job = context;
     if (!ranks_gather(own, job->shards, sizeof *own))
         return false;
     const int64_t ranks = ranks_count();
     const int64_t end = own->count * ranks < job->left ? own->count * ranks : job->left;
     job->left -= end;
-    piece woven;
+    piece merged;
     for (int64_t at = 0; job->visit && at < end;) {
-        for (woven.count = 0; woven.count < PIECE_SIZE && at < end; woven.count++, at++) {
-            woven.ids[woven.count] = job->shards[at % ranks].ids[at / ranks];
-            woven.weights[woven.count] = job->shards[at % ranks].weights[at / ranks];
+        for (merged.count = 0; merged.count < PIECE_SIZE && at < end; merged.count++, at++) {
+            merged.ids[merged.count] = job->shards[at % ranks].ids[at / ranks];
+            merged.weights[merged.count] = job->shards[at % ranks].weights[at / ranks];
         }
-        if (!job->visit(job->context, &woven))
+        if (!job->visit(job->context, &merged))
             return false;
     }
     return true;
@@ -163,8 +163,8 @@ bool run_read_all_ranks(const run *self, piece_fn visit, void *context) {
     /* One process would pad to whole steps too, but has no shards to even out. */
     const int64_t length =
         self->plan.kept - self->plan.start + (self->whole_steps ? self->plan.padding : 0);
-    weaving job = {calloc((size_t)ranks_count(), sizeof(piece)), length, visit, context};
-    const bool read = job.shards ? run_read(self, weave, &job) : FAIL("out of memory");
+    interleaving job = {calloc((size_t)ranks_count(), sizeof(piece)), length, visit, context};
+    const bool read = job.shards ? run_read(self, interleave, &job) : FAIL("out of memory");
     free(job.shards);
     return read;
 }

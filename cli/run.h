@@ -12,8 +12,8 @@ typedef struct run {
     bool done;
     bool whole_steps;
 
-    /* Room for a stretch of the plan. Long reads are much quicker than short ones. */
-    int64_t stretch;
+    /* Room for a chunk of the plan. Long reads are much quicker than short ones. */
+    int64_t chunk;
     int64_t *ids;
     float *weights;
 } run;

@@ -12,7 +12,7 @@ static double noise(uint64_t stream, int64_t id, int64_t turn) {
     return ((double)((bits ^ bits >> 31) >> 12) + 0.5) * 0x1p-52;
 }
 
-/* Each id has a lasting level, about which its value wavers as it falls. */
+/* Each id has a lasting level, about which its value varies as it falls. */
 static float ordinary_value(int64_t id, int64_t turn) {
     const double level = 0.01 - log(noise(0, id, 0));
     return (float)(level * (0.5 + noise(0, id, turn)) * 8 / (7 + (double)turn));

@@ -16,7 +16,7 @@ typedef enum case_method {
 
 typedef struct hard_case {
     const char *name;
-    const char *story; /* completes "tried with ..." */
+    const char *description; /* completes "tried with ..." */
     case_method method;
     bool basic; /* the other cases would only fail in the same way */
 

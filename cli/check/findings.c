@@ -8,12 +8,11 @@
 #include "check/hosts/host.h"
 #include "check/tokens.h"
 #include "printable.h"
-#include "usage/shell.h"
 
 typedef struct finding {
     struct finding *next;
     severity level;
-    sighting where;  /* first seen; it owns its setting */
+    location where;  /* first seen; it owns its setting */
     uint64_t others; /* a bit for each other case that showed it */
     char text[sizeof(bh_error) + 256];
 } finding;
@@ -52,7 +51,7 @@ static bool is_repeat(const finding *known, const finding *fresh) {
     return from_script || alike(known->text, fresh->text);
 }
 
-void findings_add(findings *self, severity level, sighting where, const char *format, ...) {
+void findings_add(findings *self, severity level, location where, const char *format, ...) {
     finding fresh = {.level = level, .where = where};
     va_list arguments;
     va_start(arguments, format);
@@ -65,7 +64,7 @@ void findings_add(findings *self, severity level, sighting where, const char *fo
     for (; *link; link = &(*link)->next)
         if (is_repeat(*link, &fresh)) {
             if (where.hard && where.hard != (*link)->where.hard)
-                (*link)->others |= UINT64_C(1) << (where.hard - self->about->kind->cases);
+                (*link)->others |= UINT64_C(1) << (where.hard - self->setup->kind->cases);
             return;
         }
     *link = malloc(sizeof fresh);
@@ -106,15 +105,16 @@ static void quote_line(FILE *stream, const char *source, int line) {
     fputs(length < sizeof text ? "\n" : "...\n", stream);
 }
 
-static void print_sighting(const subject *about, FILE *stream, const finding *each) {
-    const hard_case *cases = about->kind->cases;
-    const sighting where = each->where;
+static void print_location(const check_setup *setup, FILE *stream, const finding *each) {
+    const hard_case *cases = setup->kind->cases;
+    const location where = each->where;
     fputs("    seen", stream);
     if (where.turn > 0)
-        fprintf(stream, " in %s %" PRId64, about->kind->turn, where.turn);
-    fprintf(stream, " with %s\n", where.setting ? "a parameter at its limit" : where.hard->story);
+        fprintf(stream, " in %s %" PRId64, setup->kind->turn, where.turn);
+    fprintf(stream, " with %s\n",
+            where.setting ? "a parameter at its limit" : where.hard->description);
     fprintf(stream, "    to repeat it, add --case %s",
-            (where.setting ? about->ordinary : where.hard)->name);
+            (where.setting ? setup->ordinary : where.hard)->name);
     if (where.setting) {
         fputs(" --set ", stream);
         shell_write_word(stream, where.setting);
@@ -138,9 +138,9 @@ static void print_finding(const findings *self, FILE *stream, const finding *eac
     fprintf(stream, ": %s: ", labels[each->level]);
     printable_write(stream, each->text, PRINTABLE_LINES);
     fputc('\n', stream);
-    quote_line(stream, self->about->info->source, each->where.line);
+    quote_line(stream, self->setup->info->source, each->where.line);
     if (each->where.hard)
-        print_sighting(self->about, stream, each);
+        print_location(self->setup, stream, each);
 }
 
 void findings_print(const findings *self, FILE *stream) {

@@ -1,4 +1,4 @@
-/* What a check has found. A fault that shows in several cases is told once. */
+/* What a check has found. A fault that shows in several cases is listed once. */
 #ifndef CLI_CHECK_FINDINGS_H
 #define CLI_CHECK_FINDINGS_H
 
@@ -14,22 +14,22 @@ typedef enum severity {
 } severity;
 
 /* Where something was seen. */
-typedef struct sighting {
+typedef struct location {
     const hard_case *hard; /* NULL if it belongs to no one case */
     const char *setting;   /* as in a trial */
     int64_t turn;          /* 0 for none in particular */
     int line;              /* likewise */
-} sighting;
+} location;
 
 typedef struct findings {
     const char *policy;
-    const subject *about;
+    const check_setup *setup;
     struct finding *first;
     severity worst; /* of those added since the caller last cleared it, repeats included */
     bool out_of_memory;
 } findings;
 
-void findings_add(findings *self, severity level, sighting where, const char *format, ...)
+void findings_add(findings *self, severity level, location where, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
 /* Takes "POLICY:LINE: " off a message of the engine. *line is 0 if it names none. */

@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "check/extremes.h"
 #include "check/hosts/host.h"
+#include "check/param_limits.h"
 #include "check/probes.h"
 
 enum {
     MET_MASK = 1,
     MET_COLUMN = 2,
-    MET_FAIR = 4
+    MET_OTHER = 4
 };
 
 #define MASKS_FIRST "compare first, which gives masks: "
@@ -47,91 +47,91 @@ static const char *const warnings[][2] = {
                    "colon"},
 };
 
-typedef struct watch {
+typedef struct operator_check {
     trial trial;
     findings *found;
     probed_script script;
     unsigned char *met; /* for each probe */
-    bool runaway;
-} watch;
+    bool hit_limit;
+} operator_check;
 
-static void hear_probe(watch *self, const char *text) {
-    char *verdict;
-    const size_t number = strtoul(text, &verdict, 10);
+static void on_probe(operator_check *self, const char *text) {
+    char *kind;
+    const size_t number = strtoul(text, &kind, 10);
     if (number < self->script.count)
-        self->met[number] |= strcmp(verdict, " mask") == 0     ? MET_MASK
-                             : strcmp(verdict, " column") == 0 ? MET_COLUMN
-                                                               : MET_FAIR;
+        self->met[number] |= strcmp(kind, " mask") == 0     ? MET_MASK
+                             : strcmp(kind, " column") == 0 ? MET_COLUMN
+                                                            : MET_OTHER;
 }
 
-static void hear_lack(watch *self, const char *text) {
+static void on_missing_column(operator_check *self, const char *text) {
     const int length = (int)strcspn(text, " ");
     if (!self->trial.bare)
-        findings_add(self->found, SEVERITY_NOTE, (sighting){0},
+        findings_add(self->found, SEVERITY_NOTE, (location){0},
                      "the script looks for ctx.%.*ss.%s, which was nil: to supply it, add --%s",
                      length, text, text + length + (text[length] == ' '), text);
 }
 
-static void hear(void *user, const char *message) {
-    watch *self = user;
+static void on_message(void *user, const char *message) {
+    operator_check *self = user;
     int line;
     const char *text = findings_locate(self->found, message, &line);
     if (strncmp(text, "@probe ", 7) == 0)
-        hear_probe(self, text + 7);
+        on_probe(self, text + 7);
     else if (strncmp(text, "@lacks ", 7) == 0)
-        hear_lack(self, text + 7);
+        on_missing_column(self, text + 7);
 }
 
 /* A run that fails has been reported by its own case. What it met until then still counts. */
-static void observe(watch *self, const hard_case *hard, const char *setting, bool bare) {
-    if (self->runaway)
+static void observe(operator_check *self, const hard_case *hard, const char *setting, bool bare) {
+    if (self->hit_limit)
         return;
     self->trial.hard = hard;
     self->trial.setting = setting;
     self->trial.bare = bare;
     const outcome result = trial_run(&self->trial);
-    self->runaway = outcome_is_runaway(&result);
+    self->hit_limit = outcome_hit_limit(&result);
 }
 
-static bool observe_extreme(void *context, const bh_param_info *param, const char *setting) {
+static bool observe_limit(void *context, const bh_param_info *param, const char *setting) {
     (void)param;
-    watch *self = context;
-    observe(self, self->trial.subject->ordinary, setting, false);
-    return !self->runaway;
+    operator_check *self = context;
+    observe(self, self->trial.setup->ordinary, setting, false);
+    return !self->hit_limit;
 }
 
-static void observe_all(watch *self) {
+static void observe_all(operator_check *self) {
     const outcome opened = trial_open(&self->trial);
     if (opened.error.status != BH_OK) {
         int line;
-        findings_add(self->found, SEVERITY_WARNING, (sighting){0},
+        findings_add(self->found, SEVERITY_WARNING, (location){0},
                      "the operators were not checked, since the script with probes in it fails: %s",
                      findings_locate(self->found, opened.error.message, &line));
         return;
     }
-    for (const hard_case *hard = self->trial.subject->kind->cases; hard->name; hard++)
+    for (const hard_case *hard = self->trial.setup->kind->cases; hard->name; hard++)
         if (hard->method == METHOD_RUN)
             observe(self, hard, NULL, false);
-    observe(self, self->trial.subject->ordinary, NULL, true);
-    self->found->out_of_memory |= !extremes_visit(self->trial.subject->info, observe_extreme, self);
+    observe(self, self->trial.setup->ordinary, NULL, true);
+    self->found->out_of_memory |= !param_limits_visit(self->trial.setup->info, observe_limit, self);
 }
 
-static void warn(const watch *self) {
+static void warn(const operator_check *self) {
     for (size_t i = 0; i < self->script.count; i++) {
         const probe place = self->script.probes[i];
-        if (self->met[i] && !(self->met[i] & MET_FAIR))
-            findings_add(self->found, SEVERITY_WARNING, (sighting){.line = place.line}, "%s",
+        if (self->met[i] && !(self->met[i] & MET_OTHER))
+            findings_add(self->found, SEVERITY_WARNING, (location){.line = place.line}, "%s",
                          warnings[place.kind][self->met[i] == MET_COLUMN]);
     }
 }
 
-void operators_check(const subject *about, findings *found) {
-    watch self = {.found = found};
-    if (probed_script_make(&self.script, about->info->source))
+void operators_check(const check_setup *setup, findings *found) {
+    operator_check self = {.found = found};
+    if (probed_script_make(&self.script, setup->info->source))
         self.met = calloc(self.script.count + 1, 1);
     if (self.met) {
-        self.trial = (trial){about, about->ordinary, .source = self.script.source,
-                             .on_warning = hear, .user = &self};
+        self.trial = (trial){setup, setup->ordinary, .source = self.script.source,
+                             .on_warning = on_message, .user = &self};
         observe_all(&self);
         warn(&self);
     }

@@ -6,6 +6,6 @@
 
 /* A place is warned of only if a mask or column reached it, and in no run anything else. So
  * `state.mask or default`, which meets nil at first, is left alone. */
-void operators_check(const subject *about, findings *found);
+void operators_check(const check_setup *setup, findings *found);
 
 #endif

@@ -6,13 +6,13 @@
 #include <time.h>
 
 #include "check/hosts/host.h"
-#include "usage/params.h"
+#include "usage/options.h"
 
 /* A plan of 1,000 samples takes a millisecond or two. */
 #define SMALL_TIME_LIMIT 2.0
 
 static char *params_of(const trial *self) {
-    const word_list given = self->subject->opts->settings;
+    const word_list given = self->setup->opts->settings;
     const char **settings = (const char **)calloc(given.count + 1, sizeof *settings);
     if (!settings)
         return NULL;
@@ -26,7 +26,7 @@ static char *params_of(const trial *self) {
 
 static bool open_host(host *self, const char *source) {
     const trial *attempt = self->trial;
-    const options *opts = attempt->subject->opts;
+    const options *opts = attempt->setup->opts;
     char *params = params_of(attempt);
     bh_config shared = opts->config;
     shared.policy = opts->operands.items[0];
@@ -37,21 +37,21 @@ static bool open_host(host *self, const char *source) {
     shared.user = attempt->user;
     if (shared.time_limit == 0 && attempt->hard->method != METHOD_COST)
         shared.time_limit = SMALL_TIME_LIMIT;
-    self->own = calloc(1, attempt->subject->kind->own_size);
+    self->own = calloc(1, attempt->setup->kind->own_size);
     const bool opened = host_allocated(self, params) && host_allocated(self, self->own) &&
-                        attempt->subject->kind->open(self, shared);
+                        attempt->setup->kind->open(self, shared);
     free(params);
     return opened;
 }
 
 static void close_host(host *self) {
     if (self->own)
-        self->trial->subject->kind->close(self);
+        self->trial->setup->kind->close(self);
     free(self->own);
 }
 
 static bool save_and_resume(host *self) {
-    const host_kind *kind = self->trial->subject->kind;
+    const host_kind *kind = self->trial->setup->kind;
     size_t size;
     if (!kind->save(self, NULL, 0, &size))
         return false;
@@ -72,12 +72,12 @@ static double seconds_used(void) {
 
 static bool is_last_turn(const trial *self, int64_t turn) {
     return self->hard->extent == EXTENT_FIRST_TURN ||
-           (self->hard->extent == EXTENT_FIRST_THIRD && turn > self->subject->turns / 3);
+           (self->hard->extent == EXTENT_FIRST_THIRD && turn > self->setup->turns / 3);
 }
 
 /* Whether there may be another. */
 static bool run_turn(host *self) {
-    const host_kind *kind = self->trial->subject->kind;
+    const host_kind *kind = self->trial->setup->kind;
     outcome *result = &self->result;
     const double start = seconds_used();
     const bh_status status = kind->decide(self);
@@ -102,8 +102,8 @@ outcome trial_run(const trial *self) {
     if (open_host(&driver, self->source)) {
         while (run_turn(&driver))
             continue;
-        if (driver.result.error.status == BH_OK && self->subject->kind->measure)
-            self->subject->kind->measure(&driver);
+        if (driver.result.error.status == BH_OK && self->setup->kind->measure)
+            self->setup->kind->measure(&driver);
     }
     close_host(&driver);
     return driver.result;
@@ -116,7 +116,7 @@ outcome trial_open(const trial *self) {
     return driver.result;
 }
 
-bool outcome_is_runaway(const outcome *result) {
+bool outcome_hit_limit(const outcome *result) {
     return strstr(result->error.message, "stopped at the time limit") ||
            strstr(result->error.message, "stopped at the memory limit");
 }

@@ -17,7 +17,7 @@ typedef struct supplies {
 } supplies;
 
 /* What all the trials of a check have in common. */
-typedef struct subject {
+typedef struct check_setup {
     const options *opts; /* the policy, its parameters, the seed and the limits */
     const bh_policy_info *info;
     const struct host_kind *kind;
@@ -25,10 +25,10 @@ typedef struct subject {
     int64_t turns;
     supplies columns;
     supplies signals;
-} subject;
+} check_setup;
 
 typedef struct trial {
-    const subject *subject;
+    const check_setup *setup;
     const hard_case *hard;
     const char *setting; /* NULL, or one more NAME=VALUE */
     const char *source;  /* NULL, or text to run in the script's place */
@@ -57,6 +57,6 @@ outcome trial_run(const trial *self);
 outcome trial_open(const trial *self);
 
 /* Whether the script was stopped at its limit of time or memory. */
-bool outcome_is_runaway(const outcome *result);
+bool outcome_hit_limit(const outcome *result);
 
 #endif

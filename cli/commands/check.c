@@ -1,12 +1,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "check/check.h"
 #include "check/hosts/host.h"
-#include "check/judge.h"
 #include "commands/commands.h"
 #include "message.h"
+#include "usage/flag.h"
 #include "usage/nearest.h"
-#include "usage/number.h"
 
 typedef struct check_options {
     supplies columns;
@@ -108,30 +108,30 @@ static bool knows_case(const options *opts) {
 
 /* ---- Checking -------------------------------------------------------------------------------- */
 
-static void print_row(FILE *stream, const hard_case *hard, const verdict *result) {
+static void print_row(FILE *stream, const hard_case *hard, const case_result *result) {
     static const char *const words[] = {[SEVERITY_NONE] = "ok",
                                         [SEVERITY_NOTE] = "ok",
                                         [SEVERITY_WARNING] = "warn",
                                         [SEVERITY_ERROR] = "FAIL"};
-    fprintf(stream, "%-4s  %-12s  %s%s%s\n", words[result->worst], hard->name, hard->story,
+    fprintf(stream, "%-4s  %-12s  %s%s%s\n", words[result->worst], hard->name, hard->description,
             *result->measured ? ": " : "", result->measured);
     fflush(stream);
 }
 
 /* Returns how many were left out. The operators never are: they often explain a failure. */
-static size_t try_cases(const subject *about, const char *only, findings *found, FILE *stream) {
+static size_t try_cases(const check_setup *setup, const char *only, findings *found, FILE *stream) {
     size_t left_out = 0;
-    bool pointless = false;
-    for (const hard_case *hard = about->kind->cases; hard->name; hard++) {
+    bool skip_rest = false;
+    for (const hard_case *hard = setup->kind->cases; hard->name; hard++) {
         if (only && strcmp(hard->name, only) != 0)
             continue;
-        if (pointless && hard->method != METHOD_OPERATORS) {
+        if (skip_rest && hard->method != METHOD_OPERATORS) {
             left_out++;
             continue;
         }
-        const verdict result = judge_case(about, hard, only != NULL, found);
+        const case_result result = check_case(setup, hard, only != NULL, found);
         print_row(stream, hard, &result);
-        pointless |= result.runaway || (hard->basic && result.worst == SEVERITY_ERROR);
+        skip_rest |= result.hit_limit || (hard->basic && result.worst == SEVERITY_ERROR);
     }
     return left_out;
 }
@@ -140,9 +140,9 @@ static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
 }
 
-static bool report(const subject *about, const check_options *own, output *out) {
-    findings found = {.policy = about->opts->operands.items[0], .about = about};
-    const size_t left_out = try_cases(about, own->only, &found, out->stream);
+static bool report(const check_setup *setup, const check_options *own, output *out) {
+    findings found = {.policy = setup->opts->operands.items[0], .setup = setup};
+    const size_t left_out = try_cases(setup, own->only, &found, out->stream);
     const size_t errors = findings_count(&found, SEVERITY_ERROR);
     const size_t warnings = findings_count(&found, SEVERITY_WARNING);
     findings_print(&found, out->stream);
@@ -178,16 +178,16 @@ static bool flags_suit(const options *opts, const host_kind *kind) {
            FAIL("a policy that %s has no ctx.signals for --signal", kind->purpose);
 }
 
-static bool opens(const subject *about) {
-    const outcome opened = trial_open(&(trial){.subject = about, .hard = about->ordinary});
+static bool opens(const check_setup *setup) {
+    const outcome opened = trial_open(&(trial){.setup = setup, .hard = setup->ordinary});
     return opened.error.status == BH_OK || FAIL("%s", opened.error.message);
 }
 
 /* Any kind of host will do to find that out, where describing would wait out the default limit. */
 static bool loads_in_time(const options *opts) {
-    const subject about = {opts, .kind = &sample_host, .turns = MIN_TURNS};
-    const outcome opened = trial_open(&(trial){.subject = &about, .hard = sample_cases});
-    return !outcome_is_runaway(&opened) || FAIL("%s", opened.error.message);
+    const check_setup setup = {opts, .kind = &sample_host, .turns = MIN_TURNS};
+    const outcome opened = trial_open(&(trial){.setup = &setup, .hard = sample_cases});
+    return !outcome_hit_limit(&opened) || FAIL("%s", opened.error.message);
 }
 
 static bool check_policy(const options *opts, output *out) {
@@ -199,7 +199,7 @@ static bool check_policy(const options *opts, output *out) {
     if (bh_policy_describe(opts->operands.items[0], &info, &error) != BH_OK)
         return FAIL("%s", error.message);
     const host_kind *kind = kind_of(info);
-    const subject about = {
+    const check_setup setup = {
         .opts = opts,
         .info = info,
         .kind = kind,
@@ -208,7 +208,7 @@ static bool check_policy(const options *opts, output *out) {
         .columns = own->columns,
         .signals = own->signals,
     };
-    const bool passed = flags_suit(opts, kind) && opens(&about) && report(&about, own, out);
+    const bool passed = flags_suit(opts, kind) && opens(&setup) && report(&setup, own, out);
     bh_policy_info_free(info);
     return passed;
 }

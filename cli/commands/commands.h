@@ -1,4 +1,4 @@
-/* The commands. A new one is a file in this folder, and a line of the list in commands.c. */
+/* The commands. A new one is a file in this folder, and an item of the list in main.c. */
 #ifndef CLI_COMMANDS_COMMANDS_H
 #define CLI_COMMANDS_COMMANDS_H
 
@@ -28,6 +28,15 @@ typedef struct command {
     /* Writes its results to `out`. On failure it has said why. */
     bool (*run)(const options *opts, output *out);
 } command;
+
+extern const command new_command;
+extern const command check_command;
+extern const command policies_command;
+extern const command plan_command;
+extern const command replay_command;
+extern const command pack_command;
+extern const command report_command;
+extern const command inspect_command;
 
 /* In the order of the help, up to a NULL. */
 extern const command *const commands[];

@@ -6,7 +6,7 @@
 #include "commands/commands.h"
 #include "embedded.h"
 #include "message.h"
-#include "usage/shell.h"
+#include "printable.h"
 
 typedef struct new_options {
     const char *from;

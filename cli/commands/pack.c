@@ -5,7 +5,7 @@
 #include "io/csv_output.h"
 #include "io/lengths.h"
 #include "message.h"
-#include "usage/shell.h"
+#include "printable.h"
 
 /* ---- Flags ----------------------------------------------------------------------------------- */
 
@@ -189,7 +189,7 @@ static bool check(const bh_packer *packer, bh_status status) {
     return status == BH_OK || FAIL("%s", bh_packer_error(packer)->message);
 }
 
-static bool tell_group_limits(const char *group, int64_t tokens, int64_t tiles) {
+static bool print_group_limits(const char *group, int64_t tokens, int64_t tiles) {
     char *name = NULL;
     size_t size;
     FILE *stream = open_memstream(&name, &size);
@@ -218,7 +218,7 @@ static bool search(const job *self) {
     else if (!self->input.groups)
         say("found --max-tokens %" PRId64, tokens[0]);
     for (int64_t i = 0; i < self->config.group_count; i++)
-        if (!tell_group_limits(self->input.group_names[i], tokens[i], tiles[i]))
+        if (!print_group_limits(self->input.group_names[i], tokens[i], tiles[i]))
             return false;
     return true;
 }

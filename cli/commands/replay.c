@@ -8,7 +8,7 @@
 #include "io/csv_output.h"
 #include "io/losses.h"
 #include "message.h"
-#include "ranks/ranks.h"
+#include "ranks.h"
 #include "run.h"
 
 typedef struct replay_options {

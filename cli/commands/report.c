@@ -27,11 +27,11 @@ static bool check_flags(const options *opts) {
            FAIL("the report is an HTML page: name a file for it, as in -o report.html");
 }
 
-static bool read_log(archive *all, const char *path) {
+static bool read_log(run_logs *all, const char *path) {
     const size_t before = all->count;
     document log;
     const bool read =
-        document_open(&log, path, &(text_options){0}) && archive_read(all, log.name, log.text) &&
+        document_open(&log, path, &(text_options){0}) && run_logs_read(all, log.name, log.text) &&
         (all->count > before ||
          FAIL("%s holds no events: a run writes them with --events or event_log", log.name));
     document_close(&log);
@@ -40,14 +40,14 @@ static bool read_log(archive *all, const char *path) {
 
 static bool report(const options *opts, output *out) {
     const report_options *own = opts->own;
-    archive all = {0};
+    run_logs all = {0};
     bool good = true;
     for (size_t i = 0; good && i < opts->operands.count; i++)
         good = read_log(&all, opts->operands.items[i]);
     if (good && all.count > MOST_RUNS && !options_given(opts, "--last"))
         say("warning: the page shows the last %d of %zu runs", MOST_RUNS, all.count);
     good = good && page_write(out->stream, &all, own->title, (size_t)own->last);
-    archive_free(&all);
+    run_logs_free(&all);
     return good;
 }
 

@@ -151,7 +151,7 @@ size_t document_line(const document *self, const char *at) {
     return line;
 }
 
-void document_blame(const document *self, const char *at, const char *format, ...) {
+void document_error(const document *self, const char *at, const char *format, ...) {
     char cause[1024];
     va_list arguments;
     va_start(arguments, format);

@@ -2,9 +2,9 @@
 #ifndef CLI_IO_DOCUMENT_H
 #define CLI_IO_DOCUMENT_H
 
+#include "io/input_options.h"
 #include "io/mapped_file.h"
 #include "io/span.h"
-#include "io/table/text_options.h"
 
 enum {
     /* For a row of a table, with any line ends in its quotes, and for one value in JSON. */
@@ -45,9 +45,9 @@ bool document_is_unchanged(const document *self);
 size_t document_line(const document *self, const char *at);
 
 /* Says that the file cannot be read, because of the line that holds `at`, unless that is NULL. */
-void document_blame(const document *self, const char *at, const char *format, ...)
+void document_error(const document *self, const char *at, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-#define REFUSE_AT(...) (document_blame(__VA_ARGS__), false)
+#define REFUSE_AT(...) (document_error(__VA_ARGS__), false)
 
 /* The start of a text, on one line, for a message to quote. */
 typedef struct excerpt {

@@ -24,17 +24,17 @@ typedef struct reading {
 } reading;
 
 /* One file's part of the arrays. */
-typedef struct stretch {
+typedef struct file_part {
     size_t first;
     size_t count;
     const uint32_t *place_of_row; /* NULL if the rows are in order */
-} stretch;
+} file_part;
 
-static size_t sample_of(const stretch *part, size_t row) {
+static size_t sample_of(const file_part *part, size_t row) {
     return part->first + (part->place_of_row ? part->place_of_row[row] : row);
 }
 
-static bool grow(int64_t **values, const stretch *part) {
+static bool grow(int64_t **values, const file_part *part) {
     int64_t *more = reallocarray(*values, part->first + part->count, sizeof *more);
     if (!more)
         return FAIL("out of memory");
@@ -43,9 +43,9 @@ static bool grow(int64_t **values, const stretch *part) {
     return true;
 }
 
-static bool add_samples(const reading *job, size_t count, stretch *part) {
+static bool add_samples(const reading *job, size_t count, file_part *part) {
     lengths *self = job->self;
-    *part = (stretch){self->samples, count, NULL};
+    *part = (file_part){self->samples, count, NULL};
     self->samples += count;
     return grow(&self->tokens, part) && grow(&self->tiles, part) &&
            (!job->asked->group_by || grow(&self->groups, part));
@@ -85,7 +85,7 @@ static span stem_of(const char *path) {
     return end && end > start ? span_between(start, end) : span_of(start);
 }
 
-static bool group_as_one(const reading *job, const stretch *part, const char *dataset) {
+static bool group_as_one(const reading *job, const file_part *part, const char *dataset) {
     lengths *self = job->self;
     if (!job->asked->group_by)
         return true;
@@ -100,7 +100,7 @@ static bool group_as_one(const reading *job, const stretch *part, const char *da
     return true;
 }
 
-static bool assign_sources(lengths *self, const stretch *part, const table *cells,
+static bool assign_sources(lengths *self, const file_part *part, const table *cells,
                            const labels *sources) {
     int64_t *group_of = calloc(sources->count, sizeof *group_of);
     const size_t known = self->group_count;
@@ -116,7 +116,7 @@ static bool assign_sources(lengths *self, const stretch *part, const table *cell
     return assigned;
 }
 
-static bool group_by_column(lengths *self, const stretch *part, const table *cells) {
+static bool group_by_column(lengths *self, const file_part *part, const table *cells) {
     labels sources;
     const bool grouped =
         labels_of_texts(&sources, cells, ROLE_SOURCE, CASE_LOWERED, BH_PACK_MAX_GROUPS) &&
@@ -130,7 +130,7 @@ static bool group_by_column(lengths *self, const stretch *part, const table *cel
 
 /* ---- Tables ---------------------------------------------------------------------------------- */
 
-static bool copy_lengths(const table *cells, size_t role, const stretch *part, int64_t *to) {
+static bool copy_lengths(const table *cells, size_t role, const file_part *part, int64_t *to) {
     if (!table_has(cells, role))
         return true;
     double *values = numbers_read(cells, role, COUNTS);
@@ -145,7 +145,7 @@ static bool copy_lengths(const table *cells, size_t role, const stretch *part, i
     return copied;
 }
 
-static bool has_no_twins(const labels *ids, const table *cells) {
+static bool has_no_duplicates(const labels *ids, const table *cells) {
     if (ids->count == cells->rows)
         return true;
     size_t *seen = calloc(ids->count, sizeof *seen); /* a row + 1 */
@@ -166,7 +166,7 @@ static bool refuse_ids(const document *source) {
                      "numbers the rows of all files instead");
 }
 
-static bool read_ids(reading *job, const table *cells, stretch *part) {
+static bool read_ids(reading *job, const table *cells, file_part *part) {
     labels *ids = &job->self->ids;
     job->has_ids = table_has(cells, ROLE_ID);
     if (job->has_ids && part->first > 0)
@@ -174,7 +174,7 @@ static bool read_ids(reading *job, const table *cells, stretch *part) {
     if (!sample_ids_read(ids, cells, 0))
         return false;
     part->place_of_row = ids->of_row;
-    return !job->has_ids || has_no_twins(ids, cells);
+    return !job->has_ids || has_no_duplicates(ids, cells);
 }
 
 static bool read_table(reading *job, const document *source, const char *dataset) {
@@ -191,7 +191,7 @@ static bool read_table(reading *job, const document *source, const char *dataset
     };
     lengths *self = job->self;
     table cells;
-    stretch part;
+    file_part part;
     bool read = table_read(&cells, source, &request) &&
                 (cells.row_length <= 1 || cells.row_length == cells.rows ||
                  REFUSE_AT(source, NULL, "it holds several arrays, and lengths are one")) &&
@@ -210,7 +210,7 @@ static bool read_table(reading *job, const document *source, const char *dataset
 
 static bool read_array(const reading *job, const document *source, const char *dataset) {
     npy_array array;
-    stretch part;
+    file_part part;
     if (!npy_open(&array, source, NPY_NUMBERS))
         return false;
     if (array.header.columns == 1)

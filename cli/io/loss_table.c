@@ -3,13 +3,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "io/extra_columns.h"
 #include "io/table/numbers.h"
 #include "message.h"
 
 enum {
     ROLE_EPOCH = ROLE_ID + 1
 };
+
+/* ---- Samples and epochs ---------------------------------------------------------------------- */
 
 static uint32_t epoch_of(const loss_table *self, size_t row) {
     return self->epoch_labels.of_row ? self->epoch_labels.of_row[row] : 0;
@@ -72,7 +73,7 @@ static bool arrange_rows(loss_table *self, size_t rows) {
     return room || FAIL("out of memory");
 }
 
-static bool has_no_twins(const loss_table *self, const table *source) {
+static bool has_no_duplicates(const loss_table *self, const table *source) {
     const char *advice = table_has(source, ROLE_EPOCH)
                              ? " in the same epoch"
                              : "; if a column tells the epochs apart, name it with --epoch-column";
@@ -107,7 +108,8 @@ static bool fills_a_grid(loss_table *self, size_t rows) {
     return full;
 }
 
-bool loss_table_settle(const loss_table *self, double **by_row) {
+/* Moves the values of a column, just read, to where its rows now are. It may replace the array. */
+static bool move_to_grid(const loss_table *self, double **by_row) {
     if (!self->place_of_row)
         return true;
     const size_t rows = self->epochs * self->samples;
@@ -133,12 +135,126 @@ static bool read_samples(loss_table *self, const table *source, int64_t samples)
     if (!self->ids.of_row && !number_within_epochs(self, source))
         return false;
     return fills_a_grid(self, source->rows)
-               ? loss_table_settle(self, &self->losses)
-               : arrange_rows(self, source->rows) && has_no_twins(self, source);
+               ? move_to_grid(self, &self->losses)
+               : arrange_rows(self, source->rows) && has_no_duplicates(self, source);
 }
 
+/* ---- The other columns, which scripts get ---------------------------------------------------- */
+
+enum {
+    MOST_CLASSES = 65536 /* more different texts are paths or prose, of no use to a script */
+};
+
+/* Numbers the names of classes from 0, in alphabetical order. */
+static bool read_classes(const table *source, size_t index, double *values, bool *usable) {
+    labels classes;
+    const bool read = labels_of_texts(&classes, source, index, CASE_LOWERED, MOST_CLASSES);
+    *usable = read && classes.count > 0;
+    const bool has_empty = *usable && !*classes.texts[0];
+    for (size_t row = 0; *usable && row < source->rows; row++) {
+        const uint32_t label = classes.of_row[row];
+        values[row] = has_empty && label == 0 ? (double)NAN : label - has_empty;
+    }
+    labels_free(&classes);
+    return read;
+}
+
+static bool read_values(const table *source, size_t index, double *values, bool *usable) {
+    bad_cell why;
+    *usable = numbers_try(source, index, REALS_OR_TRUTHS, values, &why);
+    if (*usable)
+        return true;
+    if (2 * numbers_count(source, index) < source->rows)
+        return read_classes(source, index, values, usable);
+    const column *odd = &source->columns[index];
+    say("warning: %s: scripts do not get the column '%s': line %zu has '%s', %s",
+        source->source->name, odd->name.text, table_line(source, index, why.row),
+        excerpt_of(table_cell(source, odd, why.row)).text, why.complaint);
+    return true;
+}
+
+/* Whether each sample has one value, wherever it has any. */
+static bool fold_epochs(const loss_table *self, const double *by_row, double *by_sample) {
+    for (size_t sample = 0; sample < self->samples; sample++) {
+        const size_t first = self->order ? self->starts[sample] : 0;
+        const size_t end = self->order ? self->starts[sample + 1] : self->epochs;
+        double known = NAN;
+        for (size_t at = first; at < end; at++) {
+            const double value =
+                by_row[self->order ? self->order[at] : at * self->samples + sample];
+            if (!isnan(known) && !isnan(value) && value != known)
+                return false;
+            known = isnan(value) ? known : value;
+        }
+        by_sample[sample] = known;
+    }
+    return true;
+}
+
+static void drop(double **values) {
+    free(*values);
+    *values = NULL;
+}
+
+static bool read_extra(loss_table *self, const table *source, size_t index) {
+    extra_column *extra = &self->extras[self->extra_count++];
+    *extra = (extra_column){source->columns[index].name, calloc(source->rows, sizeof(double)),
+                            calloc(self->samples, sizeof(double))};
+    bool usable;
+    if (!extra->by_row || !extra->by_sample)
+        return FAIL("out of memory");
+    if (!read_values(source, index, extra->by_row, &usable) ||
+        (usable && !move_to_grid(self, &extra->by_row)))
+        return false;
+    if (!usable)
+        drop(&extra->by_row);
+    if (!usable || !fold_epochs(self, extra->by_row, extra->by_sample))
+        drop(&extra->by_sample);
+    return true;
+}
+
+/* Makes signals of the columns that change between epochs, or of those that do not. */
+static void declare_signals(loss_table *self, const char *file, bool changing) {
+    for (extra_column *extra = self->extras; extra < self->extras + self->extra_count; extra++) {
+        if (!extra->by_row || changing != !extra->by_sample)
+            continue;
+        if (self->signal_count < BH_MAX_SIGNALS) {
+            self->signal_names[self->signal_count] = extra->name.text;
+            self->signal_values[self->signal_count++] = extra->by_row;
+            continue;
+        }
+        if (changing)
+            say("warning: %s: scripts do not get the column '%s', since the limit is %d signals; "
+                "pick some with --columns",
+                file, extra->name.text, BH_MAX_SIGNALS);
+        drop(&extra->by_row);
+    }
+}
+
+static int compare_names(const void *left, const void *right) {
+    return strcmp(((const extra_column *)left)->name.text,
+                  ((const extra_column *)right)->name.text);
+}
+
+/* It warns of each column that it cannot use, and fails only for lack of memory. */
+static bool read_extras(loss_table *self, const table *source) {
+    if (source->too_many_others)
+        say("warning: %s: scripts get the first %d other columns; pick some with --columns",
+            source->source->name, TABLE_OTHERS);
+    for (size_t i = 0; i < source->other_count; i++)
+        if (!read_extra(self, source, TABLE_ROLES + i))
+            return false;
+    /* A checkpoint holds the signals in order, and should not depend on that of the columns. */
+    qsort(self->extras, self->extra_count, sizeof *self->extras, compare_names);
+    declare_signals(self, source->source->name, true);
+    declare_signals(self, source->source->name, false);
+    return true;
+}
+
+/* ---- The table ------------------------------------------------------------------------------- */
+
 /* Says how it has read what could have been meant otherwise. */
-static void tell_of_gaps(const loss_table *self, const table *source) {
+static void note_gaps(const loss_table *self, const table *source) {
     const char *name = source->source->name;
     const double *ids = self->ids.numbers;
     if (ids)
@@ -174,10 +290,9 @@ bool loss_table_read(loss_table *self, const document *source, const text_option
     if (table_read(&cells, source, &request))
         self->losses = numbers_read(&cells, ROLE_VALUE, REALS);
     const bool read = self->losses && read_epochs(self, &cells, asked->samples) &&
-                      read_samples(self, &cells, asked->samples) &&
-                      extra_columns_read(self, &cells);
+                      read_samples(self, &cells, asked->samples) && read_extras(self, &cells);
     if (read)
-        tell_of_gaps(self, &cells);
+        note_gaps(self, &cells);
     table_free(&cells);
     return read;
 }

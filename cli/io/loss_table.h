@@ -4,7 +4,6 @@
 #define CLI_IO_LOSS_TABLE_H
 
 #include "billhook.h"
-#include "io/loss_options.h"
 #include "io/table/sample_ids.h"
 
 /* One of the file's other columns. */
@@ -40,9 +39,6 @@ typedef struct loss_table {
 bool loss_table_read(loss_table *self, const document *source, const text_options *text,
                      const loss_options *asked);
 void loss_table_free(loss_table *self);
-
-/* Moves the values of a column, just read, to where its rows now are. It may replace the array. */
-bool loss_table_settle(const loss_table *self, double **by_row);
 
 /* Copies out what an array by row says of some samples in an epoch, counted from 0. A sample that
  * the epoch lacks has its latest earlier value, as the engine would have kept it, or else NaN. */

@@ -32,7 +32,7 @@ void losses_close(losses *self);
 bool losses_are_unchanged(const losses *self);
 
 /* The losses and signals of some ids in a row, counted from 0, until the next call. Rounding them,
- * and judging those that are not finite, is left to the engine. */
+ * and handling those that are not finite, is left to the engine. */
 bh_batch losses_batch(losses *self, int64_t row, const int64_t *ids, int64_t count);
 
 #endif

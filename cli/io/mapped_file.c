@@ -17,11 +17,11 @@ enum {
 };
 
 /* This and the next return NULL, or the reason that they failed. */
-static const char *copy(mapped_file *file, int descriptor, hopeless_fn hopeless) {
+static const char *copy(mapped_file *file, int descriptor, too_long_fn too_long) {
     file->copied = true;
     for (size_t capacity = 0;;) {
         if (file->size == capacity) {
-            if (capacity > 0 && hopeless(file))
+            if (capacity > 0 && too_long(file))
                 return NULL;
             capacity = capacity ? 2 * capacity : FIRST_CAPACITY;
             unsigned char *larger = realloc(file->bytes, capacity);
@@ -41,7 +41,7 @@ static const char *copy(mapped_file *file, int descriptor, hopeless_fn hopeless)
     }
 }
 
-static const char *load(mapped_file *file, int descriptor, hopeless_fn hopeless) {
+static const char *load(mapped_file *file, int descriptor, too_long_fn too_long) {
     struct stat about;
     if (fstat(descriptor, &about) != 0)
         return strerror(errno);
@@ -59,19 +59,19 @@ static const char *load(mapped_file *file, int descriptor, hopeless_fn hopeless)
     const bool piped = S_ISFIFO(about.st_mode);
     if (piped) /* a named one reads as empty until its writer has opened it */
         poll(&(struct pollfd){descriptor, POLLIN, 0}, 1, WRITER_WAIT_MS);
-    const char *reason = copy(file, descriptor, hopeless);
+    const char *reason = copy(file, descriptor, too_long);
     if (reason || file->size > 0)
         return reason;
     return piped ? "it is a pipe, and nothing came through it" : "the file is empty";
 }
 
-bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless) {
+bool mapped_file_open(mapped_file *file, const char *path, too_long_fn too_long) {
     *file = (mapped_file){0};
     const int descriptor =
         strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK);
     if (descriptor < 0)
         return FAIL("cannot read %s: %s", mapped_file_name(path), strerror(errno));
-    const char *reason = load(file, descriptor, hopeless);
+    const char *reason = load(file, descriptor, too_long);
     if (reason || file->copied)
         close(descriptor);
     else

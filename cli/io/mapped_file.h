@@ -15,11 +15,11 @@ typedef struct mapped_file {
 } mapped_file;
 
 /* Whether a file that starts so will be refused, however it goes on. */
-typedef bool (*hopeless_fn)(const mapped_file *start);
+typedef bool (*too_long_fn)(const mapped_file *start);
 
 /* The path "-" is standard input. Copying a pipe, which may have no end, stops early once it is
- * hopeless. On failure says why. */
-bool mapped_file_open(mapped_file *file, const char *path, hopeless_fn hopeless);
+ * too long. On failure says why. */
+bool mapped_file_open(mapped_file *file, const char *path, too_long_fn too_long);
 
 void mapped_file_close(mapped_file file);
 

@@ -11,40 +11,40 @@
 #include "io/paths.h"
 #include "message.h"
 
-/* The outputs that have a draft on disk, for the signal handler. */
-static output *_Atomic drafts;
+/* The outputs that have a temporary file, for the signal handler. */
+static output *_Atomic temporaries;
 
 static bool cannot_write(const char *name) {
     return FAIL("cannot write %s: %s", name, strerror(errno));
 }
 
-void output_drop_drafts(void) {
-    for (const output *out = drafts; out; out = out->next_draft)
-        unlink(out->draft);
+void output_remove_temporaries(void) {
+    for (const output *out = temporaries; out; out = out->next_temporary)
+        unlink(out->temporary);
 }
 
-static void drop_drafts_and_die(int number) {
-    output_drop_drafts();
+static void clean_up_and_exit(int number) {
+    output_remove_temporaries();
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static void track_draft(output *out) {
-    out->next_draft = drafts;
-    drafts = out;
+static void track_temporary(output *out) {
+    out->next_temporary = temporaries;
+    temporaries = out;
     static const int endings[] = {SIGHUP, SIGINT, SIGTERM};
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
-        if (signal(endings[i], drop_drafts_and_die) == SIG_IGN)
+        if (signal(endings[i], clean_up_and_exit) == SIG_IGN)
             signal(endings[i], SIG_IGN); /* as under nohup */
 }
 
-static void forget_draft(output *out) {
-    if (drafts == out)
-        drafts = out->next_draft;
-    for (output *other = drafts; other; other = other->next_draft)
-        if (other->next_draft == out)
-            other->next_draft = out->next_draft;
-    free(out->draft);
+static void forget_temporary(output *out) {
+    if (temporaries == out)
+        temporaries = out->next_temporary;
+    for (output *other = temporaries; other; other = other->next_temporary)
+        if (other->next_temporary == out)
+            other->next_temporary = out->next_temporary;
+    free(out->temporary);
     free(out->target);
 }
 
@@ -55,20 +55,20 @@ static mode_t mode_of_new_files(void) {
 }
 
 /* `old` describes the file that it will replace, if there is one. A link stays a link. */
-static bool open_draft(output *out, const struct stat *old) {
+static bool open_temporary(output *out, const struct stat *old) {
     static const char suffix[] = ".part-XXXXXX";
     char followed[PATH_MAX];
     char *target = path_follow(out->name, followed) ? strdup(followed) : NULL;
     const size_t size = target ? strlen(target) + sizeof suffix : 0;
     out->target = target;
-    out->draft = target ? malloc(size) : NULL;
+    out->temporary = target ? malloc(size) : NULL;
     int descriptor = -1;
-    if (out->draft) {
-        snprintf(out->draft, size, "%s%s", target, suffix);
-        descriptor = mkstemp(out->draft);
+    if (out->temporary) {
+        snprintf(out->temporary, size, "%s%s", target, suffix);
+        descriptor = mkstemp(out->temporary);
     }
     if (descriptor >= 0) {
-        track_draft(out);
+        track_temporary(out);
         if (old)
             bh_copy_permissions(descriptor, target, old);
         else
@@ -80,9 +80,9 @@ static bool open_draft(output *out, const struct stat *old) {
     cannot_write(out->name);
     if (descriptor >= 0) {
         close(descriptor);
-        unlink(out->draft);
+        unlink(out->temporary);
     }
-    forget_draft(out);
+    forget_temporary(out);
     return false;
 }
 
@@ -106,14 +106,14 @@ bool output_open(output *out, const char *path) {
 
     *out = (output){.name = path};
     if (!exists)
-        return open_draft(out, NULL);
+        return open_temporary(out, NULL);
     if (!S_ISREG(file.st_mode)) {
         out->stream = fopen(path, "w");
         return out->stream || cannot_write(path);
     }
     if (access(path, W_OK) != 0)
         return cannot_write(path);
-    return open_draft(out, &file);
+    return open_temporary(out, &file);
 }
 
 bool output_flush(output *out) {
@@ -124,14 +124,14 @@ bool output_close(output *out, bool complete) {
     bool good = complete && output_flush(out);
     if (fclose(out->stream) != 0 && good)
         good = cannot_write(out->name);
-    if (!out->draft)
+    if (!out->temporary)
         return good;
 
-    if (good && rename(out->draft, out->target) != 0)
+    if (good && rename(out->temporary, out->target) != 0)
         good = cannot_write(out->name);
     if (!good)
-        unlink(out->draft);
-    forget_draft(out);
+        unlink(out->temporary);
+    forget_temporary(out);
     return good;
 }
 

@@ -9,10 +9,10 @@
 typedef struct output {
     FILE *stream; /* single writes need no check: output_flush finds any that failed */
     const char *name;
-    char *draft;   /* the file being written, or NULL for a pipe or device, which is written to */
-    char *target;  /* what the draft replaces */
-    bool complete; /* set by a command whose results count although it fails */
-    struct output *next_draft;
+    char *temporary; /* the file being written, or NULL for a pipe or device, which is written to */
+    char *target;    /* what it replaces */
+    bool complete;   /* set by a command whose results count although it fails */
+    struct output *next_temporary;
 } output;
 
 output output_standard(void);
@@ -27,7 +27,7 @@ bool output_flush(output *out);
 bool output_close(output *out, bool complete);
 
 /* Removes the unfinished files. A signal handler may call it. */
-void output_drop_drafts(void);
+void output_remove_temporaries(void);
 
 /* Makes a folder and those above it, where they are missing. */
 bool output_make_folder(const char *path);

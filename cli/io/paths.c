@@ -81,7 +81,7 @@ static bool refuse(const used_path *a, const used_path *b) {
     return FAIL("%s and %s would both write %s", a->flag, b->flag, path);
 }
 
-static bool spares_partial(const used_path *checkpoint, const used_path *other) {
+static bool avoids_partial(const used_path *checkpoint, const used_path *other) {
     char partial[PATH_MAX + sizeof ".partial"];
     snprintf(partial, sizeof partial, "%s.partial", checkpoint->path);
     return checkpoint->use != PATH_CHECKPOINT || !is_same_file(partial, other->path) ||
@@ -109,7 +109,7 @@ bool path_check(const char *path, path_use use, const char *flag) {
         const used_path *b = known->use <= wanted.use ? &wanted : known;
         if (!can_share(a->use, b->use) && is_same_file(a->path, b->path))
             return refuse(a, b);
-        if (!spares_partial(a, b) || !spares_partial(b, a))
+        if (!avoids_partial(a, b) || !avoids_partial(b, a))
             return false;
     }
     return true;

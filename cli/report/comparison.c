@@ -10,9 +10,9 @@ typedef struct value_names {
 
 static value_names gather_names(const entry *entries, size_t count) {
     value_names names = {0};
-    for (const entry *run = entries; run < entries + count; run++)
-        for (size_t i = 0; i < run->story->by_host.count && names.count < MOST_VALUE_CHARTS; i++) {
-            const char *name = run->story->by_host.items[i]->name;
+    for (const entry *listed = entries; listed < entries + count; listed++)
+        for (size_t i = 0; i < listed->run->by_host.count && names.count < MOST_VALUE_CHARTS; i++) {
+            const char *name = listed->run->by_host.items[i]->name;
             bool known = false;
             for (size_t before = 0; before < names.count; before++)
                 known |= strcmp(names.items[before], name) == 0;
@@ -22,21 +22,21 @@ static value_names gather_names(const entry *entries, size_t count) {
     return names;
 }
 
-static void draw_row(const canvas *page, const entry *run, const value_names *names) {
-    const story *told = run->story;
-    const phrase settings = name_settings(told);
-    html(page, "<tr><th scope=\"row\"><a href=\"#run-%zu\">", run->number);
-    draw_run_name(page, run);
+static void draw_row(const canvas *page, const entry *listed, const value_names *names) {
+    const run_log *run = listed->run;
+    const phrase settings = name_settings(run);
+    html(page, "<tr><th scope=\"row\"><a href=\"#run-%zu\">", listed->number);
+    draw_run_name(page, listed);
     html(page, "</a></th><td class=\"words\" data-column=\"Setting\">%s</td>", settings.text);
-    for (const fact *each = told->kind->facts; each->label; each++)
-        html(page, "<td data-column=\"%s\">%s</td>", each->label, each->tell(told).text);
+    for (const fact *each = run->kind->facts; each->label; each++)
+        html(page, "<td data-column=\"%s\">%s</td>", each->label, each->format(run).text);
     for (size_t i = 0; i < names->count && i < MOST_VALUE_FACTS; i++) {
-        const double last = series_last(series_set_get(&told->by_host, names->items[i]));
+        const double last = series_last(series_set_get(&run->by_host, names->items[i]));
         html(page, "<td data-column=\"Last %s\">%s</td>", names->items[i],
              phrase_number(last, UNIT_PLAIN).text);
     }
     html(page, "<td class=\"words\" data-column=\"Notices\">");
-    draw_notice_counts(page, told);
+    draw_notice_counts(page, run);
     html(page, "</td></tr>\n");
 }
 
@@ -44,7 +44,7 @@ static void draw_table(const canvas *page, const entry *entries, size_t count,
                        const value_names *names) {
     html(page, "<div class=\"runs\"><table><thead><tr><th class=\"words\">Run</th>"
                "<th class=\"words\">Setting</th>");
-    for (const fact *each = entries->story->kind->facts; each->label; each++)
+    for (const fact *each = entries->run->kind->facts; each->label; each++)
         html(page, "<th>%s</th>", each->label);
     for (size_t i = 0; i < names->count && i < MOST_VALUE_FACTS; i++)
         html(page, "<th>Last %s</th>", names->items[i]);
@@ -56,16 +56,16 @@ static void draw_table(const canvas *page, const entry *entries, size_t count,
 
 static void overlay(const canvas *page, chart *drawn, const entry *entries, size_t count,
                     const char *name) {
-    for (const entry *run = entries; run < entries + count; run++) {
-        const series_set *set = drawn->by_cost ? &run->story->by_host : &run->story->figures;
-        chart_add(drawn, (trace){run->label.text, series_set_get(set, name), .colour = run->colour,
-                                 .detail = run->detail.text});
+    for (const entry *listed = entries; listed < entries + count; listed++) {
+        const series_set *set = drawn->by_cost ? &listed->run->by_host : &listed->run->figures;
+        chart_add(drawn, (trace){listed->label.text, series_set_get(set, name),
+                                 .colour = listed->colour, .detail = listed->detail.text});
     }
     chart_draw(page, drawn);
 }
 
 void draw_comparison(const canvas *page, const entry *entries, size_t count) {
-    const story_kind *kind = entries->story->kind;
+    const run_kind *kind = entries->run->kind;
     const value_names names = gather_names(entries, count);
     draw_table(page, entries, count, &names);
     html(page, "<div class=\"charts%s\">\n", names.count > 0 ? " led" : "");

@@ -15,88 +15,87 @@ phrase name_params(json_object *event) {
     return list;
 }
 
-phrase name_settings(const story *told) {
+phrase name_settings(const run_log *run) {
     phrase list = {{0}};
-    name_add_setting(&list, told->kind->headline,
-                     json_member(told->settings, told->kind->headline));
-    phrase_add(&list, ", ", name_params(told->script).text);
+    name_add_setting(&list, run->kind->main_setting,
+                     json_member(run->settings, run->kind->main_setting));
+    phrase_add(&list, ", ", name_params(run->script).text);
     return list;
 }
 
 /* ---- Labels ---------------------------------------------------------------------------------- */
 
-typedef json_object *(*lookup)(const story *told, const char *name);
+typedef json_object *(*lookup)(const run_log *run, const char *name);
 
-static json_object *setting_of(const story *told, const char *name) {
-    return json_member(told->settings, name);
+static json_object *setting_of(const run_log *run, const char *name) {
+    return json_member(run->settings, name);
 }
 
-static json_object *script_of(const story *told, const char *name) {
-    return json_member(told->script, name);
+static json_object *script_of(const run_log *run, const char *name) {
+    return json_member(run->script, name);
 }
 
-static json_object *param_of(const story *told, const char *name) {
-    return json_member(script_of(told, "params"), name);
+static json_object *param_of(const run_log *run, const char *name) {
+    return json_member(script_of(run, "params"), name);
 }
 
-static bool differ(const story *a, const story *b, lookup find, const char *name) {
+static bool differ(const run_log *a, const run_log *b, lookup find, const char *name) {
     return !json_object_equal(find(a, name), find(b, name));
 }
 
-typedef struct field {
+typedef struct entry_list {
     const entry *entries;
     size_t count;
-} field;
+} entry_list;
 
 /* Whether another run of the same policy has another value. */
-static bool stands_out(field all, const story *told, lookup find, const char *name) {
+static bool differs_from_others(entry_list all, const run_log *run, lookup find, const char *name) {
     for (const entry *other = all.entries; other < all.entries + all.count; other++)
-        if (!differ(told, other->story, script_of, "policy") &&
-            differ(told, other->story, find, name))
+        if (!differ(run, other->run, script_of, "policy") && differ(run, other->run, find, name))
             return true;
     return false;
 }
 
-static phrase label_of(field all, const story *told) {
-    const char *policy = json_text(script_of(told, "policy"));
+static phrase label_of(entry_list all, const run_log *run) {
+    const char *policy = json_text(script_of(run, "policy"));
     phrase marks = {{0}};
-    for (const char *const *name = told->kind->settings; *name; name++)
-        if (stands_out(all, told, setting_of, *name))
-            name_add_setting(&marks, *name, setting_of(told, *name));
+    for (const char *const *name = run->kind->settings; *name; name++)
+        if (differs_from_others(all, run, setting_of, *name))
+            name_add_setting(&marks, *name, setting_of(run, *name));
 
-    for (member param = members_of(script_of(told, "params")); member_next(&param);)
-        if (stands_out(all, told, param_of, param.name))
+    for (member param = members_of(script_of(run, "params")); member_next(&param);)
+        if (differs_from_others(all, run, param_of, param.name))
             name_add_setting(&marks, param.name, param.value);
-    if (stands_out(all, told, script_of, "script_hash"))
+    if (differs_from_others(all, run, script_of, "script_hash"))
         phrase_add(&marks, ", ",
-                   phrase_of("script %.6s", json_text(script_of(told, "script_hash"))).text);
+                   phrase_of("script %.6s", json_text(script_of(run, "script_hash"))).text);
 
-    phrase label = phrase_of("%s", *policy ? policy : told->kind->unscripted);
+    phrase label = phrase_of("%s", *policy ? policy : run->kind->default_name);
     phrase_add(&label, " ", marks.text);
     return label;
 }
 
 /* Runs that nothing in their settings tells apart go by their logs, or else by their numbers. */
-static phrase twin_mark(field all, const entry *named) {
+static phrase duplicate_suffix(entry_list all, const entry *named) {
     phrase mark = {{0}};
     for (const entry *other = all.entries; other < all.entries + all.count; other++) {
         if (other == named || strcmp(other->label.text, named->label.text) != 0 ||
-            differ(other->story, named->story, setting_of, "seed"))
+            differ(other->run, named->run, setting_of, "seed"))
             continue;
-        if (strcmp(other->story->path, named->story->path) == 0)
+        if (strcmp(other->run->path, named->run->path) == 0)
             return phrase_of("(run %zu)", named->number);
-        mark = phrase_of("(%s)", named->story->path);
+        mark = phrase_of("(%s)", named->run->path);
     }
     return mark;
 }
 
 void name_entries(entry *entries, size_t count) {
-    const field all = {entries, count};
+    const entry_list all = {entries, count};
     for (size_t i = 0; i < count; i++)
-        entries[i].label = label_of(all, entries[i].story);
-    /* The marks wait in `detail` until every twin has been found. */
+        entries[i].label = label_of(all, entries[i].run);
+    /* The marks wait in `detail` until every duplicate has been found. */
     for (size_t i = 0; i < count; i++)
-        entries[i].detail = twin_mark(all, &entries[i]);
+        entries[i].detail = duplicate_suffix(all, &entries[i]);
     for (size_t i = 0; i < count; i++)
         phrase_add(&entries[i].label, " ", entries[i].detail.text);
 
@@ -106,7 +105,7 @@ void name_entries(entry *entries, size_t count) {
         named->detail = phrase_of("%s", "");
         for (const entry *other = entries; other < entries + count; other++)
             if (other != named && strcmp(other->label.text, named->label.text) == 0) {
-                named->detail = phrase_of("seed %s", json_text(setting_of(named->story, "seed")));
+                named->detail = phrase_of("seed %s", json_text(setting_of(named->run, "seed")));
                 if (other < named)
                     named->colour = other->colour;
             }

@@ -25,7 +25,7 @@ static void draw_head(const canvas *page, const char *title) {
     html(page, "</style>\n</head>\n");
 }
 
-static void draw_header(const canvas *page, const archive *all, const char *title, size_t shown) {
+static void draw_header(const canvas *page, const run_logs *all, const char *title, size_t shown) {
     html(page, "<header><h1>%s</h1><p>", title);
     if (shown < all->count)
         html(page, "The last %zu of ", shown);
@@ -39,7 +39,7 @@ static void draw_header(const canvas *page, const archive *all, const char *titl
 
 static void draw_kind(const canvas *page, entry *entries, size_t count) {
     name_entries(entries, count);
-    html(page, "<section><h2>%s</h2>\n", entries->story->kind->title);
+    html(page, "<section><h2>%s</h2>\n", entries->run->kind->title);
     if (count > 1)
         draw_comparison(page, entries, count);
     for (size_t i = 0; i < count; i++)
@@ -47,7 +47,7 @@ static void draw_kind(const canvas *page, entry *entries, size_t count) {
     html(page, "</section>\n");
 }
 
-bool page_write(FILE *stream, const archive *all, const char *title, size_t last) {
+bool page_write(FILE *stream, const run_logs *all, const char *title, size_t last) {
     const size_t shown = all->count < last ? all->count : last;
     entry *entries = calloc(shown, sizeof *entries);
     if (!entries)
@@ -60,11 +60,11 @@ bool page_write(FILE *stream, const archive *all, const char *title, size_t last
     html(&page, "<body>\n");
     draw_header(&page, all, title, shown);
     html(&page, "<main>\n");
-    for (const story_kind *const *kind = story_kinds; *kind; kind++) {
+    for (const run_kind *const *kind = run_kinds; *kind; kind++) {
         size_t count = 0;
         for (size_t i = all->count - shown; i < all->count; i++)
-            if (all->stories[i].kind == *kind)
-                entries[count++] = (entry){.story = &all->stories[i], .number = i + 1};
+            if (all->runs[i].kind == *kind)
+                entries[count++] = (entry){.run = &all->runs[i], .number = i + 1};
         if (count > 0)
             draw_kind(&page, entries, count);
     }

@@ -14,9 +14,9 @@ enum {
 /* The runs are of one kind. */
 void draw_comparison(const canvas *page, const entry *entries, size_t count);
 
-void draw_run(const canvas *page, const entry *run, bool open);
+void draw_run(const canvas *page, const entry *listed, bool open);
 
 /* Its colour and what it is called. */
-void draw_run_name(const canvas *page, const entry *run);
+void draw_run_name(const canvas *page, const entry *listed);
 
 #endif

@@ -2,9 +2,10 @@
 #ifndef CLI_USAGE_OPTIONS_H
 #define CLI_USAGE_OPTIONS_H
 
+#include <stddef.h>
+
 #include "billhook.h"
-#include "io/loss_options.h"
-#include "io/table/text_options.h"
+#include "io/input_options.h"
 #include "usage/flag.h"
 
 /* Its texts point into argv. */
@@ -44,5 +45,10 @@ options options_default(void);
 
 /* Whether a flag, such as "--seed", is on the command line. */
 bool options_given(const options *opts, const char *name);
+
+/* The JSON object that a policy takes, from NAME=VALUE settings.
+ * Each setting must hold an '='. A value that reads as a number, true or false becomes one, and any
+ * other a string. The last setting of a name wins. The caller frees the text; NULL: no memory. */
+char *params_to_json(const char *const *settings, size_t count);
 
 #endif

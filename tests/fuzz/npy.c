@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz/fuzz.h"
-#include "io/npy_header.h"
+#include "io/npy.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     npy_header header;

@@ -41,7 +41,7 @@ static bool open_mixer(host *self, bh_config shared) {
     const hard_case *hard = self->trial->hard;
     bh_mixer_config config = BH_MIXER_CONFIG_INIT;
     HOST_SHARE(config, shared);
-    config.steps = INTERVAL * self->trial->subject->turns;
+    config.steps = INTERVAL * self->trial->setup->turns;
     config.interval = INTERVAL;
     config.ignore_edits = true;
     make_sources(own, hard, config.steps);

@@ -33,24 +33,24 @@ static bool attach(host *self, const supply *column) {
 
 static bool open_pruner(host *self, bh_config config) {
     loop *own = self->own;
-    const subject *about = self->trial->subject;
+    const check_setup *setup = self->trial->setup;
     const hard_case *hard = self->trial->hard;
     *own = (loop){.plan = BH_PLAN_INIT};
     const char *signals[MAX_SUPPLIES];
-    own->signal_count = self->trial->bare ? 0 : about->signals.count;
+    own->signal_count = self->trial->bare ? 0 : setup->signals.count;
     for (size_t i = 0; i < own->signal_count; i++)
-        signals[i] = about->signals.items[i].name;
+        signals[i] = setup->signals.items[i].name;
 
     config.samples = hard->size;
-    config.epochs = about->turns;
+    config.epochs = setup->turns;
     config.save = hard->save > 0 ? hard->save : BH_NO_BUDGET;
     config.step_size = hard->step_size;
     config.watch = false;
     config.signals = signals;
     config.signal_count = (int64_t)own->signal_count;
     bool opened = bh_pruner_open(&config, &own->pruner, &self->result.error) == BH_OK;
-    for (size_t i = 0; opened && !self->trial->bare && i < about->columns.count; i++)
-        opened = attach(self, &about->columns.items[i]);
+    for (size_t i = 0; opened && !self->trial->bare && i < setup->columns.count; i++)
+        opened = attach(self, &setup->columns.items[i]);
     return opened;
 }
 
@@ -80,7 +80,7 @@ static bool train_batch(host *self, int64_t first, int64_t count) {
     for (int64_t i = 0; i < count; i++)
         losses[i] = self->trial->hard->value(ids[i], own->plan.epoch);
     for (size_t each = 0; each < own->signal_count; each++) {
-        const supply *source = &self->trial->subject->signals.items[each];
+        const supply *source = &self->trial->setup->signals.items[each];
         for (int64_t i = 0; i < count; i++)
             values[each][i] = (float)supply_value(source, ids[i], own->plan.epoch, losses[i]);
         signals[each] = values[each];

@@ -47,9 +47,9 @@ static void make_weights(host *self) {
 
 static bool open_pruner(host *self, bh_config shared) {
     loop *own = self->own;
-    const subject *about = self->trial->subject;
+    const check_setup *setup = self->trial->setup;
     const int64_t size = self->trial->hard->size;
-    *own = (loop){.values = calloc((1 + about->columns.count) * (size_t)size, sizeof(float)),
+    *own = (loop){.values = calloc((1 + setup->columns.count) * (size_t)size, sizeof(float)),
                   .bits = malloc((size_t)size / 8 + 1)};
     if (!host_allocated(self, own->values) || !host_allocated(self, own->bits))
         return false;
@@ -60,7 +60,7 @@ static bool open_pruner(host *self, bh_config shared) {
     HOST_SHARE(config, shared);
     config.tensors = (const bh_tensor *[]){&own->tensors[0], &own->tensors[1], &own->tensors[2]};
     config.tensor_count = own->tensor_count;
-    config.rounds = about->turns;
+    config.rounds = setup->turns;
     config.watch = false;
     return bh_sparsity_open(&config, &own->sparsity, &self->result.error) == BH_OK &&
            succeeded(self, bh_sparsity_snapshot(own->sparsity));
@@ -88,7 +88,7 @@ static bool attach(host *self, const supply *column, float *values) {
 
 static bh_status decide(host *self) {
     const loop *own = self->own;
-    const supplies *columns = &self->trial->subject->columns;
+    const supplies *columns = &self->trial->setup->columns;
     float *room = own->values;
     for (size_t i = 0; !self->trial->bare && i < columns->count; i++) {
         room += self->trial->hard->size;

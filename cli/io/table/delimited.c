@@ -149,7 +149,7 @@ static bool is_named_total(const reading *job, span last_row) {
 
 static bool read_rows(reading *job) {
     table *self = job->self;
-    const char *hole = NULL;
+    const char *empty_row = NULL;
     size_t empty_rows = 0;     /* since the latest that was read */
     bool double_spaced = true; /* as Python's csv module writes on Windows */
     span last_row = {job->shape.body.at, 0};
@@ -158,7 +158,7 @@ static bool read_rows(reading *job) {
         if (!cut_row(job, &rest, &row))
             return false;
         if (is_empty(job, &row)) {
-            hole = !hole && has_empty_cells(job, &row) ? row.text.at : hole;
+            empty_row = !empty_row && has_empty_cells(job, &row) ? row.text.at : empty_row;
             empty_rows++;
             continue;
         }
@@ -172,11 +172,11 @@ static bool read_rows(reading *job) {
         double_spaced &= self->rows == 0 || empty_rows == 1;
         empty_rows = 0;
         self->rows++;
-        self->hole = hole; /* so empty rows at the end are none */
+        self->empty_row = empty_row; /* so empty rows at the end are none */
         last_row = row.text;
     }
     if (double_spaced && self->rows > 2)
-        self->hole = NULL;
+        self->empty_row = NULL;
     self->one_field = job->shape.width == 1;
     self->may_end_in_total = is_named_total(job, last_row);
     return true;

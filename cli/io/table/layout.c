@@ -6,7 +6,7 @@
 
 #include "io/table/builder.h"
 #include "io/table/fields.h"
-#include "io/table/number_text.h"
+#include "io/table/numbers.h"
 #include "message.h"
 
 enum {
@@ -35,8 +35,8 @@ static span first_line(span text) {
 
 static bool is_value(span field) {
     double value;
-    number_habits habits = {0};
-    return number_read(field, '.', &value, &habits) || number_read(field, ',', &value, &habits);
+    number_style style = {0};
+    return number_read(field, '.', &value, &style) || number_read(field, ',', &value, &style);
 }
 
 static bool names_values(const table *self, span line, char separator, layout *found) {
@@ -93,14 +93,14 @@ static bool is_blank(span line) {
 }
 
 /* What the first lines of a text hold. */
-typedef struct survey {
+typedef struct first_lines {
     span first;    /* from the first line that is neither blank nor decoration */
     layout header; /* the latest line that names the values */
     bool confirmed;
-} survey;
+} first_lines;
 
-static bool take_survey(const table *self, span rest, survey *seen) {
-    *seen = (survey){0};
+static bool scan_first_lines(const table *self, span rest, first_lines *seen) {
+    *seen = (first_lines){0};
     for (int lines = 0, numbers = 0; rest.length > 0 && lines < SEARCHED_LINES && numbers < 2;) {
         const span from = rest;
         const span line = take_line(&rest);
@@ -190,8 +190,8 @@ static bool lay_out_given_header(const table *self, span body, span first, layou
 
 bool layout_find(const table *self, layout *found) {
     const span text = self->source->text;
-    survey seen;
-    if (!take_survey(self, text, &seen))
+    first_lines seen;
+    if (!scan_first_lines(self, text, &seen))
         return false;
     if (!seen.first.at)
         return REFUSE_AT(self->source, NULL, "it has no rows of values");

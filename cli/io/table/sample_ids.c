@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "io/table/number_text.h"
 #include "io/table/numbers.h"
 #include "message.h"
 #include "printable.h"
@@ -22,8 +21,8 @@ static sequence sequence_of(const table *source, size_t index) {
     double previous = 0;
     for (size_t row = 0; row < source->rows; row++) {
         double value;
-        number_habits habits = {0};
-        if (!number_read(table_cell(source, &source->columns[index], row), '.', &value, &habits))
+        number_style style = {0};
+        if (!number_read(table_cell(source, &source->columns[index], row), '.', &value, &style))
             return IN_ORDER;
         first = row == 0 ? value : first;
         if (value != first && value != previous && value != previous + 1)
@@ -60,13 +59,13 @@ static bool has_no_other_ids(const table *source) {
 /* A row that may or may not be a sample would shift all later ones. */
 static bool has_no_doubtful_rows(const table *source) {
     const document *file = source->source;
-    if (source->hole && source->one_field)
-        return REFUSE_AT(file, source->hole,
+    if (source->empty_row && source->one_field)
+        return REFUSE_AT(file, source->empty_row,
                          "it is empty, and may be a sample whose value is missing; write nan "
                          "there, or delete the line");
-    if (source->hole)
+    if (source->empty_row)
         say("warning: %s: line %zu is empty, and is no sample; a missing value would be nan",
-            file->name, document_line(file, source->hole));
+            file->name, document_line(file, source->empty_row));
     for (size_t row = 0; row < source->row_starts.count; row++)
         if (!source->columns[ROLE_VALUE].cells[row])
             return REFUSE_CELL(source, ROLE_VALUE, row,
@@ -114,12 +113,12 @@ static bool take_as_numbers(labels *ids, const table *source, const double *valu
 }
 
 /* One odd cell among numbers is a fault, and does not make names of them all. */
-static bool are_names(const table *source, const misfit *why) {
+static bool are_names(const table *source, const bad_cell *why) {
     double value;
-    number_habits habits = {0};
+    number_style style = {0};
     const span odd = table_cell(source, &source->columns[ROLE_ID], why->row);
     const bool huge =
-        number_read(odd, '.', &value, &habits) && (value >= 0x1p53 || value <= -0x1p53);
+        number_read(odd, '.', &value, &style) && (value >= 0x1p53 || value <= -0x1p53);
     return huge || 2 * numbers_count(source, ROLE_ID) < source->rows;
 }
 
@@ -130,7 +129,7 @@ bool sample_ids_read(labels *ids, const table *source, int64_t samples) {
     double *values = reallocarray(NULL, source->rows, sizeof *values);
     if (!values)
         return FAIL("out of memory");
-    misfit why;
+    bad_cell why;
     bool read;
     if (!numbers_try(source, ROLE_ID, COUNTS, values, &why))
         read = samples == 0 && are_names(source, &why)

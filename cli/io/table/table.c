@@ -32,14 +32,14 @@ size_t table_line(const table *self, size_t index, size_t row) {
     return document_line(self->source, table_cell(self, of, row).at);
 }
 
-void table_blame(const table *self, size_t index, size_t row, const char *complaint, ...) {
+void table_error(const table *self, size_t index, size_t row, const char *complaint, ...) {
     char cause[512];
     va_list arguments;
     va_start(arguments, complaint);
     vsnprintf(cause, sizeof cause, complaint, arguments);
     va_end(arguments);
     const column *of = &self->columns[index];
-    document_blame(self->source, NULL, "line %zu (row %zu): %s is '%s', %s",
+    document_error(self->source, NULL, "line %zu (row %zu): %s is '%s', %s",
                    table_line(self, index, row), row + 1, of->name.text,
                    excerpt_of(span_trim(table_cell(self, of, row))).text, cause);
 }
@@ -129,7 +129,7 @@ static column *place_other(table *self, const column_name *name) {
         if (strcmp(others[i].name.text, name->text) == 0)
             return &others[i];
     if (self->other_count == TABLE_OTHERS) {
-        self->overfull = true;
+        self->too_many_others = true;
         return NULL;
     }
     others[self->other_count].name = *name;
@@ -186,7 +186,7 @@ static bool has_picked_columns(const table *self) {
         size_t index = 0;
         while (index < TABLE_COLUMNS && !is_named(&self->columns[index].name, name))
             index++;
-        if (index == TABLE_COLUMNS && !self->overfull)
+        if (index == TABLE_COLUMNS && !self->too_many_others)
             return REFUSE_AT(self->source, NULL, "it has no column '%s'", excerpt_of(name).text);
     }
     return true;

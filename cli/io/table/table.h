@@ -2,14 +2,14 @@
  *
  * Reading only finds the cells, as places in the document's text. Whoever knows what a column
  * means then converts all of it at once, with numbers.h, labels.h or sample_ids.h. So a decimal
- * mark is judged by the whole column, and a message can always quote the cell and name its line. */
+ * mark is decided by the whole column, and a message can always quote the cell and name its line.
+ */
 #ifndef CLI_IO_TABLE_TABLE_H
 #define CLI_IO_TABLE_TABLE_H
 
 #include <stdint.h>
 
 #include "io/document.h"
-#include "io/table/text_options.h"
 
 enum {
     ROLE_VALUE = 0, /* the one column that every table has, such as the loss */
@@ -55,10 +55,10 @@ typedef struct table {
     size_t other_count;
 
     column row_starts;     /* only where rows may lack cells */
-    const char *hole;      /* the first empty row that may have been meant as a missing value */
+    const char *empty_row; /* the first empty row that may have been meant as a missing value */
     bool one_field;        /* each row is text with nothing but its value */
     bool may_end_in_total; /* the last row starts with a word such as "Total" */
-    bool overfull;         /* there were more other columns than it keeps */
+    bool too_many_others;  /* there were more other columns than it keeps */
 } table;
 
 /* Reads a document that is text or JSON, and borrows it. On failure says why. Free it either way.
@@ -83,8 +83,8 @@ span table_unquote(const table *self, span cell, char *room);
 size_t table_line(const table *self, size_t index, size_t row);
 
 /* Says that the file cannot be read: "line 5 (row 4): loss is 'x', " and then the complaint. */
-void table_blame(const table *self, size_t index, size_t row, const char *complaint, ...)
+void table_error(const table *self, size_t index, size_t row, const char *complaint, ...)
     __attribute__((format(printf, 4, 5)));
-#define REFUSE_CELL(...) (table_blame(__VA_ARGS__), false)
+#define REFUSE_CELL(...) (table_error(__VA_ARGS__), false)
 
 #endif

@@ -187,9 +187,9 @@ static void draw_annotations(const plot *self) {
     if (drawn->level_label)
         html(self->page, "<div class=\"level\" style=\"top:%g%%\"></div>",
              down(self, drawn->level));
-    if (drawn->spot_label)
+    if (drawn->highlight_label)
         html(self->page, "<i class=\"spot\" style=\"left:%g%%;top:%g%%\"></i>",
-             across(self, drawn->spot.x), down(self, drawn->spot.y));
+             across(self, drawn->highlight.x), down(self, drawn->highlight.y));
     if (drawn->marked)
         draw_marks(self->page, drawn->marked, &self->x, drawn->by_cost);
 }
@@ -218,8 +218,8 @@ static void draw_legend(const canvas *page, const chart *self) {
     }
     if (self->level_label)
         html(page, "<li><i class=\"level\"></i>%s</li>", self->level_label);
-    if (self->spot_label)
-        html(page, "<li><i class=\"spot\"></i>%s</li>", self->spot_label);
+    if (self->highlight_label)
+        html(page, "<li><i class=\"spot\"></i>%s</li>", self->highlight_label);
     html(page, "</ul>");
 }
 

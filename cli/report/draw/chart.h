@@ -5,7 +5,7 @@
 
 #include "report/draw/axis.h"
 #include "report/draw/html.h"
-#include "report/log/story.h"
+#include "report/log/run_log.h"
 
 enum {
     MOST_TRACES = 100,
@@ -36,14 +36,14 @@ typedef struct chart {
     axis y;
     double whole;
 
-    const story *marked; /* whose notices to show, or NULL */
-    bool by_cost;        /* and not by step */
+    const run_log *marked; /* whose notices to show, or NULL */
+    bool by_cost;          /* and not by step */
 
     /* Each is shown if it has a label. */
     const char *level_label;
     double level;
-    const char *spot_label;
-    point spot;
+    const char *highlight_label;
+    point highlight;
 
     trace traces[MOST_TRACES];
     size_t count;

@@ -54,15 +54,15 @@ static void draw_cell(const canvas *page, const heatmap *self, double first, dou
 static void draw_row(const canvas *page, const heatmap *self, const columns *grid, ranked shown) {
     html(page, "<span>%s</span><div class=\"cells\" data-label=\"%s\">", shown.row->name,
          shown.row->name);
-    series stretch = {.points = shown.row->points};
+    series bucket = {.points = shown.row->points};
     const point *end = shown.row->points + shown.row->count;
     for (size_t column = 0; column < grid->count; column++) {
         const double first = grid->first + (double)column * grid->width;
         const double last = fmin(first + grid->width - 1, grid->last);
-        stretch = (series){.points = stretch.points + stretch.count};
-        while (stretch.points + stretch.count < end && stretch.points[stretch.count].x <= last)
-            stretch.count++;
-        draw_cell(page, self, first, last, series_mean(&stretch));
+        bucket = (series){.points = bucket.points + bucket.count};
+        while (bucket.points + bucket.count < end && bucket.points[bucket.count].x <= last)
+            bucket.count++;
+        draw_cell(page, self, first, last, series_mean(&bucket));
     }
     html(page, "</div><b>%s</b>\n", phrase_number(shown.summary, UNIT_SHARE).text);
 }

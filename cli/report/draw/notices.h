@@ -4,12 +4,12 @@
 
 #include "report/draw/axis.h"
 #include "report/draw/html.h"
-#include "report/log/story.h"
+#include "report/log/run_log.h"
 
-void draw_marks(const canvas *page, const story *told, const ruler *x, bool by_cost);
-void draw_notice_list(const canvas *page, const story *told);
+void draw_marks(const canvas *page, const run_log *run, const ruler *x, bool by_cost);
+void draw_notice_list(const canvas *page, const run_log *run);
 
 /* How many there are of each kind, which is also the marks' legend. */
-void draw_notice_counts(const canvas *page, const story *told);
+void draw_notice_counts(const canvas *page, const run_log *run);
 
 #endif

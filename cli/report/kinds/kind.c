@@ -1,8 +1,8 @@
 #include "report/kinds/kind.h"
 
-const story_kind *const story_kinds[] = {&samples_kind, &sparsity_kind, &mix_kind, NULL};
+const run_kind *const run_kinds[] = {&samples_kind, &sparsity_kind, &mix_kind, NULL};
 
-chart chart_by_step(const story *self, const char *title, const char *note, axis y) {
+chart chart_by_step(const run_log *self, const char *title, const char *note, axis y) {
     return (chart){
         .title = title,
         .note = note,
@@ -12,7 +12,7 @@ chart chart_by_step(const story *self, const char *title, const char *note, axis
     };
 }
 
-phrase tell_steps(const story *self) {
+phrase format_steps(const run_log *self) {
     return phrase_of("%s%s", phrase_number(self->now.step, UNIT_COUNT).text,
                      self->done ? "" : " so far");
 }

@@ -4,8 +4,6 @@
 #include <search.h>
 #include <string.h>
 
-#include "report/log/room.h"
-
 static size_t first_from(const series *self, double x) {
     size_t low = 0;
     for (size_t high = self->count; low < high;) {
@@ -47,12 +45,12 @@ size_t series_thin(const series *self, point *kept, size_t most) {
         return count;
     }
     const size_t inner = self->count - 2;
-    const size_t stretches = (most - 2) / 2;
+    const size_t buckets = (most - 2) / 2;
     kept[count++] = all[0];
-    for (size_t stretch = 0; stretch < stretches; stretch++) {
-        size_t low = 1 + inner * stretch / stretches;
+    for (size_t bucket = 0; bucket < buckets; bucket++) {
+        size_t low = 1 + inner * bucket / buckets;
         size_t high = low;
-        for (size_t i = low; i < 1 + inner * (stretch + 1) / stretches; i++) {
+        for (size_t i = low; i < 1 + inner * (bucket + 1) / buckets; i++) {
             if (all[i].y < all[low].y || isnan(all[low].y))
                 low = i;
             if (all[i].y > all[high].y || isnan(all[high].y))

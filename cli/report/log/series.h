@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
 
 typedef struct point {
     double x;
@@ -22,7 +23,7 @@ double series_last(const series *self);
 double series_mean(const series *self);
 
 /* Copies at most `most` points, which is 4 or more, and returns how many. A longer series keeps its
- * ends, and the lowest and highest point of each stretch, so that no spike is lost. */
+ * ends, and the lowest and highest point of each bucket of points, so that no spike is lost. */
 size_t series_thin(const series *self, point *kept, size_t most);
 
 typedef struct series_set {
@@ -39,5 +40,11 @@ const series *series_set_get(const series_set *set, const char *name);
 
 void series_set_drop_after(series_set *set, double x);
 void series_set_free(series_set *set);
+
+/* An array that only this has allocated, with room for one item after `count`. It doubles at each
+ * power of two, and so needs no capacity. Without memory it gives NULL, and the array stays. */
+static inline void *room_for_one_more(void *items, size_t count, size_t size) {
+    return count & (count - 1) ? items : reallocarray(items, count ? 2 * count : 1, size);
+}
 
 #endif

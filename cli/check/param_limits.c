@@ -1,17 +1,17 @@
-#include "check/extremes.h"
+#include "check/param_limits.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct tour {
-    extreme_fn visit;
+typedef struct visitor {
+    param_limit_fn visit;
     void *context;
     bool out_of_memory;
-} tour;
+} visitor;
 
-static bool visit_text(tour *self, const bh_param_info *param, const char *value) {
+static bool visit_text(visitor *self, const bh_param_info *param, const char *value) {
     char *setting;
     self->out_of_memory = asprintf(&setting, "%s=%s", param->name, value) < 0;
     if (self->out_of_memory)
@@ -21,7 +21,7 @@ static bool visit_text(tour *self, const bh_param_info *param, const char *value
     return go_on;
 }
 
-static bool visit_number(tour *self, const bh_param_info *param, double value) {
+static bool visit_number(visitor *self, const bh_param_info *param, double value) {
     char text[32];
     snprintf(text, sizeof text, "%.15g", value);
     if (strtod(text, NULL) != value)
@@ -29,7 +29,7 @@ static bool visit_number(tour *self, const bh_param_info *param, double value) {
     return !isfinite(value) || visit_text(self, param, text);
 }
 
-static bool visit_param(tour *self, const bh_param_info *param) {
+static bool visit_param(visitor *self, const bh_param_info *param) {
     for (int64_t i = 0; i < param->choice_count; i++)
         if (!visit_text(self, param, param->choices[i]))
             return false;
@@ -42,8 +42,8 @@ static bool visit_param(tour *self, const bh_param_info *param) {
            visit_number(self, param, whole ? floor(param->max) : param->max);
 }
 
-bool extremes_visit(const bh_policy_info *info, extreme_fn visit, void *context) {
-    tour self = {visit, context, false};
+bool param_limits_visit(const bh_policy_info *info, param_limit_fn visit, void *context) {
+    visitor self = {visit, context, false};
     for (int64_t i = 0; i < info->param_count; i++)
         if (!visit_param(&self, info->params[i]))
             break;

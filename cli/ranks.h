@@ -3,12 +3,15 @@
  *
  * Any rank may fail on its own, at a file say, and then goes straight to ranks_leave. The others
  * meet it there in ranks_all_well, which they must ask before each collective call. */
-#ifndef CLI_RANKS_RANKS_H
-#define CLI_RANKS_RANKS_H
+#ifndef CLI_RANKS_H
+#define CLI_RANKS_H
 
 #include "billhook.h"
 
-/* From here on rank 0 alone speaks. On failure it has said why. */
+/* Whether a launcher has started this process as one of several. */
+bool mpi_launched(void);
+
+/* From here on rank 0 alone prints. On failure it has said why. */
 bool ranks_join(double seconds);
 
 /* Whether all ranks have succeeded. If not, the lowest that failed has said why. */

@@ -1,53 +1,53 @@
-#include "report/log/archive.h"
+#include "report/log/run_logs.h"
 
 #include <math.h>
 
 #include "io/document.h"
 #include "message.h"
 #include "report/kinds/kind.h"
-#include "report/log/room.h"
+#include "report/log/series.h"
 
 enum {
     RUNS_SEARCHED = 1000 /* back from the latest, which keeps the time linear */
 };
 
 typedef struct reading {
-    archive *all;
+    run_logs *all;
     const char *path;
-    size_t first;              /* this log's first story */
-    const story_kind *speaker; /* of the latest event */
+    size_t first;                /* this log's first run */
+    const run_kind *latest_kind; /* of the latest event */
     bool out_of_memory;
 } reading;
 
 /* ---- Whose event it is ----------------------------------------------------------------------- */
 
-static story *latest_of(const reading *log, const story_kind *kind, size_t before) {
+static run_log *latest_of(const reading *log, const run_kind *kind, size_t before) {
     for (size_t i = before; i > log->first && before - i < RUNS_SEARCHED; i--)
-        if (log->all->stories[i - 1].kind == kind)
-            return &log->all->stories[i - 1];
+        if (log->all->runs[i - 1].kind == kind)
+            return &log->all->runs[i - 1];
     return NULL;
 }
 
-static story *begin(reading *log, const story_kind *kind, json_object *start) {
-    archive *all = log->all;
-    story *stories = room_for_one_more(all->stories, all->count, sizeof *stories);
-    if (!stories) {
+static run_log *begin(reading *log, const run_kind *kind, json_object *start) {
+    run_logs *all = log->all;
+    run_log *runs = room_for_one_more(all->runs, all->count, sizeof *runs);
+    if (!runs) {
         log->out_of_memory = true;
         return NULL;
     }
-    all->stories = stories;
-    stories[all->count] = (story){
+    all->runs = runs;
+    runs[all->count] = (run_log){
         .kind = kind,
         .path = log->path,
         .settings = json_object_get(start),
         .script = json_object_get(start),
     };
-    return &stories[all->count++];
+    return &runs[all->count++];
 }
 
 /* The end of a log, as tail gives it, has no start event. */
-static story *current(reading *log, const story_kind *kind) {
-    story *found = latest_of(log, kind, log->all->count);
+static run_log *current(reading *log, const run_kind *kind) {
+    run_log *found = latest_of(log, kind, log->all->count);
     return found ? found : begin(log, kind, NULL);
 }
 
@@ -60,110 +60,110 @@ static bool agree(json_object *a, json_object *b, const char *const *names) {
     return true;
 }
 
-static bool has_run_script(const story *told, json_object *event) {
+static bool has_run_script(const run_log *run, json_object *event) {
     static const char *const script[] = {"script_hash", "params", NULL};
-    for (size_t i = told->notice_count; i > 0; i--)
-        if (told->notices[i - 1].kind == NOTICE_RELOAD &&
-            agree(told->notices[i - 1].detail, event, script))
+    for (size_t i = run->notice_count; i > 0; i--)
+        if (run->notices[i - 1].kind == NOTICE_RELOAD &&
+            agree(run->notices[i - 1].detail, event, script))
             return true;
-    return agree(told->script, event, script);
+    return agree(run->script, event, script);
 }
 
 /* Events name no run, and a checkpoint that another rank saved has no event at all. */
-static bool could_have_saved(const story *earlier, const story *fresh, json_object *resume) {
-    const story_kind *kind = fresh->kind;
+static bool could_have_saved(const run_log *earlier, const run_log *fresh, json_object *resume) {
+    const run_kind *kind = fresh->kind;
     const double step = kind->locate(resume).step;
-    const double witness = series_at(story_figure(earlier, kind->witness), step);
+    const double resume_check = series_at(run_log_figure(earlier, kind->resume_check), step);
     return earlier->now.step >= step &&
-           (isnan(witness) || witness == member_number(resume, kind->witness)) &&
+           (isnan(resume_check) || resume_check == member_number(resume, kind->resume_check)) &&
            agree(earlier->settings, fresh->settings, kind->identity) &&
            has_run_script(earlier, resume);
 }
 
 /* Puts the run that saved the checkpoint in the place of the one that was opened to load it. */
-static story *rejoin(reading *log, story *fresh, json_object *resume) {
-    story *stories = log->all->stories;
-    story *earlier = fresh;
+static run_log *continue_saved_run(reading *log, run_log *fresh, json_object *resume) {
+    run_log *runs = log->all->runs;
+    run_log *earlier = fresh;
     do
-        earlier = latest_of(log, fresh->kind, (size_t)(earlier - stories));
+        earlier = latest_of(log, fresh->kind, (size_t)(earlier - runs));
     while (earlier && fresh - earlier < RUNS_SEARCHED && !could_have_saved(earlier, fresh, resume));
     if (!earlier || fresh - earlier >= RUNS_SEARCHED)
         return fresh;
 
     for (size_t i = 0; i < fresh->notice_count; i++)
-        story_note(earlier, fresh->notices[i]);
+        run_log_add_notice(earlier, fresh->notices[i]);
     keep_event(&earlier->settings, fresh->settings);
-    story_free(fresh);
+    run_log_free(fresh);
     *fresh = *earlier;
-    memmove(earlier, earlier + 1,
-            (size_t)(stories + --log->all->count - earlier) * sizeof *earlier);
+    memmove(earlier, earlier + 1, (size_t)(runs + --log->all->count - earlier) * sizeof *earlier);
     return fresh - 1;
 }
 
 /* ---- Events ---------------------------------------------------------------------------------- */
 
-static bool is_named(const char *name, const story_kind *kind, const char *what) {
+static bool is_named(const char *name, const run_kind *kind, const char *what) {
     const size_t length = strlen(kind->prefix);
     return strncmp(name, kind->prefix, length) == 0 && strcmp(name + length, what) == 0;
 }
 
-static bool hear_as(reading *log, const story_kind *kind, const char *name, json_object *event) {
+static bool handle_as(reading *log, const run_kind *kind, const char *name, json_object *event) {
     if (is_named(name, kind, "start")) {
         begin(log, kind, event);
         return true;
     }
     if (is_named(name, kind, "resume")) {
-        story *told = current(log, kind);
-        if (told)
-            story_resume(told->begun ? told : rejoin(log, told, event), event, kind->locate(event));
+        run_log *run = current(log, kind);
+        if (run)
+            run_log_resume(run->begun ? run : continue_saved_run(log, run, event), event,
+                           kind->locate(event));
         return true;
     }
-    for (const listener *each = kind->listeners; each->event; each++)
+    for (const event_handler *each = kind->handlers; each->event; each++)
         if (strcmp(name, each->event) == 0) {
-            story *told = current(log, kind);
-            if (told)
-                each->hear(told, event);
+            run_log *run = current(log, kind);
+            if (run)
+                each->handle(run, event);
             return true;
         }
     return false;
 }
 
 /* Whether it starts as "epoch 3" does, which a warning about a decision that was made does. */
-static bool tells_of_decision(const story_kind *kind, json_object *warning) {
+static bool is_about_decision(const run_kind *kind, json_object *warning) {
     const char *message = member_text(warning, "message");
     const size_t length = strlen(kind->decision);
     return strncmp(message, kind->decision, length) == 0 &&
            strspn(message + length, " 0123456789") > 1;
 }
 
-/* A notice that names no kind of run goes to the one that spoke last. */
-static void hear_notice(reading *log, notice_kind what, json_object *event) {
+/* A notice that names no kind of run goes to that of the latest event. */
+static void handle_notice(reading *log, notice_kind what, json_object *event) {
     bool early = true;
-    for (const story_kind *const *kind = story_kinds; *kind; kind++) {
-        const bool afterwards = what == NOTICE_WARNING && tells_of_decision(*kind, event);
+    for (const run_kind *const *kind = run_kinds; *kind; kind++) {
+        const bool afterwards = what == NOTICE_WARNING && is_about_decision(*kind, event);
         if (afterwards || !isnan(member_number(event, (*kind)->decision))) {
-            log->speaker = *kind;
+            log->latest_kind = *kind;
             early = !afterwards;
         }
     }
-    story *told = current(log, log->speaker);
+    run_log *run = current(log, log->latest_kind);
     json_object *detail =
         what == NOTICE_RELOAD || what == NOTICE_RESUME ? event : json_member(event, "message");
-    if (told)
-        story_note(told, (notice){what, told->now, detail, .early = early});
+    if (run)
+        run_log_add_notice(run, (notice){what, run->now, detail, .early = early});
 }
 
-static void hear(reading *log, json_object *event) {
+static void handle(reading *log, json_object *event) {
     const char *name = member_text(event, "event");
-    for (const story_kind *const *kind = story_kinds; *kind; kind++)
-        if (hear_as(log, *kind, name, event)) {
-            log->speaker = *kind;
+    for (const run_kind *const *kind = run_kinds; *kind; kind++)
+        if (handle_as(log, *kind, name, event)) {
+            log->latest_kind = *kind;
             return;
         }
-    for (const story_kind *const *kind = story_kinds; *kind; kind++)
+    for (const run_kind *const *kind = run_kinds; *kind; kind++)
         for (notice_kind what = 0; what < NOTICE_KINDS; what++)
             if (is_named(name, *kind, notice_names[what]))
-                hear_notice(log, what, event);
+                handle_notice(log, what, event);
 }
 
 /* ---- Lines ----------------------------------------------------------------------------------- */
@@ -181,15 +181,15 @@ static const char *skip_gap(const char *at, const char *end) {
     return at;
 }
 
-bool archive_read(archive *self, const char *path, span text) {
-    reading log = {.all = self, .path = path, .first = self->count, .speaker = story_kinds[0]};
+bool run_logs_read(run_logs *self, const char *path, span text) {
+    reading log = {.all = self, .path = path, .first = self->count, .latest_kind = run_kinds[0]};
     const char *end = span_end(text);
     size_t skipped = 0;
     for (const char *at = skip_gap(text.at, end); at < end; at = skip_gap(at, end)) {
         span rest = {at, end - at < LONGEST_LINE ? (size_t)(end - at) : LONGEST_LINE};
         json_object *event = *at == '{' ? json_parse(&rest) : NULL;
         if (event) {
-            hear(&log, event);
+            handle(&log, event);
             json_object_put(event);
             at = rest.at;
             continue;
@@ -203,12 +203,12 @@ bool archive_read(archive *self, const char *path, span text) {
         self->skipped_lines += skipped;
     }
     for (size_t i = log.first; i < self->count; i++)
-        log.out_of_memory |= self->stories[i].out_of_memory;
+        log.out_of_memory |= self->runs[i].out_of_memory;
     return !log.out_of_memory || FAIL("out of memory while reading %s", path);
 }
 
-void archive_free(archive *self) {
+void run_logs_free(run_logs *self) {
     for (size_t i = 0; i < self->count; i++)
-        story_free(&self->stories[i]);
-    free(self->stories);
+        run_log_free(&self->runs[i]);
+    free(self->runs);
 }

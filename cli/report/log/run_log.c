@@ -1,8 +1,8 @@
-#include "report/log/story.h"
+#include "report/log/run_log.h"
 
 #include <math.h>
 
-#include "report/log/room.h"
+#include "report/log/series.h"
 
 const char *const notice_names[NOTICE_KINDS] = {"reload", "resume", "refusal", "fallback",
                                                 "warning"};
@@ -13,28 +13,28 @@ void keep_event(json_object **kept, json_object *event) {
     json_object_put(before);
 }
 
-void story_put(story *self, series_set *set, const char *name, double x, double y) {
+void run_log_put(run_log *self, series_set *set, const char *name, double x, double y) {
     if (!isnan(x) &&
         !series_set_put(set, phrase_of("%s", name).text, (point){x, isfinite(y) ? y : NAN}))
         self->out_of_memory = true;
 }
 
-void story_take(story *self, json_object *source, const char *const *names, double step) {
+void run_log_take(run_log *self, json_object *source, const char *const *names, double step) {
     for (; *names; names++)
-        story_put(self, &self->figures, *names, step, member_number(source, *names));
+        run_log_put(self, &self->figures, *names, step, member_number(source, *names));
 }
 
 /* A table's numbers are named by their place in it, as "sizes.1" or "cut.low". */
-static void take_logged(story *self, const char *table, const char *key, json_object *value,
+static void take_logged(run_log *self, const char *table, const char *key, json_object *value,
                         int depth) {
     phrase name = phrase_of("%s", table);
     phrase_add(&name, ".", key);
     const json_type type = json_object_get_type(value);
     if (type == json_type_boolean)
-        story_put(self, &self->by_script, name.text, self->now.step,
-                  json_object_get_boolean(value));
+        run_log_put(self, &self->by_script, name.text, self->now.step,
+                    json_object_get_boolean(value));
     else if (type == json_type_double || type == json_type_int || type == json_type_null)
-        story_put(self, &self->by_script, name.text, self->now.step, value_number(value));
+        run_log_put(self, &self->by_script, name.text, self->now.step, value_number(value));
     if (depth == 1)
         return;
     for (size_t i = 0; i < json_length(value); i++)
@@ -44,26 +44,26 @@ static void take_logged(story *self, const char *table, const char *key, json_ob
         take_logged(self, name.text, each.name, each.value, depth - 1);
 }
 
-void story_move(story *self, json_object *event, moment when) {
+void run_log_move(run_log *self, json_object *event, position when) {
     self->now = when;
     keep_event(&self->latest, event);
     self->notices_placed = self->notice_count;
 }
 
-void story_decide(story *self, json_object *event, moment when) {
-    self->jumbled |= self->begun && when.step < self->now.step;
+void run_log_decide(run_log *self, json_object *event, position when) {
+    self->out_of_order |= self->begun && when.step < self->now.step;
     self->begun = true;
     self->done = false;
     for (size_t i = self->notices_placed; i < self->notice_count; i++)
         if (self->notices[i].early)
             self->notices[i].when = when;
-    story_move(self, event, when);
+    run_log_move(self, event, when);
     keep_event(&self->logged, json_member(event, "log"));
     for (member each = members_of(self->logged); member_next(&each);)
         take_logged(self, "", each.name, each.value, 3);
 }
 
-void story_note(story *self, notice added) {
+void run_log_add_notice(run_log *self, notice added) {
     notice *notices = room_for_one_more(self->notices, self->notice_count, sizeof *notices);
     if (!notices) {
         self->out_of_memory = true;
@@ -74,8 +74,8 @@ void story_note(story *self, notice added) {
     self->notices = notices;
 }
 
-void story_resume(story *self, json_object *event, moment when) {
-    story_note(self, (notice){NOTICE_RESUME, when, event, .reached = self->now.step});
+void run_log_resume(run_log *self, json_object *event, position when) {
+    run_log_add_notice(self, (notice){NOTICE_RESUME, when, event, .reached = self->now.step});
     series_set_drop_after(&self->figures, when.step);
     series_set_drop_after(&self->parts, when.step);
     series_set_drop_after(&self->by_script, when.step);
@@ -84,18 +84,18 @@ void story_resume(story *self, json_object *event, moment when) {
         keep_event(&self->script, event);
     self->begun = true;
     self->done = member_number(event, "progress") == 1;
-    story_move(self, event, when);
+    run_log_move(self, event, when);
 }
 
-const series *story_figure(const story *self, const char *name) {
+const series *run_log_figure(const run_log *self, const char *name) {
     return series_set_get(&self->figures, name);
 }
 
-double story_setting(const story *self, const char *name) {
+double run_log_setting(const run_log *self, const char *name) {
     return member_number(self->settings, name);
 }
 
-void story_free(story *self) {
+void run_log_free(run_log *self) {
     series_set_free(&self->figures);
     series_set_free(&self->parts);
     series_set_free(&self->by_script);
