@@ -51,7 +51,7 @@ void bh_refuse_argument(lua_State *L, int index, const char *advice) {
 }
 
 void bh_require_narrow(lua_State *L) {
-    const bh_domain *domain = bh_sandbox_of(L)->run->domain;
+    const bh_domain *domain = bh_sandbox_of(L)->call->domain;
     if (!bh_domain_is_narrow(domain))
         bh_raise(L, "%s() takes at most 2^32 - 1 values, and there are %zu", method_name(L),
                  domain->length);
@@ -68,6 +68,6 @@ size_t bh_check_count(lua_State *L, int index) {
     const double value = lua_tonumber(L, index);
     if (lua_type(L, index) != LUA_TNUMBER || !(value >= 0) || value != floor(value))
         bh_raise_argument(L, index, "a whole number from 0 (ctx:share gives one)");
-    const size_t samples = bh_sandbox_of(L)->run->domain->length;
+    const size_t samples = bh_sandbox_of(L)->call->domain->length;
     return value < (double)samples ? (size_t)value : samples;
 }

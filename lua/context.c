@@ -1,16 +1,17 @@
-#include "lua/context.h"
-
+/* The `ctx` of policy.plan, and its answer. docs/lua.md describes them. */
 #include "column/formula.h"
 #include "lua/decide.h"
 #include "lua/plan.h"
+#include "lua/runtime.h"
 #include "lua/values.h"
+#include "prune/script.h"
 
 static const bh_context *context_of(lua_State *L) {
     return bh_context_of(L);
 }
 
 static const bh_domain *domain_of(lua_State *L) {
-    return bh_sandbox_of(L)->run->domain;
+    return bh_sandbox_of(L)->call->domain;
 }
 
 /* ---- Methods: runtime/context.lua has checked their receiver --------------------------------- */
@@ -86,12 +87,42 @@ static void push_fields(lua_State *L, const bh_context *context) {
     set_host_columns(L, context);
 }
 
-void bh_push_context(lua_State *L, const void *context) {
+static void push_context(lua_State *L, const void *context) {
     static const luaL_Reg methods[] = {
         {"all", context_all}, {"keep", context_keep}, {"past", context_past}, {NULL, NULL}};
     static const luaL_Reg lazy_fields[] = {{"position", last_positions}, {NULL, NULL}};
 
     bh_plan_open(L);
     push_fields(L, context);
-    bh_finish_context(L, ((const bh_context *)context)->state, methods, lazy_fields);
+    bh_finish_context(L, methods, lazy_fields);
+}
+
+/* ---- The answer ------------------------------------------------------------------------------ */
+
+typedef struct taken {
+    bh_draft *draft;
+    int weighing_line;
+} taken;
+
+static void take_plan(lua_State *L, const void *context, void *answer) {
+    const bh_history *history = ((const bh_context *)context)->history;
+    bh_runtime_push(L, "policy", "check_plan");
+    lua_pushvalue(L, -2);
+    BH_PUSH_COLUMN(L, bh_column_retain(&history->latest[BH_LOSS_CHANNEL]->column));
+    lua_call(L, 2, 0);
+
+    taken *result = answer;
+    bh_draft *draft = bh_test_plan(L, -1);
+    *result->draft = *draft;
+    result->weighing_line = bh_plan_weighing_line(L, -1);
+    *draft = (bh_draft){0};
+}
+
+bh_status bh_script_plan(const bh_script_call *call, const bh_context *context, bh_draft *draft,
+                         bh_script_output *output, bh_error *error) {
+    taken result = {.draft = draft};
+    const bh_question question = {push_context, context, take_plan, &result};
+    const bh_status status = bh_lua_decide(call, question, output, error);
+    output->line = result.weighing_line; /* the weights are all that is left to check */
+    return status;
 }

@@ -8,7 +8,7 @@
 /* Pops a string into a copy on the engine's heap. */
 static char *pop_text(lua_State *L) {
     char *text =
-        bh_need(L, bh_copy_string(bh_sandbox_of(L)->run->domain->heap, lua_tostring(L, -1)));
+        bh_need(L, bh_copy_string(bh_sandbox_of(L)->call->domain->heap, lua_tostring(L, -1)));
     lua_pop(L, 1);
     return text;
 }
@@ -28,13 +28,13 @@ static int check_body(lua_State *L) {
     return 0;
 }
 
-bh_status bh_lua_check(const bh_run *run, char **params, bh_error *error) {
-    return bh_sandbox_run(run, check_body, params, error);
+bh_status bh_script_check(const bh_script_call *call, char **params, bh_error *error) {
+    return bh_sandbox_run(call, check_body, params, error);
 }
 
 typedef struct deciding {
     bh_question question;
-    bh_remains *remains;
+    bh_script_output *output;
 } deciding;
 
 static int decide_body(lua_State *L) {
@@ -43,23 +43,23 @@ static int decide_body(lua_State *L) {
     const bh_question *question = &job->question;
     push_method(L, "decide");
     question->push_context(L, question->context);
-    lua_pushboolean(L, box->run->migrating);
-    lua_pushboolean(L, box->run->early);
+    lua_pushboolean(L, box->call->migrating);
+    lua_pushboolean(L, box->call->early);
     lua_call(L, 4, 2); /* the function that winds up, and the answer */
 
     const int wind_up = lua_gettop(L) - 1;
     question->take_answer(L, question->context, question->answer);
     lua_settop(L, wind_up);
     lua_call(L, 0, 2); /* the state and the log */
-    job->remains->log = pop_text(L);
-    bh_pop_state(L, &job->remains->state);
-    job->remains->line = box->line;
+    job->output->log = pop_text(L);
+    bh_pop_state(L, &job->output->state);
+    job->output->line = box->line;
     return 0;
 }
 
-bh_status bh_lua_decide(const bh_run *run, bh_question question, bh_remains *remains,
+bh_status bh_lua_decide(const bh_script_call *call, bh_question question, bh_script_output *output,
                         bh_error *error) {
-    return bh_sandbox_run(run, decide_body, &(deciding){question, remains}, error);
+    return bh_sandbox_run(call, decide_body, &(deciding){question, output}, error);
 }
 
 /* ---- Making a ctx ---------------------------------------------------------------------------- */
@@ -93,15 +93,14 @@ static int context_share(lua_State *L) {
 
 static int context_random(lua_State *L) {
     const bh_key key = bh_named_or_next_key(L, 2);
-    BH_PUSH_COLUMN(L, bh_column_uniform(bh_sandbox_of(L)->run->domain, key));
+    BH_PUSH_COLUMN(L, bh_column_uniform(bh_sandbox_of(L)->call->domain, key));
     return 1;
 }
 
-void bh_finish_context(lua_State *L, const bh_state *state, const luaL_Reg *methods,
-                       const luaL_Reg *lazy_fields) {
+void bh_finish_context(lua_State *L, const luaL_Reg *methods, const luaL_Reg *lazy_fields) {
     static const luaL_Reg shared[] = {
         {"share", context_share}, {"random", context_random}, {NULL, NULL}};
-    bh_push_state(L, state);
+    bh_push_state(L, bh_sandbox_of(L)->call->state);
     lua_setfield(L, -2, "state");
 
     bh_runtime_push(L, "context", "new");

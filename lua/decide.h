@@ -3,10 +3,6 @@
 #define BH_LUA_DECIDE_H
 
 #include "lua/sandbox.h"
-#include "policy/state.h"
-
-/* For bh_script_kind.check. */
-bh_status bh_lua_check(const bh_run *run, char **params, bh_error *error);
 
 typedef struct bh_question {
     void (*push_context)(lua_State *L, const void *context);
@@ -18,8 +14,8 @@ typedef struct bh_question {
     void *answer;
 } bh_question;
 
-/* Calls the script's hook. The caller frees the answer and the remains, even after a failure. */
-bh_status bh_lua_decide(const bh_run *run, bh_question question, bh_remains *remains,
+/* Calls the script's hook. The caller frees the answer and the output, even after a failure. */
+bh_status bh_lua_decide(const bh_script_call *call, bh_question question, bh_script_output *output,
                         bh_error *error);
 
 /* Set a field of the table on top. */
@@ -29,8 +25,7 @@ void bh_set_mask(lua_State *L, const char *name, bh_mask *mask);
 
 /* Turns the table of fields on top into a `ctx`. That adds the state, the methods that every kind
  * has (column, mask, log, random and share), and its own methods and lazy fields, or NULL. */
-void bh_finish_context(lua_State *L, const bh_state *state, const luaL_Reg *methods,
-                       const luaL_Reg *lazy_fields);
+void bh_finish_context(lua_State *L, const luaL_Reg *methods, const luaL_Reg *lazy_fields);
 
 /* The question's context, for those methods. */
 const void *bh_context_of(lua_State *L);

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "lua/embedded.h"
 #include "lua/runtime.h"
 
 const char *bh_policy_builtin(int64_t index) {
@@ -22,7 +21,7 @@ typedef struct description {
 static const char *pop_copy(lua_State *L) {
     const char *text = lua_tostring(L, -1);
     if (text)
-        text = bh_need(L, bh_copy_string(bh_sandbox_of(L)->run->domain->heap, text));
+        text = bh_need(L, bh_copy_string(bh_sandbox_of(L)->call->domain->heap, text));
     lua_pop(L, 1);
     return text;
 }
@@ -98,8 +97,9 @@ static bh_status describe(description *result, const char *policy, bh_error *err
     bh_script script;
     BH_TRY(bh_script_open(&script, &result->heap, builtins_for(policy), policy, NULL, NULL, error));
     const bh_domain domain = bh_domain_make(&result->heap, 1, 1, true);
-    const bh_run run = {.script = &script, .domain = &domain, .limits = bh_default_limits(1)};
-    const bh_status status = bh_sandbox_run(&run, describe_body, result, error);
+    const bh_script_call call = {
+        .script = &script, .domain = &domain, .limits = bh_default_limits(1)};
+    const bh_status status = bh_sandbox_run(&call, describe_body, result, error);
     result->info.source = script.text;
     script.text = NULL;
     bh_script_close(&script);

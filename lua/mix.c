@@ -1,13 +1,12 @@
-#include "lua/mix.h"
-
+/* The `ctx` of policy.weights, and its answer. docs/mixing.md describes them. */
 #include "column/stored.h"
 #include "lua/decide.h"
-#include "lua/embedded.h"
 #include "lua/runtime.h"
 #include "lua/values.h"
+#include "mix/mixer.h"
 
 static const bh_domain *domain_of(lua_State *L) {
-    return bh_sandbox_of(L)->run->domain;
+    return bh_sandbox_of(L)->call->domain;
 }
 
 /* ---- The ctx --------------------------------------------------------------------------------- */
@@ -76,8 +75,7 @@ static void push_ids(lua_State *L, const bh_blend *blend) {
 static void push_context(lua_State *L, const void *subject) {
     static const char *const names[MEASURES] = {"weight",   "chance", "loss",
                                                 "observed", "taken",  "length"};
-    const bh_mix_context *context = subject;
-    const bh_blend *blend = context->blend;
+    const bh_blend *blend = subject;
     lua_newtable(L);
     bh_set_number(L, "step", (double)blend->step);
     bh_set_number(L, "progress", bh_blend_progress(blend));
@@ -92,13 +90,13 @@ static void push_context(lua_State *L, const void *subject) {
     lua_setfield(L, -2, "names");
     push_ids(L, blend);
     lua_setfield(L, -2, "ids");
-    bh_finish_context(L, context->state, NULL, NULL);
+    bh_finish_context(L, NULL, NULL);
 }
 
 /* ---- The answer ------------------------------------------------------------------------------ */
 
 static void take_weights(lua_State *L, const void *context, void *answer) {
-    const bh_blend *blend = ((const bh_mix_context *)context)->blend;
+    const bh_blend *blend = context;
     bh_runtime_push(L, "mix", "to_column");
     lua_pushvalue(L, -2);
     push_ids(L, blend);
@@ -126,13 +124,8 @@ static void take_weights(lua_State *L, const void *context, void *answer) {
                  first_active->name);
 }
 
-static bh_status weigh(const bh_run *run, const bh_mix_context *context, double *weights,
-                       bh_remains *remains, bh_error *error) {
-    return bh_lua_decide(run, (bh_question){push_context, context, take_weights, weights}, remains,
+bh_status bh_script_weigh(const bh_script_call *call, const bh_blend *blend, double *weights,
+                          bh_script_output *output, bh_error *error) {
+    return bh_lua_decide(call, (bh_question){push_context, blend, take_weights, weights}, output,
                          error);
 }
-
-const bh_mix_runner bh_lua_mix_runner = {
-    .kind = {.hook = "weights", .builtins = bh_embedded_mix_policies, .check = bh_lua_check},
-    .weigh = weigh,
-};

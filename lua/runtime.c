@@ -21,7 +21,7 @@ enum {
 
 bh_key bh_next_key(lua_State *L) {
     bh_sandbox *box = bh_sandbox_of(L);
-    return bh_key_branch(bh_key_branch(box->run->fresh_key, PRIMITIVE_DRAWS), box->draws++);
+    return bh_key_branch(bh_key_branch(box->call->fresh_key, PRIMITIVE_DRAWS), box->draws++);
 }
 
 bh_key bh_named_or_next_key(lua_State *L, int name) {
@@ -31,7 +31,7 @@ bh_key bh_named_or_next_key(lua_State *L, int name) {
         bh_raise_argument(L, name, "a name for a draw that is fixed for the run");
     size_t size = 0;
     const char *text = lua_tolstring(L, name, &size);
-    return bh_key_branch(bh_key_branch(bh_sandbox_of(L)->run->lasting_key, NAMED_DRAWS),
+    return bh_key_branch(bh_key_branch(bh_sandbox_of(L)->call->lasting_key, NAMED_DRAWS),
                          bh_hash(0, text, size));
 }
 
@@ -92,9 +92,9 @@ static int native_warn(lua_State *L) {
     const bh_sandbox *box = bh_sandbox_of(L);
     const char *text = luaL_checkstring(L, 1);
     bh_sandbox_note_line(L);
-    if (box->run->warn)
-        box->run->warn(box->run->user,
-                       lua_pushfstring(L, "%s:%d: %s", box->run->script->name, box->line, text));
+    if (box->call->warn)
+        box->call->warn(box->call->user,
+                        lua_pushfstring(L, "%s:%d: %s", box->call->script->name, box->line, text));
     return 0;
 }
 
@@ -156,7 +156,7 @@ void bh_runtime_extend(lua_State *L, const luaL_Reg *functions) {
 
 static int open_native(lua_State *L) {
     luaL_newlib(L, native_functions);
-    lua_pushnumber(L, (double)bh_sandbox_of(L)->run->domain->length);
+    lua_pushnumber(L, (double)bh_sandbox_of(L)->call->domain->length);
     lua_setfield(L, -2, "samples");
     return 1;
 }
@@ -184,18 +184,18 @@ static void open_libraries(lua_State *L) {
 
 void bh_runtime_load(lua_State *L) {
     bh_sandbox *box = bh_sandbox_of(L);
-    const bh_script *script = box->run->script;
+    const bh_script *script = box->call->script;
     open_libraries(L);
     bh_values_open(L);
 
     /* The top of a script runs before every plan, and should come out the same each time. */
-    start_stream(box, box->run->lasting_key);
+    start_stream(box, box->call->lasting_key);
     bh_runtime_push(L, "policy", "load");
     lua_pushlstring(L, script->text, script->size);
     lua_pushliteral(L, "=" BH_CHUNK);
-    lua_pushstring(L, box->run->hook);
+    lua_pushstring(L, box->call->hook);
     lua_call(L, 3, 1);
-    start_stream(box, box->run->fresh_key);
+    start_stream(box, box->call->fresh_key);
 
     box->line = 0;
     box->blame = BH_ERROR_ARGUMENT;

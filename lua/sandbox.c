@@ -73,7 +73,7 @@ static void halt(bh_sandbox *box, bh_halt reason) {
 
 static void on_tick(void *user) {
     bh_sandbox *box = user;
-    if (box->halt == BH_INTERRUPTED || bh_interrupted(&box->run->limits))
+    if (box->halt == BH_INTERRUPTED || bh_interrupted(&box->call->limits))
         halt(box, BH_INTERRUPTED);
     else if (bh_clock() >= box->deadline)
         halt(box, BH_TIME_LIMIT);
@@ -99,7 +99,7 @@ void *bh_need(lua_State *L, void *result) {
 /* ---- Memory ---------------------------------------------------------------------------------- */
 
 static size_t bytes_used(const bh_sandbox *box) {
-    return box->run->domain->heap->bytes - box->heap_before;
+    return box->call->domain->heap->bytes - box->heap_before;
 }
 
 /* Collecting costs in proportion to Lua's own heap, so it is due once as much again has been
@@ -107,7 +107,7 @@ static size_t bytes_used(const bh_sandbox *box) {
 static void schedule_collection(bh_sandbox *box, size_t lua_bytes) {
     const size_t least = 1 << 20;
     const size_t used = bytes_used(box);
-    const size_t limit = box->run->limits.bytes;
+    const size_t limit = box->call->limits.bytes;
     const size_t room = used < limit ? limit - used : 0;
     box->urgent_at = used + (room / 2 > limit / 16 ? room / 2 : limit / 16);
     box->collect_at = used + (lua_bytes > least ? lua_bytes : least);
@@ -129,7 +129,7 @@ void bh_sandbox_tidy(lua_State *L) {
 static bool allow_growth(void *user, size_t growth) {
     bh_sandbox *box = user;
     const size_t wanted = bytes_used(box) + growth;
-    if (wanted > box->run->limits.bytes && box->L) {
+    if (wanted > box->call->limits.bytes && box->L) {
         halt(box, BH_MEMORY_LIMIT);
         return false;
     }
@@ -179,7 +179,7 @@ static const char *error_text(bh_sandbox *box) {
 
 static bh_status explain(bh_sandbox *box, bh_error *error) {
     const char *message = box->halt == BH_RUNNING ? error_text(box) : NULL;
-    const char *name = box->run->script->name;
+    const char *name = box->call->script->name;
     char line[16] = "";
     if (box->line > 0)
         snprintf(line, sizeof line, ":%d", box->line);
@@ -189,10 +189,10 @@ static bh_status explain(bh_sandbox *box, bh_error *error) {
         return BH_FAIL(error, BH_ERROR_INTERRUPTED, "%s%s: interrupted", name, line);
     if (box->halt == BH_TIME_LIMIT)
         return BH_FAIL(error, BH_ERROR_POLICY, "%s%s: stopped at the time limit of %g s", name,
-                       line, box->run->limits.seconds);
+                       line, box->call->limits.seconds);
     if (box->halt == BH_MEMORY_LIMIT)
         return BH_FAIL(error, BH_ERROR_POLICY, "%s%s: stopped at the memory limit of %.4g MiB",
-                       name, line, (double)box->run->limits.bytes / (1 << 20));
+                       name, line, (double)box->call->limits.bytes / (1 << 20));
     return BH_FAIL(error, BH_ERROR_MEMORY, "out of memory while running %s", name);
 }
 
@@ -211,11 +211,11 @@ static int enter(lua_State *L) {
 }
 
 static bh_status run_watched(bh_sandbox *box, lua_CFunction body, bh_error *error) {
-    box->deadline = bh_clock() + box->run->limits.seconds;
+    box->deadline = bh_clock() + box->call->limits.seconds;
     bh_watchdog watchdog = {.tick = on_tick, .user = box};
     if (!bh_watchdog_start(&watchdog))
         return BH_FAIL(error, BH_ERROR_MEMORY, "cannot start the thread that times %s",
-                       box->run->script->name);
+                       box->call->script->name);
     const bool returned = lua_cpcall(box->L, enter, &body) == 0;
     bh_watchdog_stop(&watchdog);
     on_tick(box); /* for a script that was over before the first */
@@ -223,10 +223,11 @@ static bh_status run_watched(bh_sandbox *box, lua_CFunction body, bh_error *erro
     return returned && box->halt == BH_RUNNING ? BH_OK : explain(box, error);
 }
 
-bh_status bh_sandbox_run(const bh_run *run, lua_CFunction body, void *job, bh_error *error) {
-    bh_heap *heap = run->domain->heap;
+bh_status bh_sandbox_run(const bh_script_call *call, lua_CFunction body, void *job,
+                         bh_error *error) {
+    bh_heap *heap = call->domain->heap;
     bh_sandbox box = {
-        .run = run,
+        .call = call,
         .job = job,
         .blame = BH_ERROR_POLICY,
         .stack_base = (uintptr_t)__builtin_frame_address(0),

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 #include "lua/reserve.h"
-#include "policy/run.h"
+#include "policy/call.h"
 
 /* The chunk name of every script. LuaJIT would cut a long path short, so messages get the real name
  * on their way out. */
@@ -30,7 +30,7 @@ typedef enum bh_halt {
 
 typedef struct bh_sandbox {
     lua_State *L;
-    const bh_run *run;
+    const bh_script_call *call;
     void *job;
     bh_status blame; /* what a Lua error counts as, at this point of the run */
     int line;        /* the script's line as last seen; 0 for none */
@@ -51,7 +51,8 @@ typedef struct bh_sandbox {
 } bh_sandbox;
 
 /* Calls `body` in a new interpreter, where bh_sandbox_of(L)->job is `job`. */
-bh_status bh_sandbox_run(const bh_run *run, lua_CFunction body, void *job, bh_error *error);
+bh_status bh_sandbox_run(const bh_script_call *call, lua_CFunction body, void *job,
+                         bh_error *error);
 
 bh_sandbox *bh_sandbox_of(lua_State *L);
 

@@ -1,11 +1,9 @@
 /* The `ctx` of policy.prune, and its answer. docs/sparsity.md describes them. */
 
-#include "lua/sparsity.h"
-
+#include "sparsity/sparsity.h"
 #include "column/formula.h"
 #include "column/top_k.h"
 #include "lua/decide.h"
-#include "lua/embedded.h"
 #include "lua/runtime.h"
 #include "lua/values.h"
 
@@ -89,7 +87,7 @@ static void push_context(lua_State *L, const void *given) {
         lua_setfield(L, -2, column->name);
     }
     lua_setfield(L, -2, "columns");
-    bh_finish_context(L, context->state, methods, lazy_fields);
+    bh_finish_context(L, methods, lazy_fields);
 }
 
 static void take_mask(lua_State *L, const void *context, void *answer) {
@@ -105,16 +103,8 @@ static void take_mask(lua_State *L, const void *context, void *answer) {
     *(bh_mask **)answer = bh_mask_retain(mask);
 }
 
-static bh_status prune(const bh_run *run, const bh_round_context *context, bh_survivors *survivors,
-                       bh_error *error) {
-    const bh_question question = {push_context, context, take_mask, (void *)&survivors->bits};
-    return bh_lua_decide(run, question, &survivors->remains, error);
+bh_status bh_script_prune(const bh_script_call *call, const bh_round_context *context,
+                          bh_mask **survivors, bh_script_output *output, bh_error *error) {
+    const bh_question question = {push_context, context, take_mask, (void *)survivors};
+    return bh_lua_decide(call, question, output, error);
 }
-
-const bh_sparsity_runner bh_lua_sparsity_runner = {
-    .kind = {.hook = "prune",
-             .builtins = bh_embedded_sparsity_policies,
-             .usual = "magnitude",
-             .check = bh_lua_check},
-    .prune = prune,
-};

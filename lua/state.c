@@ -26,20 +26,20 @@ void bh_push_state(lua_State *L, const bh_state *state) {
 /* What earlier plans left in the state is not of this run's making, so the sandbox has not counted
  * it. Counting it only now lets a mended script start, and drop some. */
 static void check_size(lua_State *L, const bh_state *state) {
-    const bh_run *run = bh_sandbox_of(L)->run;
+    const bh_script_call *call = bh_sandbox_of(L)->call;
     size_t bits_a_sample = 0;
     for (size_t i = 0; i < state->value_count; i++) {
         const bh_column *column = state->values[i].column;
         bits_a_sample += column ? 8 * bh_storage_size(bh_as_stored(column)->storage) : 1;
     }
-    if ((double)bits_a_sample / 8 * (double)run->domain->length > (double)run->limits.bytes)
+    if ((double)bits_a_sample / 8 * (double)call->domain->length > (double)call->limits.bytes)
         bh_raise(L,
                  "ctx.state holds %zu columns and masks, which pass the memory limit of %.4g MiB",
-                 state->value_count, (double)run->limits.bytes / (1 << 20));
+                 state->value_count, (double)call->limits.bytes / (1 << 20));
 }
 
 void bh_pop_state(lua_State *L, bh_state *state) {
-    bh_heap *heap = bh_sandbox_of(L)->run->domain->heap;
+    bh_heap *heap = bh_sandbox_of(L)->call->domain->heap;
     bh_runtime_push(L, "state", "encode");
     lua_insert(L, -2);
     lua_call(L, 1, 2);

@@ -93,7 +93,7 @@ bh_mask *bh_check_mask(lua_State *L, int index) {
 }
 
 bh_column *bh_check_operand(lua_State *L, int index) {
-    const bh_domain *domain = bh_sandbox_of(L)->run->domain;
+    const bh_domain *domain = bh_sandbox_of(L)->call->domain;
     bh_column *column = bh_test_column(L, index);
     if (column)
         return column;
@@ -173,13 +173,13 @@ static int native_peek(lua_State *L) {
 
 /* The runtime fills these two in before a script gets to see them. */
 static int native_blank_column(lua_State *L) {
-    const bh_domain *domain = bh_sandbox_of(L)->run->domain;
+    const bh_domain *domain = bh_sandbox_of(L)->call->domain;
     BH_PUSH_COLUMN(L, (bh_column *)bh_stored_new(domain, BH_STORAGE_F64));
     return 1;
 }
 
 static int native_blank_mask(lua_State *L) {
-    BH_PUSH_MASK(L, bh_mask_none(bh_sandbox_of(L)->run->domain));
+    BH_PUSH_MASK(L, bh_mask_none(bh_sandbox_of(L)->call->domain));
     return 1;
 }
 

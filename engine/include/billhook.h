@@ -132,9 +132,8 @@ typedef void (*bh_event_fn)(void *user, const char *json); /* one object, withou
 
 /* What bh_pruner_plan does when the running policy fails. */
 typedef enum bh_on_error {
-    BH_ON_ERROR_RETURN = 0, /* return the error */
-    BH_ON_ERROR_TRAIN_ALL =
-        1, /* warn, plan all samples for this epoch, and try again in the next */
+    BH_ON_ERROR_RETURN = 0,    /* return the error */
+    BH_ON_ERROR_TRAIN_ALL = 1, /* warn, plan all samples this epoch, and try again in the next */
 
     /* The default. At the run's first plan, return the error. Later, warn and let the last script
      * that worked take over, or if none can, do as BH_ON_ERROR_TRAIN_ALL. */
@@ -283,8 +282,8 @@ typedef struct bh_plan {
  * and returns to the budget. If the cursor has not moved at all, that is BH_ERROR_ORDER. After a
  * failure the current epoch is still open.
  *
- * The first call after a load gives what is left of the saved epoch, if anything, sharded afresh.
- */
+ * The first call after a load or bh_pruner_reopen gives what is left of the epoch, if anything,
+ * sharded afresh. */
 BH_API bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan);
 
 /* Copies out this shard's positions first to first + count - 1, within plan.count, in training
@@ -296,6 +295,10 @@ BH_API bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count,
 /* Moves the cursor over one optimiser step's samples, counted over all shards. It may pass over
  * the padding, which is not spent, but no further. Progress and the budget follow the cursor. */
 BH_API bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples);
+
+/* COLLECTIVE. Lets the next plan give what is left of the current epoch, sharded afresh, in place
+ * of ending it. That is what saving and loading would do, for a host that starts its loop anew. */
+BH_API bh_status bh_pruner_reopen(bh_pruner *pruner);
 
 /* ---- Reporting losses ------------------------------------------------------------------------ */
 

@@ -4,23 +4,16 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "mix/journal.h"
+#include "mix/mixer.h"
 
 #define COUNTLESS (INT64_C(1) << 62) /* more than any run, and safe to add to */
 
 /* ---- The format ------------------------------------------------------------------------------ */
 
 typedef struct saved_mix {
+    bh_saved_script script;
     bh_blend blend;
-    bh_policy policy; /* without text if the weights are constant */
-    bh_state state;
 } saved_mix;
-
-static void saved_mix_clear(saved_mix *saved) {
-    bh_state_clear(&saved->state);
-    bh_policy_close(&saved->policy);
-    bh_blend_close(&saved->blend);
-}
 
 static int64_t get_count(bh_reader *reader, int64_t most) {
     return (int64_t)bh_get_at_most(reader, (uint64_t)most);
@@ -95,47 +88,25 @@ static void get_blend(bh_reader *reader, bh_blend *blend) {
     }
 }
 
-static void put_policy(bh_writer *writer, const void *subject) {
-    const bh_mixer *mixer = subject;
-    bh_put_word(writer, mixer->scripted);
-    if (mixer->scripted)
-        bh_put_policy(writer, &mixer->steward.policy);
+static const bh_section sections[] = {{"MIX", put_blend, NULL}, BH_RUNNER_SECTIONS, {0}};
+
+static void read_head(bh_reader *reader, void *saved) {
+    get_blend(reader, &((saved_mix *)saved)->blend);
 }
 
-static void get_policy(bh_reader *reader, bh_policy *policy) {
-    bh_reader_enter(reader, "POLICY");
-    if (bh_get_at_most(reader, 1))
-        bh_get_policy(reader, policy);
+static void clear(void *saved) {
+    bh_blend_close(&((saved_mix *)saved)->blend);
 }
 
-static void put_earlier(bh_writer *writer, const void *subject) {
-    bh_put_earlier(writer, &((const bh_mixer *)subject)->steward.policy);
-}
-
-static bool has_earlier(const void *subject) {
-    return ((const bh_mixer *)subject)->steward.policy.earlier_count > 0;
-}
-
-static void put_state(bh_writer *writer, const void *subject) {
-    bh_put_state(writer, &((const bh_mixer *)subject)->state);
-}
-
-static bh_contents contents_of(const bh_mixer *mixer) {
-    static const bh_section sections[] = {
-        {"MIX", put_blend, NULL},
-        {"POLICY", put_policy, NULL},
-        {"STATE", put_state, NULL},
-        {"earlier", put_earlier, has_earlier},
-        {0},
-    };
-    return (bh_contents){BH_CONTAINER_MIX, sections, mixer};
-}
-
-/* All but the script's state. */
-static bh_status read_head(bh_reader *reader, saved_mix *saved) {
-    get_blend(reader, &saved->blend);
-    get_policy(reader, &saved->policy);
-    return reader->status;
+static void describe(bh_event *event, const bh_reader *reader, const void *checkpoint) {
+    const saved_mix *saved = checkpoint;
+    bh_event_string(event, "kind", "mix");
+    bh_event_count(event, "format", reader->version);
+    bh_event_count(event, "bytes", reader->size);
+    bh_event_blend_settings(event, &saved->blend);
+    bh_event_blend_position(event, &saved->blend);
+    bh_event_flag(event, "done", saved->blend.done);
+    bh_event_saved_script(event, &saved->script);
 }
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
@@ -145,33 +116,15 @@ static bool is_synced(const bh_mixer *mixer) {
     bool synced = blend->step == mixer->synced_step;
     for (size_t i = 0; i < blend->count; i++)
         synced &= blend->sources[i].own.count == 0 && blend->sources[i].own.non_finite == 0;
-    return synced || mixer->team.transport.ranks == 1;
+    return synced || mixer->runner.team.transport.ranks == 1;
 }
 
-static bh_status require_whole_run(bh_mixer *mixer) {
-    if (!mixer->scripted)
-        return BH_OK;
-    if (!is_synced(mixer))
-        return BH_FAIL(&mixer->error, BH_ERROR_ORDER,
+static bh_status prepare_save(void *self) {
+    bh_mixer *mixer = self;
+    if (mixer->runner.scripted && !is_synced(mixer))
+        return BH_FAIL(&mixer->runner.error, BH_ERROR_ORDER,
                        "cannot save: the mixer has moved since the ranks last synced, so this one "
                        "lacks the others' losses (sync on all ranks first)");
-    return bh_steward_require(&mixer->steward);
-}
-
-bh_status bh_mixer_save(bh_mixer *mixer, const char *path) {
-    if (!path || !path[0])
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "a checkpoint needs a path");
-    BH_TRY(require_whole_run(mixer));
-    BH_TRY(bh_container_to_file(contents_of(mixer), path, &mixer->error));
-    bh_mix_journal_checkpoint(mixer, "mix_checkpoint", path, bh_container_size(contents_of(mixer)));
-    return BH_OK;
-}
-
-bh_status bh_mixer_save_buffer(bh_mixer *mixer, void *buffer, size_t capacity, size_t *size) {
-    BH_TRY(require_whole_run(mixer));
-    BH_TRY(bh_container_offer(contents_of(mixer), buffer, capacity, size, &mixer->error));
-    if (buffer)
-        bh_mix_journal_checkpoint(mixer, "mix_checkpoint", NULL, *size);
     return BH_OK;
 }
 
@@ -243,10 +196,9 @@ static void take_settings(bh_blend *saved, const bh_blend *ours, bool scripted) 
     }
 }
 
-static bh_status prepare(bh_mixer *mixer, bh_reader *reader, unsigned flags, saved_mix *saved) {
-    if (flags & ~(unsigned)BH_LOAD_NEW_SCHEDULE)
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "unknown flags for loading: %#x", flags);
-    BH_TRY(read_head(reader, saved));
+static bh_status prepare_load(void *self, bh_reader *reader, unsigned flags, void *checkpoint) {
+    bh_mixer *mixer = self;
+    saved_mix *saved = checkpoint;
     BH_TRY(match_names(reader, &saved->blend, &mixer->blend));
     if (saved->blend.seed != mixer->blend.seed)
         return MISMATCH("it has seed = %" PRIu64 ", and this one %" PRIu64, saved->blend.seed,
@@ -256,91 +208,47 @@ static bh_status prepare(bh_mixer *mixer, bh_reader *reader, unsigned flags, sav
     else
         BH_TRY(match_schedule(reader, &saved->blend, &mixer->blend));
 
-    const bool scripted = saved->policy.running.text != NULL;
+    const bool scripted = saved->script.policy.running.text != NULL;
     take_settings(&saved->blend, &mixer->blend, scripted);
-    if (!scripted)
-        return BH_OK;
-    BH_TRY(bh_mixer_require_progress(mixer, &saved->blend));
-    BH_TRY(bh_steward_prepare(&mixer->steward, &saved->policy));
-    bh_reader_enter(reader, "STATE");
-    bh_get_state(reader, &mixer->domain, &saved->state);
-    return reader->status;
+    return scripted ? bh_mixer_require_progress(mixer, &saved->blend) : BH_OK;
 }
 
-/* A run that was saved with constant weights goes on under this mixer's policy, if it has one. */
-static void take_over(bh_mixer *mixer, saved_mix *saved) {
-    if (saved->policy.running.text) {
-        bh_steward_take_over(&mixer->steward, &saved->policy);
-        mixer->scripted = true;
-    }
-    const saved_mix replaced = {.blend = mixer->blend, .state = mixer->state};
+static void commit_load(void *self, void *checkpoint) {
+    bh_mixer *mixer = self;
+    saved_mix *saved = checkpoint;
+    const bh_blend replaced = mixer->blend;
     mixer->blend = saved->blend;
-    mixer->state = saved->state;
-    saved->blend = replaced.blend;
-    saved->state = replaced.state;
+    saved->blend = replaced;
     mixer->drawn = NULL;
     mixer->met = false;
     mixer->synced_step = mixer->blend.step;
 }
 
-/* Goes on from opening the reader, which gave `status`. */
-static bh_status load(bh_mixer *mixer, bh_reader *reader, bh_status status, unsigned flags) {
-    saved_mix saved = {0};
-    if (status == BH_OK)
-        status = prepare(mixer, reader, flags, &saved);
-    if (status == BH_OK) {
-        take_over(mixer, &saved);
-        bh_mix_journal_checkpoint(mixer, "mix_resume", reader->buffer ? NULL : reader->name,
-                                  reader->size);
-    }
-    saved_mix_clear(&saved);
-    bh_reader_close(reader);
-    return status;
+const bh_checkpoint_steps bh_mixer_checkpoint = {
+    .kind = BH_CONTAINER_MIX,
+    .sections = sections,
+    .saved_size = sizeof(saved_mix),
+    .prepare_save = prepare_save,
+    .read_head = read_head,
+    .describe = describe,
+    .prepare_load = prepare_load,
+    .commit_load = commit_load,
+    .clear = clear,
+    .log = bh_mixer_log_checkpoint,
+};
+
+bh_status bh_mixer_save(bh_mixer *mixer, const char *path) {
+    return bh_runner_save(&mixer->runner, path);
+}
+
+bh_status bh_mixer_save_buffer(bh_mixer *mixer, void *buffer, size_t capacity, size_t *size) {
+    return bh_runner_save_buffer(&mixer->runner, buffer, capacity, size);
 }
 
 bh_status bh_mixer_load(bh_mixer *mixer, const char *path, unsigned flags) {
-    bh_reader reader;
-    const bh_status opened =
-        bh_reader_open_file(&reader, &mixer->heap, path, contents_of(NULL), &mixer->error);
-    return load(mixer, &reader, opened, flags);
+    return bh_runner_load(&mixer->runner, path, flags);
 }
 
 bh_status bh_mixer_load_buffer(bh_mixer *mixer, const void *buffer, size_t size, unsigned flags) {
-    bh_reader reader;
-    const bh_status opened = bh_reader_open_buffer(&reader, &mixer->heap, buffer, size,
-                                                   contents_of(NULL), &mixer->error);
-    return load(mixer, &reader, opened, flags);
-}
-
-/* ---- Describing ------------------------------------------------------------------------------ */
-
-static bh_status describe(bh_reader *reader, saved_mix *saved, bh_events *events) {
-    BH_TRY(read_head(reader, saved));
-    const bh_script *script = &saved->policy.running;
-    bh_event event = bh_event_begin_plain(events);
-    bh_event_string(&event, "kind", "mix");
-    bh_event_count(&event, "format", reader->version);
-    bh_event_count(&event, "bytes", reader->size);
-    bh_event_blend_settings(&event, &saved->blend);
-    bh_event_blend_position(&event, &saved->blend);
-    bh_event_flag(&event, "done", saved->blend.done);
-    if (script->text) {
-        bh_event_script(&event, script);
-        bh_event_string(&event, "params", script->params);
-        bh_event_flag(&event, "change_waiting", saved->policy.handed.text != NULL);
-        bh_event_string(&event, "source", script->text);
-    }
-    bh_event_end(&event);
-    return event.dropped ? BH_FAIL_MEMORY(reader->error, "describing the checkpoint") : BH_OK;
-}
-
-bh_status bh_mixer_describe(const char *path, bh_events *events, bh_error *error) {
-    saved_mix saved = {0};
-    bh_reader reader;
-    bh_status status = bh_reader_open_file(&reader, events->heap, path, contents_of(NULL), error);
-    if (status == BH_OK)
-        status = describe(&reader, &saved, events);
-    saved_mix_clear(&saved);
-    bh_reader_close(&reader);
-    return status;
+    return bh_runner_load_buffer(&mixer->runner, buffer, size, flags);
 }

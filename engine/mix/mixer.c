@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/smaller.h"
-#include "mix/journal.h"
 
 void bh_mixer_config_init(bh_mixer_config *config, size_t size) {
     const bh_mixer_config defaults = {.size = size, .on_error = BH_ON_ERROR_RECOVER};
@@ -17,109 +16,125 @@ void bh_mixer_config_init(bh_mixer_config *config, size_t size) {
 bh_status bh_mixer_require_progress(bh_mixer *mixer, const bh_blend *blend) {
     if (bh_blend_has_progress(blend))
         return BH_OK;
-    return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT,
+    return BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT,
                    "a policy needs the run's progress, and the sources do not tell where it ends: "
                    "set steps");
 }
 
-static bh_status set_up_policy(bh_mixer *mixer, const bh_mixer_config *config) {
-    bh_steward *steward = &mixer->steward;
-    *steward = (bh_steward){
-        .kind = &mixer->runner->kind,
-        .domain = &mixer->domain,
-        .team = &mixer->team,
-        .events = &mixer->events,
-        .error = &mixer->error,
-        .state = &mixer->state,
-        .turn_name = "weighing",
-        .seed = config->seed,
-        .limits = bh_default_limits(mixer->blend.count),
-        .watch = !config->ignore_edits,
-        .on_error = config->keep_on_error ? BH_ON_ERROR_TRAIN_ALL : config->on_error,
-    };
-    steward->limits.interrupt = config->interrupt;
-    BH_TRY(bh_limits_adjust(&steward->limits, config->time_limit, config->memory_limit,
-                            &mixer->error));
-    BH_TRY(bh_steward_open(steward, config->policy, config->policy_source, config->params));
-
-    mixer->scripted = config->policy || config->policy_source;
-    if (!mixer->scripted && config->params && !config->resuming)
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "there are params, but no policy");
-    if (!mixer->scripted)
-        return BH_OK;
-    BH_TRY(bh_mixer_require_progress(mixer, &mixer->blend));
-    return config->resuming ? BH_OK : bh_steward_start(steward);
-}
-
-static bh_status set_up(bh_mixer *mixer, const bh_mixer_config *config) {
-    bh_heap *heap = &mixer->heap;
+static bh_status set_up(void *self, const void *given) {
+    bh_mixer *mixer = self;
+    const bh_mixer_config *config = given;
+    bh_runner *runner = &mixer->runner;
     bh_blend *blend = &mixer->blend;
-    mixer->events =
-        (bh_events){.heap = heap, .on_warning = config->on_warning, .user = config->user};
-    BH_TRY(bh_blend_open(blend, heap, config, &mixer->error));
-    mixer->domain = bh_domain_make(heap, blend->count, 1, false);
-    mixer->places = bh_alloc(heap, blend->count * sizeof *mixer->places);
+    BH_TRY(bh_blend_open(blend, &runner->heap, config, &runner->error));
+    mixer->domain = bh_domain_make(&runner->heap, blend->count, 1, false);
+    runner->domain = &mixer->domain;
+    mixer->places = bh_alloc(&runner->heap, blend->count * sizeof *mixer->places);
     if (!mixer->places || !bh_mixer_make_parcels(mixer))
-        return BH_FAIL_MEMORY(&mixer->error, "opening the mixer");
+        return BH_FAIL_MEMORY(&runner->error, "opening the mixer");
     for (size_t i = 0; i < blend->count; i++)
         mixer->places[blend->sources[i].listed] = i;
-    BH_TRY(set_up_policy(mixer, config));
-
-    /* Last, so that a refused config leaves no file. */
-    return bh_events_open(&mixer->events, bh_team_leads(&mixer->team) ? config->event_log : NULL,
-                          &mixer->error);
-}
-
-static bh_status start(bh_mixer *mixer, const bh_mixer_config *config) {
-    BH_TRY(bh_team_open(&mixer->team, &mixer->heap, config->transport, config->sync_timeout,
-                        &mixer->error));
-    const bh_status status = set_up(mixer, config);
-    mixer->events.on_event = config->on_event;
-    BH_TRY(bh_mixer_agree(mixer, status));
-    bh_blend_settle(&mixer->blend);
-    bh_mix_journal_start(mixer);
+    if (runner->scripted)
+        return bh_mixer_require_progress(mixer, blend);
+    if (config->params && !config->resuming)
+        return BH_FAIL(&runner->error, BH_ERROR_ARGUMENT, "there are params, but no policy");
     return BH_OK;
 }
 
-bh_status bh_mixer_create(const bh_mixer_config *config, const bh_mix_runner *runner,
-                          bh_mixer **mixer, bh_error *error) {
+static uint64_t names_hash(const bh_blend *blend) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < blend->count; i++)
+        hash = bh_hash_string(hash, blend->sources[i].name);
+    return hash;
+}
+
+static bh_facts settings_facts(const void *self) {
+    const bh_mixer *mixer = self;
+    const bh_blend *blend = &mixer->blend;
+    return (bh_facts){{
+        BH_COUNT_FACT("the number of sources", blend->count),
+        BH_HASH_FACT("the sources' names", names_hash(blend)),
+        BH_COUNT_FACT("the seed", blend->seed),
+        BH_COUNT_FACT("steps", blend->steps),
+        BH_COUNT_FACT("the interval", blend->interval),
+        BH_COUNT_FACT("having a policy", mixer->runner.scripted),
+    }};
+}
+
+static bh_status start(void *self) {
+    bh_mixer *mixer = self;
+    BH_TRY(bh_mixer_agree_on_sources(mixer));
+    bh_blend_settle(&mixer->blend);
+    bh_mixer_log_start(mixer);
+    return BH_OK;
+}
+
+static uint64_t sources_hash(const bh_blend *blend) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < blend->count; i++) {
+        const bh_source *source = &blend->sources[i];
+        hash = bh_hash(hash, &source->weight, sizeof source->weight);
+        hash = bh_hash_word(hash, 2 * (uint64_t)source->taken + source->ran_out);
+    }
+    return hash;
+}
+
+static bh_facts position_facts(const void *self) {
+    const bh_blend *blend = &((const bh_mixer *)self)->blend;
+    return (bh_facts){{
+        BH_COUNT_FACT("the mixer's step", blend->step),
+        BH_COUNT_FACT("the weighings so far", blend->weighings),
+        BH_HASH_FACT("the sources' weights and places", sources_hash(blend)),
+    }};
+}
+
+static void close_mixer(void *self) {
+    bh_mixer *mixer = self;
+    bh_free(mixer->parcels);
+    bh_free(mixer->places);
+    bh_blend_close(&mixer->blend);
+}
+
+const bh_job bh_mixer_job = {
+    .noun = "mixer",
+    .size = sizeof(bh_mixer),
+    .event_prefix = "mix_",
+    .hook = "weights",
+    .builtins = bh_embedded_mix_policies,
+    .policy_optional = true,
+    .set_up = set_up,
+    .settings = settings_facts,
+    .start = start,
+    .position = position_facts,
+    .close = close_mixer,
+    .decision = &bh_mixer_decision,
+    .checkpoint = &bh_mixer_checkpoint,
+};
+
+bh_status bh_mixer_open(const bh_mixer_config *config, bh_mixer **mixer, bh_error *error) {
     if (mixer)
         *mixer = NULL;
     bh_mixer_config complete = BH_MIXER_CONFIG_INIT;
     BH_TRY(bh_sized_read(&complete, sizeof complete, config, "bh_mixer_config", error));
-    bh_mixer *fresh = mixer ? bh_heap_owner_new(sizeof *fresh) : NULL;
-    if (!fresh)
-        return bh_team_decline(
-            complete.transport, complete.sync_timeout,
-            mixer ? (bh_error){BH_ERROR_MEMORY, "out of memory while opening the mixer"}
-                  : (bh_error){BH_ERROR_ARGUMENT, "the place for the new mixer is NULL"},
-            error);
-
-    fresh->runner = runner;
-    const bh_status status = start(fresh, &complete);
-    if (status == BH_OK) {
-        *mixer = fresh;
-        return BH_OK;
-    }
-    if (error)
-        *error = fresh->error;
-    bh_mixer_close(fresh);
-    return status;
+    if (complete.keep_on_error)
+        complete.on_error = BH_ON_ERROR_TRAIN_ALL;
+    return bh_runner_open(&bh_mixer_job, BH_RUNNER_CONFIG(complete, !complete.ignore_edits),
+                          &complete, (void **)mixer, error);
 }
 
 void bh_mixer_close(bh_mixer *mixer) {
-    if (!mixer)
-        return;
-    bh_free(mixer->parcels);
-    bh_free(mixer->places);
-    bh_state_clear(&mixer->state);
-    bh_blend_close(&mixer->blend);
-    bh_steward_close(&mixer->steward);
-    bh_team_close(&mixer->team);
-    bh_events_close(&mixer->events);
-    bh_heap_owner_free(mixer);
+    bh_runner_close((bh_runner *)mixer);
 }
 
 const bh_error *bh_mixer_error(const bh_mixer *mixer) {
-    return &mixer->error;
+    return &mixer->runner.error;
+}
+
+bh_status bh_mixer_reload(bh_mixer *mixer, const char *policy, const char *policy_source,
+                          const char *params) {
+    if (!mixer->runner.scripted)
+        return BH_FAIL(&mixer->runner.error, BH_ERROR_ORDER,
+                       "this mixer has constant weights, and its ranks never meet to change them: "
+                       "open it with a policy");
+    return bh_runner_reload(&mixer->runner, policy, policy_source, params);
 }

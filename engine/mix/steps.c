@@ -4,11 +4,11 @@
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "mix/journal.h"
+#include "mix/mixer.h"
 
 static bool weighing_due(const bh_mixer *mixer) {
     const bh_blend *blend = &mixer->blend;
-    if (!mixer->scripted || blend->done || bh_blend_over(blend))
+    if (!mixer->runner.scripted || blend->done || bh_blend_over(blend))
         return false;
     return blend->weighings == 0 || blend->step - blend->weighed_at >= blend->interval ||
            !bh_blend_has_weight(blend);
@@ -23,7 +23,8 @@ static bh_status meet_if_due(bh_mixer *mixer, bh_status status) {
         return bh_mixer_weigh(mixer, status);
     if (mixer->met)
         return status;
-    return bh_mixer_stand(mixer, (bh_ballot){.occasion = BH_OCCASION_DRAW, .status = status});
+    return bh_runner_vote_on_position(&mixer->runner,
+                                      (bh_ballot){.occasion = BH_OCCASION_DRAW, .status = status});
 }
 
 static bh_status choose(bh_mixer *mixer, bh_status status) {
@@ -36,7 +37,7 @@ static bh_status choose(bh_mixer *mixer, bh_status status) {
     if (mixer->drawn)
         return BH_OK;
     blend->done = true;
-    bh_mix_journal_done(mixer);
+    bh_mixer_log_done(mixer);
     return BH_DONE;
 }
 
@@ -45,7 +46,7 @@ bh_status bh_mixer_draw(bh_mixer *mixer, bh_draw *draw) {
     fenv_t host_environment;
     fegetenv(&host_environment);
     fesetenv(FE_DFL_ENV);
-    const bh_status status = choose(mixer, bh_sized_check(draw, "bh_draw", &mixer->error));
+    const bh_status status = choose(mixer, bh_sized_check(draw, "bh_draw", &mixer->runner.error));
     fesetenv(&host_environment);
     BH_TRY(status);
     const bh_draw made = {
@@ -57,32 +58,34 @@ bh_status bh_mixer_draw(bh_mixer *mixer, bh_draw *draw) {
 static bh_status require_draw(bh_mixer *mixer, const char *action) {
     if (mixer->drawn)
         return BH_OK;
-    return BH_FAIL(&mixer->error, BH_ERROR_ORDER, "cannot %s: no source has been drawn for it",
-                   action);
+    return BH_FAIL(&mixer->runner.error, BH_ERROR_ORDER,
+                   "cannot %s: no source has been drawn for it", action);
 }
 
 bh_status bh_mixer_confirm(bh_mixer *mixer, bool has_batch) {
     bh_source *source = mixer->drawn;
     bh_status status = require_draw(mixer, "confirm a batch");
     if (source && !has_batch && source->taken == 0)
-        status = BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT, "source '%s' is empty", source->name);
-    BH_TRY(bh_mixer_stand(
-        mixer, (bh_ballot){.occasion = BH_OCCASION_CONFIRM, .status = status, .own = has_batch}));
+        status =
+            BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT, "source '%s' is empty", source->name);
+    BH_TRY(bh_runner_vote_on_position(
+        &mixer->runner,
+        (bh_ballot){.occasion = BH_OCCASION_CONFIRM, .status = status, .own = has_batch}));
 
-    const int32_t ranks = mixer->team.transport.ranks;
+    const int32_t ranks = mixer->runner.team.transport.ranks;
     int32_t having = 0;
     for (int32_t rank = 0; rank < ranks; rank++)
-        having += bh_team_own(&mixer->team, rank) != 0;
+        having += bh_team_own(&mixer->runner.team, rank) != 0;
     if (having == ranks || !source)
         return status;
     if (having > 0)
-        bh_events_warn(&mixer->events,
+        bh_events_warn(&mixer->runner.events,
                        "source '%s' ran out after %" PRId64 " batches on %d of %d ranks, so the "
                        "others leave the rest of theirs",
                        source->name, source->taken, ranks - having, ranks);
     source->ran_out = true;
     mixer->drawn = NULL;
-    bh_mix_journal_source_end(mixer, source);
+    bh_mixer_log_source_end(mixer, source);
     return BH_DONE;
 }
 
@@ -93,13 +96,13 @@ bh_status bh_mixer_advance(bh_mixer *mixer) {
     mixer->blend.step++;
     source->taken++;
     if (bh_source_spent(source))
-        bh_mix_journal_source_end(mixer, source);
+        bh_mixer_log_source_end(mixer, source);
     return BH_OK;
 }
 
 static bh_status find_source(bh_mixer *mixer, int64_t index, bh_source **source) {
     if (index < 0 || (size_t)index >= mixer->blend.count)
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT,
                        "there is no source %" PRId64 ": the mixer has %zu", index,
                        mixer->blend.count);
     *source = &mixer->blend.sources[mixer->places[index]];
@@ -110,10 +113,10 @@ bh_status bh_mixer_observe(bh_mixer *mixer, int64_t source, double loss, int64_t
     bh_source *found;
     BH_TRY(find_source(mixer, source, &found));
     if (count < 0 || count > BH_MAX_LOSS_COUNT)
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT,
                        "a loss of source '%s' must be the mean of 0 to 2^32 values, not %" PRId64,
                        found->name, count);
-    if (mixer->scripted)
+    if (mixer->runner.scripted)
         bh_losses_record(&found->own, loss, count);
     return BH_OK;
 }
@@ -123,16 +126,16 @@ bh_status bh_mixer_observe_each(bh_mixer *mixer, int64_t source, const double *l
     bh_source *found;
     BH_TRY(find_source(mixer, source, &found));
     if (count < 0 || (count > 0 && !losses))
-        return BH_FAIL(&mixer->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT,
                        "cannot read %" PRId64 " losses of source '%s'%s", count, found->name,
                        losses ? "" : " from NULL");
-    for (int64_t i = 0; mixer->scripted && i < count; i++)
+    for (int64_t i = 0; mixer->runner.scripted && i < count; i++)
         bh_losses_record(&found->own, losses[i], 1);
     return BH_OK;
 }
 
 bh_status bh_mixer_get_stats(bh_mixer *mixer, bh_mixer_stats *stats) {
-    BH_TRY(bh_sized_check(stats, "bh_mixer_stats", &mixer->error));
+    BH_TRY(bh_sized_check(stats, "bh_mixer_stats", &mixer->runner.error));
     const bh_blend *blend = &mixer->blend;
     const bh_mixer_stats now = {
         .step = blend->step,
@@ -148,7 +151,7 @@ bh_status bh_mixer_get_stats(bh_mixer *mixer, bh_mixer_stats *stats) {
 bh_status bh_mixer_get_source(bh_mixer *mixer, int64_t source, bh_source_stats *stats) {
     bh_source *found;
     BH_TRY(find_source(mixer, source, &found));
-    BH_TRY(bh_sized_check(stats, "bh_source_stats", &mixer->error));
+    BH_TRY(bh_sized_check(stats, "bh_source_stats", &mixer->runner.error));
     const bh_source_stats now = {
         .chance = bh_blend_chance(&mixer->blend, found),
         .loss = found->loss,

@@ -8,7 +8,7 @@
 
 void bh_policy_close(bh_policy *policy) {
     bh_script_close(&policy->running);
-    bh_script_close(&policy->handed);
+    bh_script_close(&policy->pending);
     while (policy->earlier_count > 0)
         bh_script_close(&policy->earlier[--policy->earlier_count]);
 }
@@ -28,7 +28,7 @@ uint64_t bh_edit_mark(const bh_script *script, const char *params) {
 }
 
 const bh_script *bh_policy_latest(const bh_policy *policy) {
-    return policy->handed.text ? &policy->handed : &policy->running;
+    return policy->pending.text ? &policy->pending : &policy->running;
 }
 
 static bh_status judge_text(const bh_policy *policy, bh_heap *heap, const bh_script *read,
@@ -71,7 +71,7 @@ void bh_put_policy(bh_writer *writer, const bh_policy *policy) {
     bh_put_word(writer, policy->origin.policy);
     bh_put_word(writer, policy->origin.params);
     bh_put_script(writer, &policy->running);
-    bh_put_optional_script(writer, &policy->handed);
+    bh_put_optional_script(writer, &policy->pending);
     bh_put_word(writer, policy->refused);
 }
 
@@ -85,10 +85,12 @@ void bh_get_policy(bh_reader *reader, bh_policy *policy) {
     policy->origin.policy = bh_get_word(reader);
     policy->origin.params = bh_get_word(reader);
     bh_get_script(reader, &policy->running);
-    bh_get_optional_script(reader, &policy->handed);
+    bh_get_optional_script(reader, &policy->pending);
     policy->refused = bh_get_word(reader);
-    if (bh_reader_enter_optional(reader, "earlier"))
-        policy->earlier_count = bh_get_at_most(reader, BH_MAX_EARLIER);
+}
+
+void bh_get_earlier(bh_reader *reader, bh_policy *policy) {
+    policy->earlier_count = bh_get_at_most(reader, BH_MAX_EARLIER);
     for (size_t i = 0; i < policy->earlier_count; i++)
         bh_get_script(reader, &policy->earlier[i]);
 }

@@ -1,5 +1,5 @@
-/* A policy is the script that is running, with the changes that wait to replace it: one that the
- * host has handed over, and an edit of the file. */
+/* A policy is the script that is running, with the changes that wait to replace it: a pending one
+ * that the host has asked for, and an edit of the file. */
 #ifndef BH_POLICY_POLICY_H
 #define BH_POLICY_POLICY_H
 
@@ -20,8 +20,8 @@ enum {
 typedef struct bh_policy {
     bh_origin origin;
     bh_script running;
-    bh_script handed; /* without text if there is none */
-    uint64_t refused; /* the mark of the edit that was last refused, so that it is reported once */
+    bh_script pending; /* without text if there is none */
+    uint64_t refused;  /* the mark of the edit that was last refused, so that it is reported once */
 
     /* Scripts that were running and worked before, the latest last. */
     bh_script earlier[BH_MAX_EARLIER];
@@ -58,9 +58,10 @@ uint64_t bh_edit_mark(const bh_script *script, const char *params);
 bh_status bh_policy_look(const bh_policy *policy, bh_heap *heap, bh_edit *edit, bh_error *error);
 
 void bh_put_policy(bh_writer *writer, const bh_policy *policy);
-void bh_put_earlier(bh_writer *writer, const bh_policy *policy); /* as a section of its own */
+void bh_get_policy(bh_reader *reader, bh_policy *policy); /* close it even after a failure */
 
-/* Reads both. Close the policy even after a failure. */
-void bh_get_policy(bh_reader *reader, bh_policy *policy);
+/* The earlier scripts, which those two leave out. */
+void bh_put_earlier(bh_writer *writer, const bh_policy *policy);
+void bh_get_earlier(bh_reader *reader, bh_policy *policy);
 
 #endif

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/nearest.h"
 
-static bool is_path(const char *policy) {
+bool bh_is_script_path(const char *policy) {
     const char *dot = strrchr(policy, '.');
     return strchr(policy, '/') || (dot && strcasecmp(dot, ".lua") == 0);
 }
@@ -36,7 +36,7 @@ static bh_status find_builtin(const bh_embedded_file *builtins, const char *name
 
 static bh_status fetch_text(bh_script *script, bh_heap *heap, const bh_embedded_file *builtins,
                             const char *source, bh_error *error) {
-    if (!source && is_path(script->name)) {
+    if (!source && bh_is_script_path(script->name)) {
         script->path = bh_absolute_path(heap, script->name);
         if (!script->path)
             return BH_FAIL_MEMORY(error, "loading the policy");

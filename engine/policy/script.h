@@ -16,14 +16,22 @@ typedef struct bh_embedded_file {
     size_t size;
 } bh_embedded_file;
 
+/* From policies/ and its folders, each sorted by name. cmake/embed.cmake generates them. */
+extern const bh_embedded_file bh_embedded_policies[];
+extern const bh_embedded_file bh_embedded_mix_policies[];
+extern const bh_embedded_file bh_embedded_sparsity_policies[];
+
 typedef struct bh_script {
     char *name; /* as the host gave it */
     char *path; /* absolute, so that it survives a chdir; NULL unless the text is from a file */
     char *text;
     size_t size;
     char *params;   /* a JSON object, as the host gave it */
-    char *resolved; /* with the defaults filled in, once a runner has checked the script */
+    char *resolved; /* with the defaults filled in, once the script has been checked */
 } bh_script;
+
+/* Whether a policy's name is a file's path, and not a built-in's. */
+bool bh_is_script_path(const char *policy);
 
 /* Finds the text as bh_config describes for policy, policy_source and params. */
 bh_status bh_script_open(bh_script *script, bh_heap *heap, const bh_embedded_file *builtins,

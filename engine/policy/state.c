@@ -12,12 +12,6 @@ void bh_state_clear(bh_state *state) {
     *state = (bh_state){0};
 }
 
-void bh_remains_clear(bh_remains *remains) {
-    bh_state_clear(&remains->state);
-    bh_free(remains->log);
-    *remains = (bh_remains){0};
-}
-
 void bh_put_state(bh_writer *writer, const bh_state *state) {
     bh_put_text(writer, state->tree, state->tree_size);
     bh_put_word(writer, state->value_count);

@@ -15,22 +15,13 @@ typedef struct bh_state_value {
 
 /* All zeros is the empty state. */
 typedef struct bh_state {
-    char *tree; /* the tables, numbers and strings, as the script's runner encodes them */
+    char *tree; /* the tables, numbers and strings, as lua/ encodes them */
     size_t tree_size;
     bh_state_value *values; /* the tree refers to these by index */
     size_t value_count;
 } bh_state;
 
 void bh_state_clear(bh_state *state);
-
-/* What a run of a script leaves beside its answer. */
-typedef struct bh_remains {
-    bh_state state;
-    char *log; /* a JSON object */
-    int line;  /* where to point if the answer proves invalid */
-} bh_remains;
-
-void bh_remains_clear(bh_remains *remains);
 
 void bh_put_state(bh_writer *writer, const bh_state *state);
 

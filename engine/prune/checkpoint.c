@@ -2,6 +2,7 @@
  * new section, and leave these as they are. */
 #include "prune/checkpoint.h"
 
+#include "base/error.h"
 #include "store/values.h"
 
 static void get_name(bh_reader *reader, char *name, size_t limit) {
@@ -86,22 +87,6 @@ static void get_schedule(bh_reader *reader, bh_schedule *schedule) {
                           (schedule->epoch > 0) == (schedule->kept > 0) &&
                           (schedule->epoch > 0 || schedule->spent_earlier == 0) &&
                           committed <= bh_schedule_room(schedule));
-}
-
-static void put_policy(bh_writer *writer, const void *subject) {
-    bh_put_policy(writer, &((const bh_pruner *)subject)->steward.policy);
-}
-
-static void put_earlier(bh_writer *writer, const void *subject) {
-    bh_put_earlier(writer, &((const bh_pruner *)subject)->steward.policy);
-}
-
-static bool has_earlier(const void *subject) {
-    return ((const bh_pruner *)subject)->steward.policy.earlier_count > 0;
-}
-
-static void put_state(bh_writer *writer, const void *subject) {
-    bh_put_state(writer, &((const bh_pruner *)subject)->course.state);
 }
 
 static void put_history(bh_writer *writer, const void *subject) {
@@ -219,36 +204,38 @@ static void get_packed(bh_reader *reader, int64_t cursor, bh_lineup *lineup) {
         bh_lineup_reorder(lineup, packed, from);
 }
 
-bh_contents bh_checkpoint_contents(const bh_pruner *pruner) {
-    static const bh_section sections[] = {
-        {"PACKED", put_packed, is_packed},
-        {"SETTINGS", put_settings, NULL},
-        {"SCHEDULE", put_schedule, NULL},
-        {"POLICY", put_policy, NULL},
-        {"STATE", put_state, NULL},
-        {"HISTORY", put_history, NULL},
-        {"REPORTS", put_reports, NULL},
-        {"PLAN", put_plan, NULL},
-        {"earlier", put_earlier, has_earlier},
-        {0},
-    };
-    return (bh_contents){BH_CONTAINER_CHECKPOINT, sections, pruner};
+static const bh_section sections[] = {
+    {"PACKED", put_packed, is_packed}, {"SETTINGS", put_settings, NULL},
+    {"SCHEDULE", put_schedule, NULL},  BH_RUNNER_SECTIONS,
+    {"HISTORY", put_history, NULL},    {"REPORTS", put_reports, NULL},
+    {"PLAN", put_plan, NULL},          {0},
+};
+
+/* ---- The whole ------------------------------------------------------------------------------- */
+
+static bh_status prepare_save(void *self) {
+    bh_pruner *pruner = self;
+    if (pruner->runner.team.transport.ranks > 1 &&
+        pruner->course.schedule.cursor != pruner->synced_cursor)
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER,
+                       "cannot save: the cursor has moved since the ranks last synced, so this one "
+                       "lacks the others' losses (sync on all ranks first)");
+    return bh_placement_collect(&pruner->placement, &pruner->runner.error);
 }
 
-bh_status bh_checkpoint_read_head(bh_reader *reader, bh_checkpoint *checkpoint) {
+static void read_head(bh_reader *reader, void *saved) {
+    bh_checkpoint *checkpoint = saved;
+    bh_course *course = &checkpoint->course;
     get_settings(reader, &checkpoint->settings, &checkpoint->attached);
-    get_schedule(reader, &checkpoint->course.schedule);
-    bh_reader_enter(reader, "POLICY");
-    bh_get_policy(reader, &checkpoint->policy);
-    return reader->status;
+    get_schedule(reader, &course->schedule);
+    bh_reader_enter(reader, "PLAN");
+    course->lineup.digest = course->schedule.kept > 0 ? bh_get_word(reader) : 0;
 }
 
 bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
                                   bh_checkpoint *checkpoint) {
     bh_course *course = &checkpoint->course;
     const size_t channels = 1 + checkpoint->settings.signal_count;
-    bh_reader_enter(reader, "STATE");
-    bh_get_state(reader, domain, &course->state);
     get_history(reader, domain, channels, &course->history);
     get_reports(reader, domain, channels, &checkpoint->reports);
     get_plan(reader, domain, course->schedule.kept, &course->lineup);
@@ -256,8 +243,55 @@ bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
     return reader->status;
 }
 
-void bh_checkpoint_clear(bh_checkpoint *checkpoint) {
+static void describe(bh_event *event, const bh_reader *reader, const void *saved) {
+    const bh_checkpoint *checkpoint = saved;
+    const bh_schedule *schedule = &checkpoint->course.schedule;
+    bh_event_count(event, "format", reader->version);
+    bh_event_count(event, "bytes", reader->size);
+    bh_event_saved_script(event, &checkpoint->script);
+    bh_event_settings(event, &checkpoint->settings, schedule);
+    bh_event_open(event, "columns", '[');
+    for (size_t i = 0; i < checkpoint->attached.count; i++)
+        bh_event_string(event, NULL, checkpoint->attached.columns[i].name);
+    bh_event_close(event, ']');
+    bh_event_position(event, schedule);
+    bh_event_flag(event, "done", schedule->done);
+    if (schedule->kept > 0)
+        bh_event_hash(event, "digest", checkpoint->course.lineup.digest);
+}
+
+static void clear(void *saved) {
+    bh_checkpoint *checkpoint = saved;
     bh_reports_close(&checkpoint->reports);
     bh_course_clear(&checkpoint->course);
-    bh_policy_close(&checkpoint->policy);
+}
+
+const bh_checkpoint_steps bh_pruner_checkpoint = {
+    .kind = BH_CONTAINER_CHECKPOINT,
+    .sections = sections,
+    .saved_size = sizeof(bh_checkpoint),
+    .prepare_save = prepare_save,
+    .read_head = read_head,
+    .describe = describe,
+    .prepare_load = bh_pruner_prepare_load,
+    .commit_load = bh_pruner_commit_load,
+    .clear = clear,
+    .log = bh_pruner_log_checkpoint,
+};
+
+bh_status bh_pruner_save(bh_pruner *pruner, const char *path) {
+    return bh_runner_save(&pruner->runner, path);
+}
+
+bh_status bh_pruner_save_buffer(bh_pruner *pruner, void *buffer, size_t capacity, size_t *size) {
+    return bh_runner_save_buffer(&pruner->runner, buffer, capacity, size);
+}
+
+bh_status bh_pruner_load(bh_pruner *pruner, const char *path, unsigned flags) {
+    return bh_runner_load(&pruner->runner, path, flags);
+}
+
+bh_status bh_pruner_load_buffer(bh_pruner *pruner, const void *buffer, size_t size,
+                                unsigned flags) {
+    return bh_runner_load_buffer(&pruner->runner, buffer, size, flags);
 }

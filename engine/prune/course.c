@@ -49,6 +49,5 @@ bh_status bh_course_end_epoch(const bh_course *course, bh_reports *reports, bh_d
 
 void bh_course_clear(bh_course *course) {
     bh_lineup_clear(&course->lineup);
-    bh_state_clear(&course->state);
     bh_history_clear(&course->history);
 }

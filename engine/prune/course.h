@@ -2,7 +2,6 @@
 #ifndef BH_PRUNE_COURSE_H
 #define BH_PRUNE_COURSE_H
 
-#include "policy/state.h"
 #include "prune/history.h"
 #include "prune/lineup.h"
 #include "prune/schedule.h"
@@ -10,7 +9,6 @@
 typedef struct bh_course {
     bh_schedule schedule;
     bh_history history; /* what the current plan was made from */
-    bh_state state;
     bh_lineup lineup;
 
     /* The last epoch's count, once the run is done. That epoch stays out of the history, so that a

@@ -6,12 +6,14 @@
 
 bh_status bh_pruner_require_plan(bh_pruner *pruner, const char *action) {
     if (pruner->course.schedule.done)
-        return BH_FAIL(&pruner->error, BH_ERROR_ORDER, "cannot %s: the run is done", action);
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER, "cannot %s: the run is done", action);
     if (pruner->course.schedule.epoch == 0)
-        return BH_FAIL(&pruner->error, BH_ERROR_ORDER, "cannot %s before the first plan", action);
-    if (pruner->just_loaded)
-        return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
-                       "cannot %s right after a load: plan first, to get what is left of the epoch",
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER, "cannot %s before the first plan",
+                       action);
+    if (pruner->reopened)
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER,
+                       "cannot %s right after a load or a reopen: plan first, to get what is left "
+                       "of the epoch",
                        action);
     return BH_OK;
 }
@@ -28,7 +30,7 @@ bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count, int64_
     const int64_t shards = pruner->settings.shards;
     const int64_t own = (bh_pruner_padded_length(pruner) - pruner->start) / shards;
     if (first < 0 || count < 0 || count > own - first)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot read %" PRId64 " positions from %" PRId64
                        ": this shard's part of the plan has %" PRId64,
                        count, first, own);
@@ -42,11 +44,11 @@ bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples) {
     BH_TRY(bh_pruner_require_plan(pruner, "advance"));
     const int64_t left = bh_pruner_padded_length(pruner) - pruner->course.schedule.cursor;
     if (samples < 0)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot advance by %" PRId64 " samples: the cursor only moves forward",
                        samples);
     if (samples > left)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot advance by %" PRId64 " samples: epoch %" PRId64 " has %" PRId64
                        " left (advance once per step, by that step's samples over all shards)",
                        samples, pruner->course.schedule.epoch, left);

@@ -10,7 +10,7 @@
 /* ---- Checking -------------------------------------------------------------------------------- */
 
 static bh_status check_arrays(bh_pruner *pruner, const bh_batch *batch) {
-    bh_error *error = &pruner->error;
+    bh_error *error = &pruner->runner.error;
     if (batch->count < 0)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "a batch cannot have %" PRId64 " samples",
                        batch->count);
@@ -34,7 +34,7 @@ static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool sco
         return BH_OK;
     BH_TRY(bh_pruner_require_plan(pruner, "report a batch"));
     if (batch->epoch != 0 && batch->epoch != pruner->course.schedule.epoch)
-        return BH_FAIL(&pruner->error, BH_ERROR_ORDER,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER,
                        "the batch is from epoch %" PRId64 ", but the current epoch is %" PRId64
                        ": the next epoch was probably planned before this batch's losses came in",
                        batch->epoch, pruner->course.schedule.epoch);
@@ -44,7 +44,7 @@ static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool sco
 static bh_status accept(bh_pruner *pruner, const bh_batch *given, bh_batch *batch, bh_step *step) {
     *batch = (bh_batch){0};
     step->batch = batch;
-    BH_TRY(bh_sized_read(batch, sizeof *batch, given, "bh_batch", &pruner->error));
+    BH_TRY(bh_sized_read(batch, sizeof *batch, given, "bh_batch", &pruner->runner.error));
     BH_TRY(check_timing(pruner, step->batch, step->score_only));
     return check_arrays(pruner, step->batch);
 }
@@ -52,19 +52,19 @@ static bh_status accept(bh_pruner *pruner, const bh_batch *given, bh_batch *batc
 static bh_status accept_tokens(bh_pruner *pruner, const bh_batch *batch, bh_batch *checked,
                                const bh_tokens *given, bh_tokens *tokens, bh_step *step) {
     *tokens = (bh_tokens){0};
-    BH_TRY(bh_sized_read(tokens, sizeof *tokens, given, "bh_tokens", &pruner->error));
+    BH_TRY(bh_sized_read(tokens, sizeof *tokens, given, "bh_tokens", &pruner->runner.error));
     step->tokens = tokens;
     step->score_only = tokens->score_only;
     BH_TRY(accept(pruner, batch, checked, step));
     const int64_t count = step->batch->count;
     if (tokens->length < 0 || (!tokens->offsets && count > 0 && tokens->length > INT64_MAX / count))
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "a batch cannot have a length of %" PRId64, tokens->length);
     return BH_OK;
 }
 
 static bh_status run(bh_pruner *pruner, bh_device *device, const bh_step *step) {
-    return device->table->observe(device, step, &pruner->error);
+    return device->table->observe(device, step, &pruner->runner.error);
 }
 
 /* ---- From the host's memory ------------------------------------------------------------------ */
@@ -99,7 +99,7 @@ bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch, bh_
 /* ---- From a GPU's ---------------------------------------------------------------------------- */
 
 static bh_status run_on_gpu(bh_pruner *pruner, const bh_step *step) {
-    BH_TRY(bh_placement_require_gpu(&pruner->placement, &pruner->error));
+    BH_TRY(bh_placement_require_gpu(&pruner->placement, &pruner->runner.error));
     return run(pruner, &pruner->placement.device, step);
 }
 
@@ -125,7 +125,8 @@ bh_status bh_cuda_score(bh_pruner *pruner, const bh_batch *batch, void *stream) 
 bh_status bh_cuda_observe_tokens(bh_pruner *pruner, const bh_batch *batch, const bh_tokens *tokens,
                                  bh_cuda_totals *totals, void *stream) {
     if (!totals)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the place for the totals is NULL");
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
+                       "the place for the totals is NULL");
     bh_tokens layout;
     bh_batch checked;
     bh_step step = {.totals = (void *)totals, .stream = stream};

@@ -24,9 +24,10 @@ static bh_status lay_out_from(bh_pruner *pruner, bh_packer *packer, size_t from,
     bh_mask *rest = head ? bh_mask_without(plan->members, head) : NULL;
     bh_layout_clear(&next->layout);
     next->from = from;
-    const bh_status status = rest ? bh_packer_lay_out(packer, pruner->course.schedule.epoch,
-                                                      rest->words, &next->layout, &pruner->error)
-                                  : BH_FAIL_MEMORY(&pruner->error, "packing");
+    const bh_status status =
+        rest ? bh_packer_lay_out(packer, pruner->course.schedule.epoch, rest->words, &next->layout,
+                                 &pruner->runner.error)
+             : BH_FAIL_MEMORY(&pruner->runner.error, "packing");
     bh_mask_release(rest);
     bh_mask_release(head);
     return status;
@@ -48,7 +49,7 @@ static bool resume(const bh_lineup *lineup, size_t cursor, size_t width, bh_layo
 static bool reorder(bh_pruner *pruner, proposal *next) {
     const bh_sequence *plan = pruner->course.lineup.sequence;
     const size_t kept = plan->members->count;
-    uint32_t *list = bh_alloc(&pruner->heap, kept * sizeof *list);
+    uint32_t *list = bh_alloc(&pruner->runner.heap, kept * sizeof *list);
     if (!list)
         return false;
     uint32_t ids[BH_BLOCK];
@@ -72,15 +73,15 @@ static bool weigh(const bh_weights *weights, bh_heap *heap, bh_layout *layout) {
 static bh_status check(bh_pruner *pruner, const bh_packer *packer, const bh_packing *packing) {
     const bh_schedule *schedule = &pruner->course.schedule;
     if (packing)
-        BH_TRY(bh_sized_check(packing, "bh_packing", &pruner->error));
+        BH_TRY(bh_sized_check(packing, "bh_packing", &pruner->runner.error));
     if (!packer)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the packer is NULL");
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT, "the packer is NULL");
     if (packer->samples != (size_t)schedule->samples)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "the packer has %zu samples, and the pruner %" PRId64, packer->samples,
                        schedule->samples);
     if (schedule->step_size)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot pack with a step_size: packed steps differ in their number of "
                        "samples, so leave it unset and schedule by progress");
     return bh_pruner_require_plan(pruner, "pack");
@@ -97,11 +98,11 @@ static bh_status propose(bh_pruner *pruner, bh_packer *packer, proposal *next) {
         if (from != cursor)
             BH_TRY(lay_out_from(pruner, packer, cursor, next));
         if (!reorder(pruner, next))
-            return BH_FAIL_MEMORY(&pruner->error, "packing");
+            return BH_FAIL_MEMORY(&pruner->runner.error, "packing");
     }
     return weigh(&lineup->weights, &packer->heap, &next->layout)
                ? BH_OK
-               : BH_FAIL_MEMORY(&pruner->error, "packing");
+               : BH_FAIL_MEMORY(&pruner->runner.error, "packing");
 }
 
 static bh_status agree(bh_pruner *pruner, bh_status status, const proposal *next) {
@@ -116,14 +117,14 @@ static bh_status agree(bh_pruner *pruner, bh_status status, const proposal *next
                              next->layout.summary.digest),
             },
     };
-    return bh_team_vote(&pruner->team, &ballot, &pruner->error);
+    return bh_team_vote(&pruner->runner.team, &ballot, &pruner->runner.error);
 }
 
 static void commit(bh_pruner *pruner, bh_packer *packer, proposal *next, bh_packing *packing) {
     bh_lineup *lineup = &pruner->course.lineup;
     if (!lineup->unpacked && lineup->sequence->list && !packer->warned_of_order) {
         packer->warned_of_order = true;
-        bh_events_warn(&pruner->events,
+        bh_events_warn(&pruner->runner.events,
                        "the policy orders its plan, but packing does not keep that order");
     }
     if (next->sequence)

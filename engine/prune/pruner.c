@@ -6,124 +6,178 @@
 
 #include "base/error.h"
 #include "base/sized.h"
-#include "prune/journal.h"
-#include "prune/together.h"
 
-static bh_status set_up(bh_pruner *pruner, const bh_config *config) {
-    bh_heap *heap = &pruner->heap;
-    bh_error *error = &pruner->error;
-    BH_TRY(bh_schedule_init(&pruner->course.schedule, config, error));
-    BH_TRY(bh_settings_init(&pruner->settings, config, error));
-    pruner->domain =
-        bh_domain_make(heap, (size_t)config->samples, config->threads, config->scalar_only);
-    pruner->events =
-        (bh_events){.heap = heap, .on_warning = config->on_warning, .user = config->user};
+/* ---- The job --------------------------------------------------------------------------------- */
 
-    pruner->steward = (bh_steward){
-        .kind = &pruner->runner->kind,
-        .domain = &pruner->domain,
-        .team = &pruner->team,
-        .events = &pruner->events,
-        .error = error,
-        .state = &pruner->course.state,
-        .turn_name = "epoch",
-        .seed = config->seed,
-        .limits = pruner->settings.limits,
-        .watch = config->watch,
-        .on_error = config->on_error,
-    };
-    BH_TRY(
-        bh_steward_open(&pruner->steward, config->policy, config->policy_source, config->params));
-    if (!config->resuming)
-        BH_TRY(bh_steward_start(&pruner->steward));
+static bh_status set_up(void *self, const void *given) {
+    bh_pruner *pruner = self;
+    const bh_config *config = given;
+    bh_runner *runner = &pruner->runner;
+    bh_placement_init(&pruner->placement, &pruner->course, &pruner->reports);
+    BH_TRY(bh_schedule_init(&pruner->course.schedule, config, &runner->error));
+    BH_TRY(bh_settings_init(&pruner->settings, config, &runner->error));
+    pruner->domain = bh_domain_make(&runner->heap, (size_t)config->samples, config->threads,
+                                    config->scalar_only);
+    runner->domain = &pruner->domain;
 
     const size_t channels = 1 + pruner->settings.signal_count;
     if (!bh_reports_open(&pruner->reports, &pruner->domain, channels) ||
         !bh_history_start(&pruner->course.history, &pruner->domain, channels))
-        return BH_FAIL_MEMORY(error, "making room for the scores");
-
-    /* Last, so that a refused config leaves no file. */
-    return bh_events_open(&pruner->events, bh_team_leads(&pruner->team) ? config->event_log : NULL,
-                          error);
-}
-
-static bh_status start(bh_pruner *pruner, const bh_config *config) {
-    BH_TRY(bh_team_open(&pruner->team, &pruner->heap, config->transport, config->sync_timeout,
-                        &pruner->error));
-    BH_TRY(bh_together_open(pruner, set_up(pruner, config)));
-    pruner->events.on_event = config->on_event;
-    bh_journal_start(pruner);
+        return BH_FAIL_MEMORY(&runner->error, "making room for the scores");
     return BH_OK;
 }
 
-bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_pruner **pruner,
-                           bh_error *error) {
+static bh_facts settings_facts(const void *self) {
+    const bh_pruner *pruner = self;
+    const bh_settings *settings = &pruner->settings;
+    const bh_schedule *schedule = &pruner->course.schedule;
+    const size_t signal_bytes = settings->signal_count * sizeof *settings->signals;
+    return (bh_facts){{
+        BH_COUNT_FACT("the number of samples", schedule->samples),
+        BH_COUNT_FACT("the seed", settings->seed),
+        BH_COUNT_FACT("epochs", schedule->epochs),
+        BH_REAL_FACT("save", schedule->save),
+        BH_COUNT_FACT("step_size", schedule->step_size),
+        BH_COUNT_FACT("the number of shards", settings->shards),
+        BH_REAL_FACT("score_decay", settings->decay.factor),
+        BH_COUNT_FACT("decay_from_zero", settings->decay.from_zero),
+        BH_COUNT_FACT("normalize_weights", settings->normalize_weights),
+        BH_HASH_FACT("their signals", bh_hash(0, settings->signals, signal_bytes)),
+        BH_HASH_FACT("the dataset's fingerprint", bh_hash_string(0, settings->fingerprint)),
+    }};
+}
+
+static bh_status check_shards(bh_pruner *pruner) {
+    bh_runner *runner = &pruner->runner;
+    const bh_settings *settings = &pruner->settings;
+    const int32_t ranks = runner->team.transport.ranks;
+    BH_TRY(bh_runner_vote(
+        runner, (bh_ballot){.occasion = BH_OCCASION_OPEN, .own = (uint64_t)settings->shard}));
+    for (int64_t shard = 0; ranks > 1 && shard < settings->shards; shard++) {
+        int32_t reader = 0;
+        while (reader < ranks && bh_team_own(&runner->team, reader) != (uint64_t)shard)
+            reader++;
+        if (reader == ranks)
+            return BH_FAIL(&runner->error, BH_ERROR_RANKS,
+                           "no rank has shard %d of %d, so nobody would train on it", (int)shard,
+                           (int)settings->shards);
+    }
+    return BH_OK;
+}
+
+static bh_status start(void *self) {
+    BH_TRY(check_shards(self));
+    bh_pruner_log_start(self);
+    return BH_OK;
+}
+
+/* A sum, since ranks may attach in any order. */
+static uint64_t columns_hash(const bh_attached *attached) {
+    uint64_t hash = 0;
+    for (size_t i = 0; i < attached->count; i++)
+        hash += bh_hash_string(attached->columns[i].hash, attached->columns[i].name);
+    return hash;
+}
+
+static bh_facts position_facts(const void *self) {
+    const bh_pruner *pruner = self;
+    const bh_schedule *schedule = &pruner->course.schedule;
+    return (bh_facts){{
+        BH_COUNT_FACT("having just loaded a checkpoint", pruner->reopened),
+        BH_COUNT_FACT("the epoch", schedule->epoch),
+        BH_COUNT_FACT("the cursor, which each must advance by the samples of all shards",
+                      bh_schedule_trained(schedule)),
+        BH_COUNT_FACT("the samples spent", bh_schedule_spent(schedule)),
+        BH_COUNT_FACT("being done", schedule->done),
+        BH_COUNT_FACT("having ended the epoch", schedule->ended),
+        BH_HASH_FACT("the current plan", pruner->course.lineup.digest),
+        BH_HASH_FACT("their attached columns", columns_hash(&pruner->attached)),
+    }};
+}
+
+static void close_pruner(void *self) {
+    bh_pruner *pruner = self;
+    if (pruner->placement.device.table)
+        bh_placement_close(&pruner->placement);
+    bh_reports_close(&pruner->reports);
+    bh_course_clear(&pruner->course);
+    bh_attached_clear(&pruner->attached);
+}
+
+const bh_job bh_pruner_job = {
+    .noun = "pruner",
+    .size = sizeof(bh_pruner),
+    .event_prefix = "",
+    .hook = "plan",
+    .builtins = bh_embedded_policies,
+    .set_up = set_up,
+    .settings = settings_facts,
+    .start = start,
+    .position = position_facts,
+    .close = close_pruner,
+    .decision = &bh_pruner_decision,
+    .checkpoint = &bh_pruner_checkpoint,
+};
+
+bh_status bh_pruner_open(const bh_config *config, bh_pruner **pruner, bh_error *error) {
     if (pruner)
         *pruner = NULL;
     bh_config complete = BH_CONFIG_INIT;
     BH_TRY(bh_sized_read(&complete, sizeof complete, config, "bh_config", error));
-    if (!pruner)
-        return bh_team_decline(
-            complete.transport, complete.sync_timeout,
-            (bh_error){BH_ERROR_ARGUMENT, "the place for the new pruner is NULL"}, error);
-
-    bh_pruner *fresh = bh_heap_owner_new(sizeof *fresh);
-    if (!fresh)
-        return bh_team_decline(
-            complete.transport, complete.sync_timeout,
-            (bh_error){BH_ERROR_MEMORY, "out of memory while opening the pruner"}, error);
-    fresh->runner = runner;
-    bh_placement_init(&fresh->placement, &fresh->course, &fresh->reports);
-    const bh_status status = start(fresh, &complete);
-    if (status == BH_OK) {
-        *pruner = fresh;
-        return BH_OK;
-    }
-    if (error)
-        *error = fresh->error;
-    bh_pruner_close(fresh);
-    return status;
+    return bh_runner_open(&bh_pruner_job, BH_RUNNER_CONFIG(complete, complete.watch), &complete,
+                          (void **)pruner, error);
 }
 
 void bh_pruner_close(bh_pruner *pruner) {
-    if (!pruner)
-        return;
-    bh_placement_close(&pruner->placement);
-    bh_reports_close(&pruner->reports);
-    bh_course_clear(&pruner->course);
-    bh_steward_close(&pruner->steward);
-    bh_attached_clear(&pruner->attached);
-    bh_team_close(&pruner->team);
-    bh_events_close(&pruner->events);
-    bh_heap_owner_free(pruner);
+    bh_runner_close((bh_runner *)pruner);
 }
 
 const bh_error *bh_pruner_error(const bh_pruner *pruner) {
-    return &pruner->error;
+    return &pruner->runner.error;
 }
+
+/* ---- Bringing the ranks' reports together ---------------------------------------------------- */
+
+bh_status bh_pruner_merge_reports(bh_pruner *pruner) {
+    BH_TRY(bh_placement_merge(&pruner->placement, &pruner->runner.team, &pruner->runner.error));
+    pruner->synced_cursor = pruner->course.schedule.cursor;
+    return BH_OK;
+}
+
+bh_status bh_pruner_sync(bh_pruner *pruner) {
+    bh_runner *runner = &pruner->runner;
+    bh_ballot ballot = {.occasion = BH_OCCASION_SYNC};
+    ballot.status = bh_placement_prepare_merge(&pruner->placement, &runner->team, &runner->error);
+    BH_TRY(bh_runner_vote_on_position(runner, ballot));
+    ballot.status = bh_pruner_merge_reports(pruner);
+    return bh_runner_vote(runner, ballot);
+}
+
+/* ---- Other calls ----------------------------------------------------------------------------- */
 
 bh_status bh_pruner_attach(bh_pruner *pruner, const char *name, const void *values, bh_dtype dtype,
                            int64_t count) {
     return bh_attached_set(&pruner->attached, &pruner->domain, name, values, dtype, count,
-                           &pruner->error);
+                           &pruner->runner.error);
 }
 
 bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *policy_source,
                            const char *params) {
-    return bh_steward_reload(&pruner->steward, policy, policy_source, params);
+    return bh_runner_reload(&pruner->runner, policy, policy_source, params);
 }
 
 bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, float *scores) {
     const int64_t samples = pruner->course.schedule.samples;
     if (first < 0 || count < 0 || count > samples - first)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT,
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot read %" PRId64 " scores from id %" PRId64 ": there are %" PRId64
                        " samples",
                        count, first, samples);
     if (count == 0)
         return BH_OK;
     if (!scores)
-        return BH_FAIL(&pruner->error, BH_ERROR_ARGUMENT, "the buffer for the scores is NULL");
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
+                       "the buffer for the scores is NULL");
     const bh_stored *latest = pruner->course.history.latest[BH_LOSS_CHANNEL];
     if (pruner->course.schedule.done)
         bh_merge_preview(&pruner->reports, latest, pruner->settings.decay, (size_t)first,
@@ -138,12 +192,12 @@ double bh_pruner_progress(const bh_pruner *pruner) {
 }
 
 bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats) {
-    BH_TRY(bh_sized_check(stats, "bh_stats", &pruner->error));
+    BH_TRY(bh_sized_check(stats, "bh_stats", &pruner->runner.error));
     bh_stats now = {
         .non_finite = pruner->course.history.non_finite + pruner->course.last_non_finite,
-        .memory_bytes = (int64_t)pruner->heap.bytes,
-        .peak_memory_bytes = (int64_t)pruner->heap.peak_bytes,
-        .allocations = (int64_t)pruner->heap.allocations,
+        .memory_bytes = (int64_t)pruner->runner.heap.bytes,
+        .peak_memory_bytes = (int64_t)pruner->runner.heap.peak_bytes,
+        .allocations = (int64_t)pruner->runner.heap.allocations,
         .device_bytes = (int64_t)pruner->placement.device.device_bytes,
         .pinned_bytes = (int64_t)pruner->placement.device.pinned_bytes,
     };

@@ -2,42 +2,57 @@
 #ifndef BH_PRUNE_PRUNER_H
 #define BH_PRUNE_PRUNER_H
 
-#include "policy/steward.h"
 #include "prune/course.h"
 #include "prune/placement.h"
-#include "prune/runner.h"
-#include "store/events.h"
-#include "sync/team.h"
+#include "prune/settings.h"
+#include "runner/runner.h"
 
 struct bh_pruner {
-    bh_heap heap;
+    bh_runner runner;
     bh_domain domain;
     bh_settings settings;
-    const bh_runner *runner;
-    bh_team team;
-    bh_events events;
     bh_attached attached;
-
-    bh_steward steward; /* has no script yet if the config said that it is resuming */
 
     bh_course course;
     bh_reports reports;
     bh_placement placement;
-    int64_t start; /* the position that shards count from: 0, except in a resumed epoch */
-    bool just_loaded;
+    int64_t start; /* the position that shards count from: 0, except in a reopened epoch */
+    bool reopened; /* by a load or on request, so the next plan is what is left of the epoch */
     int64_t synced_cursor; /* where the ranks last had the same reports */
-
-    bh_error error;
 };
 
-/* bh_pruner_open, with the parts that the engine only knows as tables. */
-bh_status bh_pruner_create(const bh_config *config, const bh_runner *runner, bh_pruner **pruner,
-                           bh_error *error);
+extern const bh_job bh_pruner_job;
+extern const bh_decision_steps bh_pruner_decision;     /* planning.c */
+extern const bh_checkpoint_steps bh_pruner_checkpoint; /* checkpoint.c */
+
+/* COLLECTIVE. The one large exchange: afterwards each rank has every rank's reports. It follows a
+ * vote on bh_placement_prepare_merge, and needs one itself, since a GPU can fail on one rank. */
+bh_status bh_pruner_merge_reports(bh_pruner *pruner);
 
 /* Fails with BH_ERROR_ORDER unless there is a current plan, for a call that would `action`. */
 bh_status bh_pruner_require_plan(bh_pruner *pruner, const char *action);
 
 /* The current plan's length with its padding. */
 int64_t bh_pruner_padded_length(const bh_pruner *pruner);
+
+/* ---- Events and warnings (events.c) ---------------------------------------------------------- */
+
+/* What is known about a plan only while it is being made. */
+typedef struct bh_plan_notes {
+    int64_t selected; /* by the script */
+    int64_t filled;   /* after filling it up to a step, and before any cut */
+    int64_t non_finite;
+    double seconds;
+    const char *log; /* the script's, or NULL */
+} bh_plan_notes;
+
+void bh_pruner_log_start(bh_pruner *pruner);
+void bh_pruner_log_plan(bh_pruner *pruner, const bh_plan_notes *notes);
+void bh_pruner_log_done(bh_pruner *pruner, const bh_history *outcome);
+void bh_pruner_log_checkpoint(void *self, const char *kind, const char *path, size_t bytes);
+
+/* The groups of fields that events and the description of a checkpoint share. */
+void bh_event_settings(bh_event *event, const bh_settings *settings, const bh_schedule *schedule);
+void bh_event_position(bh_event *event, const bh_schedule *schedule);
 
 #endif

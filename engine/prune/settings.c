@@ -62,10 +62,7 @@ bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_er
         .shards = config->shards,
         .decay = {config->score_decay, config->decay_from_zero},
         .normalize_weights = config->normalize_weights,
-        .limits = bh_default_limits((size_t)config->samples),
     };
-    settings->limits.interrupt = config->interrupt;
-    BH_TRY(bh_limits_adjust(&settings->limits, config->time_limit, config->memory_limit, error));
     if (config->fingerprint && snprintf(settings->fingerprint, sizeof settings->fingerprint, "%s",
                                         config->fingerprint) > BH_MAX_FINGERPRINT)
         return BH_FAIL(error, BH_ERROR_ARGUMENT, "the fingerprint is over the limit of %d bytes",

@@ -2,7 +2,6 @@
 #ifndef BH_PRUNE_SETTINGS_H
 #define BH_PRUNE_SETTINGS_H
 
-#include "policy/run.h"
 #include "prune/attached.h"
 #include "prune/history.h"
 
@@ -16,7 +15,6 @@ typedef struct bh_settings {
     int64_t shards;
     bh_decay decay;
     bool normalize_weights;
-    bh_limits limits;
     size_t signal_count;
     char signals[BH_MAX_SIGNALS][BH_MAX_NAME + 1];
     char fingerprint[BH_MAX_FINGERPRINT + 1]; /* empty for none */

@@ -30,9 +30,9 @@ static void assert_load_refused(rig *run, blob saved, unsigned flags, const char
     const blob before = rig_save(run);
     const int64_t memory = rig_stats(run).memory_bytes;
     size_t largest = 0;
-    run->pruner->heap.guard = (bh_heap_guard){note_largest, &largest};
+    run->pruner->runner.heap.guard = (bh_heap_guard){note_largest, &largest};
     const bh_status status = load(run, saved, flags);
-    run->pruner->heap.guard = (bh_heap_guard){0};
+    run->pruner->runner.heap.guard = (bh_heap_guard){0};
     assert_refused(run, status, BH_ERROR_CHECKPOINT, reason);
     assert_in_range(largest, 0, 64 << 10);
     assert_int_equal(rig_stats(run).memory_bytes, memory);
@@ -140,7 +140,7 @@ TEST(a_huge_number_anywhere_allocates_little) {
     rig *run = elaborate_open(elaborate_config(FORM_EACH));
     size_t largest = 0;
     int refused = 0;
-    run->pruner->heap.guard = (bh_heap_guard){note_largest, &largest};
+    run->pruner->runner.heap.guard = (bh_heap_guard){note_largest, &largest};
     for (size_t at = sizeof(bh_container_header); at + 16 <= saved.size; at++) {
         uint64_t word;
         memcpy(&word, saved.bytes + at, sizeof word);

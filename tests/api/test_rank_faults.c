@@ -203,7 +203,7 @@ TEST(or_all_train_on_everything_for_that_epoch) {
 
 TEST(a_rank_that_runs_a_script_is_given_the_time_for_it) {
     crew *all = crew_open(2, .sync_timeout = 100, .time_limit = 1000);
-    assert_true(all->line.ends[0].seconds >= 1100);
+    assert_true(all->line.ends[0].longest >= 1100);
     crew_epoch(all, loss_is_id);
     assert_true(all->line.ends[0].seconds >= 1100);
     assert_all_ok(all, call_sync);

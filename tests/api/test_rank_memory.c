@@ -80,7 +80,7 @@ TEST(opening_fails_on_all_ranks_or_none) {
 
 typedef struct scene {
     const char *running;
-    const char *handed;
+    const char *pending;
     int64_t epochs;
 } scene;
 
@@ -89,8 +89,8 @@ static crew *set_up(scene setting) {
                           .on_error = BH_ON_ERROR_TRAIN_ALL);
     crew_epoch(all, loss_is_noisy);
     rig *first = crew_rig(all, 0);
-    if (setting.handed)
-        assert_ok(first, bh_pruner_reload(first->pruner, NULL, setting.handed, NULL));
+    if (setting.pending)
+        assert_ok(first, bh_pruner_reload(first->pruner, NULL, setting.pending, NULL));
     return all;
 }
 
@@ -105,7 +105,7 @@ static void sweep_planning(scene setting, int32_t victim, bool lasting) {
     int refusals = 0;
     for (int n = 0;; n++) {
         lack = (shortage){.left = n, .lasting = lasting};
-        impose(&lack, &crew_rig(all, victim)->pruner->heap);
+        impose(&lack, &crew_rig(all, victim)->pruner->runner.heap);
         const bh_status status = crew_call(all, call_plan);
         if (status == BH_ERROR_MEMORY && lack.struck) {
             assert_contains(all->members[1 - victim].error.message, "on rank");
@@ -135,7 +135,7 @@ TEST(so_does_a_plan) {
 }
 
 TEST(so_does_a_change_of_policy) {
-    sweep_both_ranks((scene){.running = PLAN("return ctx:all()"), .handed = THINS});
+    sweep_both_ranks((scene){.running = PLAN("return ctx:all()"), .pending = THINS});
 }
 
 TEST(so_does_training_on_all_after_a_failure) {

@@ -123,7 +123,7 @@ TEST(so_is_one_that_times_out_on_one_rank) {
     crew_rig(all, 1)->config.time_limit = 1.5;
     start(all);
     bool once = true;
-    crew_rig(all, 1)->pruner->heap.guard = (bh_heap_guard){dawdle_over_a_large_block, &once};
+    crew_rig(all, 1)->pruner->runner.heap.guard = (bh_heap_guard){dawdle_over_a_large_block, &once};
     edit(0, NEEDS_16_MIB);
     check_next_epoch_keeps(all, 10);
     check_one_warning_each(all, "stopped at the time limit of 1.5 s");

@@ -188,6 +188,27 @@ TEST(a_refused_edit_does_not_stop_a_restart) {
     }
 }
 
+TEST(ranks_restart_although_only_the_first_has_the_refused_edit) {
+    static const char *const paths[] = {"0.lua", "1.lua"};
+    write_text(paths[0], KEEP(10));
+    write_text(paths[1], KEEP(10));
+    for (int64_t epoch = 1; epoch <= 2; epoch++) {
+        crew *all = crew_new_config(2, WATCHING(.epochs = 4));
+        for (int32_t rank = 0; rank < 2; rank++)
+            crew_rig(all, rank)->config.policy = paths[rank];
+        assert_all_ok(all, call_open);
+        for (int32_t rank = 0; epoch == 2 && rank < 2; rank++)
+            assert_ok(crew_rig(all, rank),
+                      bh_pruner_load(crew_rig(all, rank)->pruner, "run.ckpt", 0));
+        assert_true(crew_epoch(all, loss_is_id));
+        assert_int_equal(crew_rig(all, 1)->plan.epoch, epoch);
+        assert_all_ok(all, call_sync);
+        assert_ok(crew_rig(all, 0), bh_pruner_save(crew_rig(all, 0)->pruner, "run.ckpt"));
+        write_text(paths[0], "return {");
+        crew_close(all);
+    }
+}
+
 TEST(without_a_checkpoint_a_broken_file_is_still_an_error) {
     rig *run = watching("return {");
     assert_contains(run->warnings, "only a saved run can go on: my.lua:1:");
@@ -303,6 +324,7 @@ int main(void) {
         scratch_test(a_change_that_was_announced_applies_although_the_file_breaks),
         scratch_test(no_change_waits_in_the_last_epoch),
         scratch_test(a_refused_edit_does_not_stop_a_restart),
+        scratch_test(ranks_restart_although_only_the_first_has_the_refused_edit),
         scratch_test(without_a_checkpoint_a_broken_file_is_still_an_error),
         scratch_test(an_error_says_when_its_line_is_not_in_the_file_any_more),
         scratch_test(source_text_does_not_go_by_the_name_of_a_built_in),

@@ -24,9 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     free(text);
     if (!first)
         return 0;
-    const char *resolved = first->steward.policy.running.resolved;
+    const char *resolved = first->runner.policy.running.resolved;
     bh_pruner *second = open_with(resolved);
-    REQUIRE(second && strcmp(second->steward.policy.running.resolved, resolved) == 0);
+    REQUIRE(second && strcmp(second->runner.policy.running.resolved, resolved) == 0);
     bh_pruner_close(second);
     bh_pruner_close(first);
     return 0;

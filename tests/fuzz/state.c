@@ -13,18 +13,18 @@ static bh_status plan(rig *run) {
 
 /* A state with a column and a mask, for the bytes to refer to. */
 static void replace_state(bh_pruner *pruner, const uint8_t *bytes, size_t size) {
-    bh_state *state = &pruner->course.state;
+    bh_state *state = &pruner->runner.state;
     bh_state_clear(state);
-    state->tree = bh_copy_text(&pruner->heap, (const char *)bytes, size);
+    state->tree = bh_copy_text(&pruner->runner.heap, (const char *)bytes, size);
     state->tree_size = size;
-    state->values = bh_alloc_zeroed(&pruner->heap, 2 * sizeof *state->values);
+    state->values = bh_alloc_zeroed(&pruner->runner.heap, 2 * sizeof *state->values);
     state->value_count = 2;
     state->values[0].column = bh_column_retain(&pruner->course.history.latest[0]->column);
     state->values[1].mask = bh_mask_all(&pruner->domain);
 }
 
 static void require_stable(rig *run) {
-    const bh_state *state = &run->pruner->course.state;
+    const bh_state *state = &run->pruner->runner.state;
     const size_t size = state->tree_size;
     char *first = memcpy(zeroed(size, 1), state->tree, size);
     REQUIRE(plan(run) == BH_OK);

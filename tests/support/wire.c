@@ -111,6 +111,7 @@ static bh_status exchange(wire_end *end, wire_request request, double seconds, b
         return BH_FAIL(error, BH_ERROR_TRANSPORT, "the wire is cut");
     pthread_mutex_lock(&line->lock);
     end->seconds = seconds;
+    end->longest = fmax(end->longest, seconds);
     end->request = &request;
     if (all_ask_for(line, &request))
         complete(line, &request);

@@ -37,6 +37,7 @@ typedef struct wire_end {
     bool gone;
     int calls;      /* that this rank has made */
     double seconds; /* that its latest call was given */
+    double longest; /* that any was */
 
     /* Faults, for a test to set. */
     int breaks_at; /* the call that fails, counted as `calls` is; 0 for none */

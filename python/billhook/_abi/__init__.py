@@ -215,6 +215,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
     "bh_pruner_log": (_status, _pruner, c_char_p, c_double),
     "bh_pruner_reload": (_status, _pruner, c_char_p, c_char_p, c_char_p),
     "bh_pruner_change_waiting": (_status, _pruner, POINTER(c_bool)),
+    "bh_pruner_reopen": (_status, _pruner),
     "bh_pruner_sync": (_status, _pruner),
     "bh_pruner_save": (_status, _pruner, c_char_p),
     "bh_pruner_save_buffer": (_status, _pruner, c_void_p, c_size_t, POINTER(c_size_t)),

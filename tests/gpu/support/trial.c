@@ -35,13 +35,13 @@ trial *trial_open(weight_form form, uint64_t seed) {
                      form);
     test->device =
         (bh_device){.table = place_table, .course = &pruner->course, .reports = &pruner->reports};
-    assert_ok(run, place_table->open(&test->device, &pruner->error));
-    assert_ok(run, place_table->begin_epoch(&test->device, &pruner->error));
+    assert_ok(run, place_table->open(&test->device, &pruner->runner.error));
+    assert_ok(run, place_table->begin_epoch(&test->device, &pruner->runner.error));
     return test;
 }
 
 void trial_check_reports(trial *test) {
-    bh_error *error = &test->run->pruner->error;
+    bh_error *error = &test->run->pruner->runner.error;
     assert_ok(test->run, place_table->wait(&test->device, error));
     assert_ok(test->run, place_table->collect(&test->device, error));
     const bh_reports *reports = test->device.reports;
@@ -256,7 +256,7 @@ static double report(trial *test, const sketch *batch, double *const *signals) {
             placed[i] = place_values(signals[i], batch->signal_dtype, (size_t)batch->count, 0);
     arrays.signals = batch->with_signals ? placed : NULL;
 
-    bh_error *error = &test->run->pruner->error;
+    bh_error *error = &test->run->pruner->runner.error;
     const bh_status at_once = place_table->observe(&test->device, &step, error);
     const bh_status status = at_once == BH_OK ? place_table->wait(&test->device, error) : at_once;
     if (batch->complaint)

@@ -1,10 +1,11 @@
-/* The conditions under which a script runs, whatever it is asked to decide. */
-#ifndef BH_POLICY_RUN_H
-#define BH_POLICY_RUN_H
+/* One call of a script, whatever it is asked to decide: its conditions, and what it leaves. */
+#ifndef BH_POLICY_CALL_H
+#define BH_POLICY_CALL_H
 
 #include "base/random.h"
 #include "column/domain.h"
 #include "policy/script.h"
+#include "policy/state.h"
 
 typedef struct bh_limits {
     double seconds;
@@ -31,10 +32,11 @@ static inline bh_key bh_script_key(uint64_t seed, int64_t turn) {
     return bh_key_branch(bh_key_branch(seed, (uint64_t)turn), 0);
 }
 
-typedef struct bh_run {
+typedef struct bh_script_call {
     const bh_script *script;
     const char *hook; /* the function that it must have; NULL for that of any kind */
     const bh_domain *domain;
+    const bh_state *state; /* of which it gets a copy */
     bh_limits limits;
     bh_key lasting_key; /* for draws that are fixed for the whole run */
     bh_key fresh_key;   /* for the others */
@@ -42,18 +44,20 @@ typedef struct bh_run {
     bool migrating;     /* the state is another script's */
     bh_warning_fn warn; /* or NULL */
     void *user;
-} bh_run;
+} bh_script_call;
 
-/* The scripts that decide one thing: plans, which weights go, and so on. The engine knows no
- * scripting language, so each kind's table starts with this and adds a call that decides. */
-typedef struct bh_script_kind {
-    const char *hook;
-    const bh_embedded_file *builtins;
-    const char *usual; /* the built-in for a host that names none, or NULL */
+/* What a script leaves beside its answer. */
+typedef struct bh_script_output {
+    bh_state state;
+    char *log; /* a JSON object */
+    int line;  /* where to point if the answer proves invalid */
+} bh_script_output;
 
-    /* Loads the script and checks its parameters, without deciding. Gives the values of all of
-     * them as a JSON object, which the caller frees whether or not the run succeeded. */
-    bh_status (*check)(const bh_run *run, char **params, bh_error *error);
-} bh_script_kind;
+void bh_script_output_clear(bh_script_output *output);
+
+/* Loads the script and checks its parameters, without deciding. Gives the values of all of them as
+ * a JSON object, which the caller frees even after a failure. It is defined in lua/, as is the call
+ * that each job declares for deciding. */
+bh_status bh_script_check(const bh_script_call *call, char **params, bh_error *error);
 
 #endif

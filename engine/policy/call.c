@@ -1,4 +1,4 @@
-#include "policy/run.h"
+#include "policy/call.h"
 
 #include <inttypes.h>
 
@@ -19,4 +19,10 @@ bh_status bh_limits_adjust(bh_limits *limits, double time_limit, int64_t memory_
     if (memory_limit > 0)
         limits->bytes = (size_t)memory_limit;
     return BH_OK;
+}
+
+void bh_script_output_clear(bh_script_output *output) {
+    bh_state_clear(&output->state);
+    bh_free(output->log);
+    *output = (bh_script_output){0};
 }

@@ -1,4 +1,5 @@
-#include "mix/journal.h"
+/* What a mixer tells its host. docs/mixing.md lists it. */
+#include "mix/mixer.h"
 
 void bh_event_blend_settings(bh_event *event, const bh_blend *blend) {
     bh_event_count(event, "seed", blend->seed);
@@ -31,46 +32,41 @@ void bh_event_blend_position(bh_event *event, const bh_blend *blend) {
 }
 
 static bh_event begin(bh_mixer *mixer, const char *kind) {
-    bh_event event = bh_event_begin(&mixer->events, kind);
+    bh_event event = bh_event_begin(&mixer->runner.events, kind);
     bh_event_blend_position(&event, &mixer->blend);
     return event;
 }
 
-static void end_with_script(bh_mixer *mixer, bh_event *event) {
-    if (mixer->steward.policy.running.text)
-        bh_event_script(event, &mixer->steward.policy.running);
-    bh_event_end(event);
-}
-
-void bh_mix_journal_start(bh_mixer *mixer) {
+void bh_mixer_log_start(bh_mixer *mixer) {
     bh_event event = begin(mixer, "mix_start");
     bh_event_count(&event, "format", BH_EVENT_FORMAT);
     bh_event_string(&event, "version", bh_version());
     bh_event_blend_settings(&event, &mixer->blend);
-    bh_event_count(&event, "ranks", (uint64_t)mixer->team.transport.ranks);
-    end_with_script(mixer, &event);
+    bh_event_count(&event, "ranks", (uint64_t)mixer->runner.team.transport.ranks);
+    bh_runner_end_event(&mixer->runner, &event);
 }
 
-void bh_mix_journal_weights(bh_mixer *mixer, const char *log) {
+void bh_mixer_log_weights(bh_mixer *mixer, const char *log) {
     bh_event event = begin(mixer, "mix_weights");
     bh_event_json(&event, "log", log ? log : "{}");
     bh_event_end(&event);
 }
 
-void bh_mix_journal_source_end(bh_mixer *mixer, const bh_source *source) {
+void bh_mixer_log_source_end(bh_mixer *mixer, const bh_source *source) {
     bh_event event = begin(mixer, "mix_source_end");
     bh_event_string(&event, "source", source->name);
     bh_event_end(&event);
 }
 
-void bh_mix_journal_done(bh_mixer *mixer) {
+void bh_mixer_log_done(bh_mixer *mixer) {
     bh_event event = begin(mixer, "mix_done");
     bh_event_end(&event);
 }
 
-void bh_mix_journal_checkpoint(bh_mixer *mixer, const char *kind, const char *path, size_t bytes) {
+void bh_mixer_log_checkpoint(void *self, const char *kind, const char *path, size_t bytes) {
+    bh_mixer *mixer = self;
     bh_event event = begin(mixer, kind);
     bh_event_string(&event, "path", path);
     bh_event_count(&event, "bytes", bytes);
-    end_with_script(mixer, &event);
+    bh_runner_end_event(&mixer->runner, &event);
 }

@@ -1,11 +1,13 @@
-#include "prune/journal.h"
-
+/* What a pruner tells its host as a run goes on. docs/events.md lists it. */
 #include <inttypes.h>
+#include <string.h>
 
+#include "base/error.h"
 #include "column/formula.h"
 #include "column/select.h"
 #include "column/summary.h"
 #include "prune/classes.h"
+#include "prune/pruner.h"
 
 void bh_event_settings(bh_event *event, const bh_settings *settings, const bh_schedule *schedule) {
     bh_event_count(event, "samples", (uint64_t)schedule->samples);
@@ -39,25 +41,41 @@ void bh_event_position(bh_event *event, const bh_schedule *schedule) {
 
 /* ---- The run --------------------------------------------------------------------------------- */
 
-void bh_journal_start(bh_pruner *pruner) {
-    bh_event event = bh_event_begin(&pruner->events, "start");
+void bh_pruner_log_start(bh_pruner *pruner) {
+    bh_event event = bh_event_begin(&pruner->runner.events, "start");
     bh_event_count(&event, "format", BH_EVENT_FORMAT);
     bh_event_string(&event, "version", bh_version());
     bh_event_settings(&event, &pruner->settings, &pruner->course.schedule);
-    bh_event_count(&event, "ranks", (uint64_t)pruner->team.transport.ranks);
+    bh_event_count(&event, "ranks", (uint64_t)pruner->runner.team.transport.ranks);
     bh_event_count(&event, "shards", (uint64_t)pruner->settings.shards);
-    if (pruner->steward.policy.running.text)
-        bh_event_script(&event, &pruner->steward.policy.running);
-    bh_event_end(&event);
+    bh_runner_end_event(&pruner->runner, &event);
 }
 
-void bh_journal_checkpoint(bh_pruner *pruner, const char *kind, const char *path, size_t bytes) {
-    bh_event event = bh_event_begin(&pruner->events, kind);
+void bh_pruner_log_checkpoint(void *self, const char *kind, const char *path, size_t bytes) {
+    bh_pruner *pruner = self;
+    bh_event event = bh_event_begin(&pruner->runner.events, kind);
     bh_event_string(&event, "path", path);
     bh_event_count(&event, "bytes", bytes);
     bh_event_position(&event, &pruner->course.schedule);
-    bh_event_script(&event, &pruner->steward.policy.running);
+    bh_runner_end_event(&pruner->runner, &event);
+}
+
+enum {
+    MAX_NAME_BYTES = 255
+};
+
+bh_status bh_pruner_log(bh_pruner *pruner, const char *name, double value) {
+    if (!name || !*name || strnlen(name, MAX_NAME_BYTES + 1) > MAX_NAME_BYTES)
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
+                       "a logged value needs a name of 1 to %d bytes", MAX_NAME_BYTES);
+    if (!bh_events_wanted(&pruner->runner.events))
+        return BH_OK;
+    bh_event event = bh_event_begin(&pruner->runner.events, "log");
+    bh_event_string(&event, "name", name);
+    bh_event_number(&event, "value", value);
+    bh_event_position(&event, &pruner->course.schedule);
     bh_event_end(&event);
+    return BH_OK;
 }
 
 /* ---- Figures: null if there is no memory to work them out ------------------------------------ */
@@ -106,7 +124,7 @@ static void add_coverage(bh_event *event, const bh_history *history) {
 
 static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
     const bh_course *course = &pruner->course;
-    bh_event event = bh_event_begin(&pruner->events, "plan");
+    bh_event event = bh_event_begin(&pruner->runner.events, "plan");
     bh_event_position(&event, &course->schedule);
     bh_event_count(&event, "selected", (uint64_t)notes->selected);
     bh_event_count(&event, "padding",
@@ -124,14 +142,14 @@ static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_cla
 
 static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
     const bh_schedule *schedule = &pruner->course.schedule;
-    const char *name = pruner->steward.policy.running.name;
+    const char *name = pruner->runner.policy.running.name;
     if (notes->selected < notes->filled)
-        bh_events_warn(&pruner->events,
+        bh_events_warn(&pruner->runner.events,
                        "epoch %" PRId64 ": %s selected %" PRId64 " samples, less than one step of "
                        "%" PRId64 ", so the plan was filled with random others",
                        schedule->epoch, name, notes->selected, schedule->step_size);
     if (notes->filled * 100 < schedule->samples)
-        bh_events_warn(&pruner->events,
+        bh_events_warn(&pruner->runner.events,
                        "epoch %" PRId64 ": %s keeps %" PRId64 " of %" PRId64 " samples, under 1%%",
                        schedule->epoch, name, notes->filled, schedule->samples);
     /* What is left of a budget can be too little for every class, through no fault of the policy.
@@ -139,34 +157,34 @@ static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh
     const bool last_scraps =
         schedule->kept < notes->filled && schedule->kept == bh_schedule_room(schedule);
     if (classes->dropped > 0 && !last_scraps)
-        bh_events_warn(&pruner->events,
+        bh_events_warn(&pruner->runner.events,
                        "epoch %" PRId64 ": the plan drops every sample of class %.0f (classes "
                        "dropped: %zu)",
                        schedule->epoch, classes->first_dropped, classes->dropped);
 }
 
-void bh_journal_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
+void bh_pruner_log_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
     bh_classes classes = {0};
-    if (pruner->events.on_warning || bh_events_wanted(&pruner->events))
+    if (pruner->runner.events.on_warning || bh_events_wanted(&pruner->runner.events))
         bh_classes_count(&classes, &pruner->attached, pruner->course.lineup.sequence->members);
-    if (bh_events_wanted(&pruner->events))
+    if (bh_events_wanted(&pruner->runner.events))
         log_plan(pruner, notes, &classes);
     warn_of_plan(pruner, notes, &classes);
     bh_classes_clear(&classes);
 }
 
-void bh_journal_done(bh_pruner *pruner, const bh_history *outcome) {
+void bh_pruner_log_done(bh_pruner *pruner, const bh_history *outcome) {
     const bh_course *course = &pruner->course;
     if (course->schedule.left_out == 0)
-        bh_events_warn(&pruner->events,
+        bh_events_warn(&pruner->runner.events,
                        "the run ended without having pruned: %s selected every sample in every "
                        "epoch%s",
-                       pruner->steward.policy.running.name,
+                       pruner->runner.policy.running.name,
                        course->schedule.epoch == 1 ? " (a one-pass run needs scores up front)"
                                                    : "");
-    if (!bh_events_wanted(&pruner->events))
+    if (!bh_events_wanted(&pruner->runner.events))
         return;
-    bh_event event = bh_event_begin(&pruner->events, "done");
+    bh_event event = bh_event_begin(&pruner->runner.events, "done");
     bh_event_position(&event, &course->schedule);
     bh_event_count(&event, "non_finite", (uint64_t)course->last_non_finite);
     add_scores(&event, &outcome->latest[BH_LOSS_CHANNEL]->column);

@@ -1,4 +1,4 @@
-/* The collective steps of a mixer. */
+/* What a mixer's ranks exchange about each source. */
 #include <inttypes.h>
 
 #include "base/error.h"
@@ -19,28 +19,21 @@ static parcel *parcel_of(const bh_mixer *mixer, int32_t rank, size_t source) {
 }
 
 static parcel *outgoing(const bh_mixer *mixer, size_t source) {
-    return parcel_of(mixer, mixer->team.transport.ranks, source);
+    return parcel_of(mixer, mixer->runner.team.transport.ranks, source);
 }
 
 bool bh_mixer_make_parcels(bh_mixer *mixer) {
-    const size_t count = ((size_t)mixer->team.transport.ranks + 1) * mixer->blend.count;
-    mixer->parcels = bh_alloc_zeroed(&mixer->heap, count * sizeof(parcel));
+    const size_t count = ((size_t)mixer->runner.team.transport.ranks + 1) * mixer->blend.count;
+    mixer->parcels = bh_alloc_zeroed(&mixer->runner.heap, count * sizeof(parcel));
     return mixer->parcels != NULL;
 }
 
 static bh_status exchange(bh_mixer *mixer) {
-    return bh_team_gather(&mixer->team, outgoing(mixer, 0), mixer->parcels,
-                          mixer->blend.count * sizeof(parcel), &mixer->error);
+    return bh_team_gather(&mixer->runner.team, outgoing(mixer, 0), mixer->parcels,
+                          mixer->blend.count * sizeof(parcel), &mixer->runner.error);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
-
-static uint64_t names_hash(const bh_blend *blend) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < blend->count; i++)
-        hash = bh_hash_string(hash, blend->sources[i].name);
-    return hash;
-}
 
 static const char *difference(const parcel *a, const parcel *b) {
     if (a->weight != b->weight)
@@ -53,44 +46,26 @@ static const char *difference(const parcel *a, const parcel *b) {
 static bh_status agree_on_source(bh_mixer *mixer, size_t index) {
     bh_source *source = &mixer->blend.sources[index];
     int64_t longest = source->length;
-    for (int32_t rank = 0; rank < mixer->team.transport.ranks; rank++) {
+    for (int32_t rank = 0; rank < mixer->runner.team.transport.ranks; rank++) {
         const parcel *theirs = parcel_of(mixer, rank, index);
         const char *differing = difference(parcel_of(mixer, 0, index), theirs);
         if (differing)
-            return BH_FAIL(&mixer->error, BH_ERROR_RANKS,
+            return BH_FAIL(&mixer->runner.error, BH_ERROR_RANKS,
                            "ranks 0 and %d differ in %s of source '%s'", rank, differing,
                            source->name);
         source->length = theirs->length < source->length ? theirs->length : source->length;
         longest = theirs->length > longest ? theirs->length : longest;
     }
     if (longest > source->length && source->on_end != BH_ON_END_CYCLE)
-        bh_events_warn(&mixer->events,
+        bh_events_warn(&mixer->runner.events,
                        "source '%s' has %" PRId64 " batches on one rank and %" PRId64
                        " on another, so all take %" PRId64,
                        source->name, longest, source->length, source->length);
     return BH_OK;
 }
 
-bh_status bh_mixer_agree(bh_mixer *mixer, bh_status status) {
+bh_status bh_mixer_agree_on_sources(bh_mixer *mixer) {
     const bh_blend *blend = &mixer->blend;
-    const bh_ballot ballot = {
-        .occasion = BH_OCCASION_OPEN,
-        .status = status,
-        .grace = bh_steward_grace(&mixer->steward),
-        .facts =
-            {
-                BH_HASH_FACT("the version of billhook", bh_hash_string(0, bh_version())),
-                BH_COUNT_FACT("the number of sources", blend->count),
-                BH_HASH_FACT("the sources' names", names_hash(blend)),
-                BH_COUNT_FACT("the seed", blend->seed),
-                BH_COUNT_FACT("steps", blend->steps),
-                BH_COUNT_FACT("the interval", blend->interval),
-                BH_COUNT_FACT("on_error", mixer->steward.on_error),
-                BH_COUNT_FACT("having a policy", mixer->scripted),
-                BH_STEWARD_FACTS(&mixer->steward),
-            },
-    };
-    BH_TRY(bh_team_vote(&mixer->team, &ballot, &mixer->error));
     for (size_t i = 0; i < blend->count; i++) {
         const bh_source *source = &blend->sources[i];
         parcel *mine = outgoing(mixer, i);
@@ -106,28 +81,6 @@ bh_status bh_mixer_agree(bh_mixer *mixer, bh_status status) {
 
 /* ---- Later ----------------------------------------------------------------------------------- */
 
-static uint64_t sources_hash(const bh_blend *blend) {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
-        hash = bh_hash(hash, &source->weight, sizeof source->weight);
-        hash = bh_hash_word(hash, 2 * (uint64_t)source->taken + source->ran_out);
-    }
-    return hash;
-}
-
-bh_status bh_mixer_stand(bh_mixer *mixer, bh_ballot ballot) {
-    const bh_fact facts[] = {
-        BH_COUNT_FACT("the mixer's step", mixer->blend.step),
-        BH_COUNT_FACT("the weighings so far", mixer->blend.weighings),
-        BH_HASH_FACT("the sources' weights and places", sources_hash(&mixer->blend)),
-        BH_STEWARD_FACTS(&mixer->steward),
-    };
-    for (size_t i = 0; i < sizeof facts / sizeof *facts; i++)
-        ballot.facts[i] = facts[i];
-    return bh_team_vote(&mixer->team, &ballot, &mixer->error);
-}
-
 bh_status bh_mixer_pool_losses(bh_mixer *mixer) {
     bh_blend *blend = &mixer->blend;
     for (size_t i = 0; i < blend->count; i++)
@@ -135,7 +88,7 @@ bh_status bh_mixer_pool_losses(bh_mixer *mixer) {
     BH_TRY(exchange(mixer));
     for (size_t i = 0; i < blend->count; i++) {
         bh_source *source = &blend->sources[i];
-        for (int32_t rank = 0; rank < mixer->team.transport.ranks; rank++)
+        for (int32_t rank = 0; rank < mixer->runner.team.transport.ranks; rank++)
             source->pooled = bh_losses_join(source->pooled, parcel_of(mixer, rank, i)->losses);
         source->own = (bh_losses){0};
     }
@@ -144,6 +97,6 @@ bh_status bh_mixer_pool_losses(bh_mixer *mixer) {
 }
 
 bh_status bh_mixer_sync(bh_mixer *mixer) {
-    BH_TRY(bh_mixer_stand(mixer, (bh_ballot){.occasion = BH_OCCASION_SYNC}));
+    BH_TRY(bh_runner_vote_on_position(&mixer->runner, (bh_ballot){.occasion = BH_OCCASION_SYNC}));
     return bh_mixer_pool_losses(mixer);
 }
