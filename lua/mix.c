@@ -21,12 +21,12 @@ typedef enum measure {
     MEASURES
 } measure;
 
-static double measure_of(const bh_blend *blend, const bh_source *source, measure which) {
+static double measure_of(const bh_source_set *set, const bh_source *source, measure which) {
     switch (which) {
     case WEIGHT:
         return source->given_weight;
     case CHANCE:
-        return bh_blend_chance(blend, source);
+        return bh_source_set_chance(set, source);
     case LOSS:
         return bh_losses_mean(source->pooled, source->loss);
     case OBSERVED:
@@ -38,57 +38,57 @@ static double measure_of(const bh_blend *blend, const bh_source *source, measure
     }
 }
 
-static bh_column *new_column(const bh_domain *domain, const bh_blend *blend, measure which) {
+static bh_column *new_column(const bh_domain *domain, const bh_source_set *set, measure which) {
     bh_stored *stored = bh_stored_new(domain, BH_STORAGE_F64);
     if (!stored)
         return NULL;
-    for (size_t i = 0; i < blend->count; i++)
-        ((double *)stored->values)[i] = measure_of(blend, &blend->sources[i], which);
+    for (size_t i = 0; i < set->count; i++)
+        ((double *)stored->values)[i] = measure_of(set, &set->sources[i], which);
     return &stored->column;
 }
 
-static bh_mask *new_active(const bh_domain *domain, const bh_blend *blend) {
+static bh_mask *new_active(const bh_domain *domain, const bh_source_set *set) {
     bh_mask *mask = bh_mask_none(domain);
     if (!mask)
         return NULL;
-    for (size_t i = 0; i < blend->count; i++)
-        if (bh_source_active(&blend->sources[i]))
+    for (size_t i = 0; i < set->count; i++)
+        if (bh_source_active(&set->sources[i]))
             bh_mask_add(mask, i);
     bh_mask_seal(mask);
     return mask;
 }
 
-static void push_names(lua_State *L, const bh_blend *blend) {
+static void push_names(lua_State *L, const bh_source_set *set) {
     lua_newtable(L);
-    for (size_t i = 0; i < blend->count; i++) {
-        lua_pushstring(L, blend->sources[i].name);
+    for (size_t i = 0; i < set->count; i++) {
+        lua_pushstring(L, set->sources[i].name);
         lua_rawseti(L, -2, (int)i);
     }
 }
 
-static void push_ids(lua_State *L, const bh_blend *blend) {
+static void push_ids(lua_State *L, const bh_source_set *set) {
     lua_newtable(L);
-    for (size_t i = 0; i < blend->count; i++)
-        bh_set_number(L, blend->sources[i].name, (double)i);
+    for (size_t i = 0; i < set->count; i++)
+        bh_set_number(L, set->sources[i].name, (double)i);
 }
 
 static void push_context(lua_State *L, const void *subject) {
     static const char *const names[MEASURES] = {"weight",   "chance", "loss",
                                                 "observed", "taken",  "length"};
-    const bh_blend *blend = subject;
+    const bh_source_set *set = subject;
     lua_newtable(L);
-    bh_set_number(L, "step", (double)blend->step);
-    bh_set_number(L, "progress", bh_blend_progress(blend));
-    bh_set_number(L, "sources", (double)blend->count);
+    bh_set_number(L, "step", (double)set->step);
+    bh_set_number(L, "progress", bh_source_set_progress(set));
+    bh_set_number(L, "sources", (double)set->count);
     for (measure which = 0; which < MEASURES; which++) {
-        BH_PUSH_COLUMN(L, new_column(domain_of(L), blend, which));
+        BH_PUSH_COLUMN(L, new_column(domain_of(L), set, which));
         lua_setfield(L, -2, names[which]);
     }
-    BH_PUSH_MASK(L, new_active(domain_of(L), blend));
+    BH_PUSH_MASK(L, new_active(domain_of(L), set));
     lua_setfield(L, -2, "active");
-    push_names(L, blend);
+    push_names(L, set);
     lua_setfield(L, -2, "names");
-    push_ids(L, blend);
+    push_ids(L, set);
     lua_setfield(L, -2, "ids");
     bh_finish_context(L, NULL, NULL);
 }
@@ -96,10 +96,10 @@ static void push_context(lua_State *L, const void *subject) {
 /* ---- The answer ------------------------------------------------------------------------------ */
 
 static void take_weights(lua_State *L, const void *context, void *answer) {
-    const bh_blend *blend = context;
+    const bh_source_set *set = context;
     bh_runtime_push(L, "mix", "to_column");
     lua_pushvalue(L, -2);
-    push_ids(L, blend);
+    push_ids(L, set);
     lua_call(L, 2, 1);
     const bh_column *column = bh_check_column(L, lua_gettop(L));
 
@@ -107,8 +107,8 @@ static void take_weights(lua_State *L, const void *context, void *answer) {
     const bh_source *first_active = NULL;
     bool any_weight = false;
     BH_BLOCK_BUFFER(block);
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const bh_source *source = &set->sources[i];
         if (i % BH_BLOCK == 0)
             bh_column_read(column, i / BH_BLOCK, block);
         weights[i] = bh_source_active(source) ? block[i % BH_BLOCK] : 0;
@@ -124,8 +124,8 @@ static void take_weights(lua_State *L, const void *context, void *answer) {
                  first_active->name);
 }
 
-bh_status bh_script_weigh(const bh_script_call *call, const bh_blend *blend, double *weights,
+bh_status bh_script_weigh(const bh_script_call *call, const bh_source_set *set, double *weights,
                           bh_script_output *output, bh_error *error) {
-    return bh_lua_decide(call, (bh_question){push_context, blend, take_weights, weights}, output,
+    return bh_lua_decide(call, (bh_question){push_context, set, take_weights, weights}, output,
                          error);
 }

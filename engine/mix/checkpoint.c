@@ -12,7 +12,7 @@
 
 typedef struct saved_mix {
     bh_saved_script script;
-    bh_blend blend;
+    bh_source_set set;
 } saved_mix;
 
 static int64_t get_count(bh_reader *reader, int64_t most) {
@@ -51,51 +51,51 @@ static void get_source(bh_reader *reader, int64_t step, bh_source *source) {
     bh_expect(reader, !bh_weight_fault(source->given_weight) && !bh_weight_fault(source->weight));
 }
 
-static void put_blend(bh_writer *writer, const void *subject) {
-    const bh_blend *blend = &((const bh_mixer *)subject)->blend;
-    bh_put_word(writer, blend->seed);
-    bh_put_word(writer, (uint64_t)blend->steps);
-    bh_put_word(writer, (uint64_t)blend->interval);
-    bh_put_word(writer, (uint64_t)blend->step);
-    bh_put_word(writer, (uint64_t)blend->weighings);
-    bh_put_word(writer, (uint64_t)blend->weighed_at);
-    bh_put_word(writer, blend->done);
-    bh_put_word(writer, blend->count);
-    for (size_t i = 0; i < blend->count; i++)
-        put_source(writer, &blend->sources[i]);
+static void put_sources(bh_writer *writer, const void *subject) {
+    const bh_source_set *set = &((const bh_mixer *)subject)->set;
+    bh_put_word(writer, set->seed);
+    bh_put_word(writer, (uint64_t)set->steps);
+    bh_put_word(writer, (uint64_t)set->interval);
+    bh_put_word(writer, (uint64_t)set->step);
+    bh_put_word(writer, (uint64_t)set->weighings);
+    bh_put_word(writer, (uint64_t)set->weighed_at);
+    bh_put_word(writer, set->done);
+    bh_put_word(writer, set->count);
+    for (size_t i = 0; i < set->count; i++)
+        put_source(writer, &set->sources[i]);
 }
 
-static void get_blend(bh_reader *reader, bh_blend *blend) {
+static void get_sources(bh_reader *reader, bh_source_set *set) {
     bh_reader_enter(reader, "MIX");
-    blend->seed = bh_get_word(reader);
-    blend->steps = get_count(reader, INT64_MAX);
-    blend->interval = get_count(reader, INT64_MAX);
-    blend->step = get_count(reader, COUNTLESS);
-    blend->weighings = get_count(reader, COUNTLESS);
-    blend->weighed_at = get_count(reader, blend->step);
-    blend->done = get_count(reader, 1);
+    set->seed = bh_get_word(reader);
+    set->steps = get_count(reader, INT64_MAX);
+    set->interval = get_count(reader, INT64_MAX);
+    set->step = get_count(reader, COUNTLESS);
+    set->weighings = get_count(reader, COUNTLESS);
+    set->weighed_at = get_count(reader, set->step);
+    set->done = get_count(reader, 1);
     const size_t count = bh_get_at_most(reader, BH_MAX_SOURCES);
     if (!bh_expect(reader, count > 0))
         return;
-    blend->sources = bh_alloc_zeroed(reader->heap, count * sizeof(bh_source));
-    if (!bh_expect_memory(reader, blend->sources))
+    set->sources = bh_alloc_zeroed(reader->heap, count * sizeof(bh_source));
+    if (!bh_expect_memory(reader, set->sources))
         return;
-    blend->count = count;
+    set->count = count;
     for (size_t i = 0; i < count; i++) {
-        bh_source *source = &blend->sources[i];
-        get_source(reader, blend->step, source);
+        bh_source *source = &set->sources[i];
+        get_source(reader, set->step, source);
         bh_expect(reader, i == 0 || strcmp(source[-1].name, source->name) < 0);
     }
 }
 
-static const bh_section sections[] = {{"MIX", put_blend, NULL}, BH_RUNNER_SECTIONS, {0}};
+static const bh_section sections[] = {{"MIX", put_sources, NULL}, BH_RUNNER_SECTIONS, {0}};
 
 static void read_head(bh_reader *reader, void *saved) {
-    get_blend(reader, &((saved_mix *)saved)->blend);
+    get_sources(reader, &((saved_mix *)saved)->set);
 }
 
 static void clear(void *saved) {
-    bh_blend_close(&((saved_mix *)saved)->blend);
+    bh_source_set_close(&((saved_mix *)saved)->set);
 }
 
 static void describe(bh_event *event, const bh_reader *reader, const void *checkpoint) {
@@ -103,19 +103,19 @@ static void describe(bh_event *event, const bh_reader *reader, const void *check
     bh_event_string(event, "kind", "mix");
     bh_event_count(event, "format", reader->version);
     bh_event_count(event, "bytes", reader->size);
-    bh_event_blend_settings(event, &saved->blend);
-    bh_event_blend_position(event, &saved->blend);
-    bh_event_flag(event, "done", saved->blend.done);
+    bh_event_mix_settings(event, &saved->set);
+    bh_event_mix_position(event, &saved->set);
+    bh_event_flag(event, "done", saved->set.done);
     bh_event_saved_script(event, &saved->script);
 }
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
 static bool is_synced(const bh_mixer *mixer) {
-    const bh_blend *blend = &mixer->blend;
-    bool synced = blend->step == mixer->synced_step;
-    for (size_t i = 0; i < blend->count; i++)
-        synced &= blend->sources[i].own.count == 0 && blend->sources[i].own.non_finite == 0;
+    const bh_source_set *set = &mixer->set;
+    bool synced = set->step == mixer->synced_step;
+    for (size_t i = 0; i < set->count; i++)
+        synced &= set->sources[i].own.count == 0 && set->sources[i].own.non_finite == 0;
     return synced || mixer->runner.team.transport.ranks == 1;
 }
 
@@ -136,7 +136,8 @@ static bh_status prepare_save(void *self) {
 
 #define ON_REQUEST " (a new schedule has to be asked for)"
 
-static bh_status match_names(const bh_reader *reader, const bh_blend *saved, const bh_blend *ours) {
+static bh_status match_names(const bh_reader *reader, const bh_source_set *saved,
+                             const bh_source_set *ours) {
     for (size_t i = 0; i < saved->count || i < ours->count; i++) {
         int order = i < saved->count ? -1 : 1;
         if (i < saved->count && i < ours->count)
@@ -149,8 +150,8 @@ static bh_status match_names(const bh_reader *reader, const bh_blend *saved, con
     return BH_OK;
 }
 
-static bh_status match_schedule(const bh_reader *reader, const bh_blend *saved,
-                                const bh_blend *ours) {
+static bh_status match_schedule(const bh_reader *reader, const bh_source_set *saved,
+                                const bh_source_set *ours) {
     if (saved->steps != ours->steps)
         return MISMATCH("it has steps = %" PRId64 ", and this one %" PRId64 ON_REQUEST,
                         saved->steps, ours->steps);
@@ -175,13 +176,13 @@ static bh_status match_schedule(const bh_reader *reader, const bh_blend *saved,
 }
 
 /* The coming draws find out anew what has ended. */
-static void reopen(bh_blend *blend) {
-    blend->done = false;
-    for (size_t i = 0; i < blend->count; i++)
-        blend->sources[i].ran_out = false;
+static void reopen(bh_source_set *set) {
+    set->done = false;
+    for (size_t i = 0; i < set->count; i++)
+        set->sources[i].ran_out = false;
 }
 
-static void take_settings(bh_blend *saved, const bh_blend *ours, bool scripted) {
+static void take_settings(bh_source_set *saved, const bh_source_set *ours, bool scripted) {
     saved->steps = ours->steps;
     saved->interval = ours->interval;
     for (size_t i = 0; i < ours->count; i++) {
@@ -199,29 +200,29 @@ static void take_settings(bh_blend *saved, const bh_blend *ours, bool scripted) 
 static bh_status prepare_load(void *self, bh_reader *reader, unsigned flags, void *checkpoint) {
     bh_mixer *mixer = self;
     saved_mix *saved = checkpoint;
-    BH_TRY(match_names(reader, &saved->blend, &mixer->blend));
-    if (saved->blend.seed != mixer->blend.seed)
-        return MISMATCH("it has seed = %" PRIu64 ", and this one %" PRIu64, saved->blend.seed,
-                        mixer->blend.seed);
+    BH_TRY(match_names(reader, &saved->set, &mixer->set));
+    if (saved->set.seed != mixer->set.seed)
+        return MISMATCH("it has seed = %" PRIu64 ", and this one %" PRIu64, saved->set.seed,
+                        mixer->set.seed);
     if (flags & BH_LOAD_NEW_SCHEDULE)
-        reopen(&saved->blend);
+        reopen(&saved->set);
     else
-        BH_TRY(match_schedule(reader, &saved->blend, &mixer->blend));
+        BH_TRY(match_schedule(reader, &saved->set, &mixer->set));
 
     const bool scripted = saved->script.policy.running.text != NULL;
-    take_settings(&saved->blend, &mixer->blend, scripted);
-    return scripted ? bh_mixer_require_progress(mixer, &saved->blend) : BH_OK;
+    take_settings(&saved->set, &mixer->set, scripted);
+    return scripted ? bh_mixer_require_progress(mixer, &saved->set) : BH_OK;
 }
 
 static void commit_load(void *self, void *checkpoint) {
     bh_mixer *mixer = self;
     saved_mix *saved = checkpoint;
-    const bh_blend replaced = mixer->blend;
-    mixer->blend = saved->blend;
-    saved->blend = replaced;
+    const bh_source_set replaced = mixer->set;
+    mixer->set = saved->set;
+    saved->set = replaced;
     mixer->drawn = NULL;
     mixer->met = false;
-    mixer->synced_step = mixer->blend.step;
+    mixer->synced_step = mixer->set.step;
 }
 
 const bh_checkpoint_steps bh_mixer_checkpoint = {

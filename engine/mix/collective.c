@@ -5,37 +5,37 @@
 #include "mix/mixer.h"
 
 /* What one rank tells the others about one source. */
-typedef union bh_parcel {
+typedef union bh_source_message {
     struct {
         double weight;
         int64_t length;
         int64_t on_end;
     };
     bh_losses losses;
-} parcel;
+} message;
 
-static parcel *parcel_of(const bh_mixer *mixer, int32_t rank, size_t source) {
-    return &mixer->parcels[(size_t)rank * mixer->blend.count + source];
+static message *message_of(const bh_mixer *mixer, int32_t rank, size_t source) {
+    return &mixer->messages[(size_t)rank * mixer->set.count + source];
 }
 
-static parcel *outgoing(const bh_mixer *mixer, size_t source) {
-    return parcel_of(mixer, mixer->runner.team.transport.ranks, source);
+static message *outgoing(const bh_mixer *mixer, size_t source) {
+    return message_of(mixer, mixer->runner.team.transport.ranks, source);
 }
 
-bool bh_mixer_make_parcels(bh_mixer *mixer) {
-    const size_t count = ((size_t)mixer->runner.team.transport.ranks + 1) * mixer->blend.count;
-    mixer->parcels = bh_alloc_zeroed(&mixer->runner.heap, count * sizeof(parcel));
-    return mixer->parcels != NULL;
+bool bh_mixer_make_messages(bh_mixer *mixer) {
+    const size_t count = ((size_t)mixer->runner.team.transport.ranks + 1) * mixer->set.count;
+    mixer->messages = bh_alloc_zeroed(&mixer->runner.heap, count * sizeof(message));
+    return mixer->messages != NULL;
 }
 
 static bh_status exchange(bh_mixer *mixer) {
-    return bh_team_gather(&mixer->runner.team, outgoing(mixer, 0), mixer->parcels,
-                          mixer->blend.count * sizeof(parcel), &mixer->runner.error);
+    return bh_team_gather(&mixer->runner.team, outgoing(mixer, 0), mixer->messages,
+                          mixer->set.count * sizeof(message), &mixer->runner.error);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-static const char *difference(const parcel *a, const parcel *b) {
+static const char *difference(const message *a, const message *b) {
     if (a->weight != b->weight)
         return "the weight";
     if (a->on_end != b->on_end)
@@ -44,11 +44,11 @@ static const char *difference(const parcel *a, const parcel *b) {
 }
 
 static bh_status agree_on_source(bh_mixer *mixer, size_t index) {
-    bh_source *source = &mixer->blend.sources[index];
+    bh_source *source = &mixer->set.sources[index];
     int64_t longest = source->length;
     for (int32_t rank = 0; rank < mixer->runner.team.transport.ranks; rank++) {
-        const parcel *theirs = parcel_of(mixer, rank, index);
-        const char *differing = difference(parcel_of(mixer, 0, index), theirs);
+        const message *theirs = message_of(mixer, rank, index);
+        const char *differing = difference(message_of(mixer, 0, index), theirs);
         if (differing)
             return BH_FAIL(&mixer->runner.error, BH_ERROR_RANKS,
                            "ranks 0 and %d differ in %s of source '%s'", rank, differing,
@@ -65,16 +65,16 @@ static bh_status agree_on_source(bh_mixer *mixer, size_t index) {
 }
 
 bh_status bh_mixer_agree_on_sources(bh_mixer *mixer) {
-    const bh_blend *blend = &mixer->blend;
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
-        parcel *mine = outgoing(mixer, i);
+    const bh_source_set *set = &mixer->set;
+    for (size_t i = 0; i < set->count; i++) {
+        const bh_source *source = &set->sources[i];
+        message *mine = outgoing(mixer, i);
         mine->weight = source->given_weight;
         mine->length = source->length;
         mine->on_end = source->on_end;
     }
     BH_TRY(exchange(mixer));
-    for (size_t i = 0; i < blend->count; i++)
+    for (size_t i = 0; i < set->count; i++)
         BH_TRY(agree_on_source(mixer, i));
     return BH_OK;
 }
@@ -82,17 +82,17 @@ bh_status bh_mixer_agree_on_sources(bh_mixer *mixer) {
 /* ---- Later ----------------------------------------------------------------------------------- */
 
 bh_status bh_mixer_pool_losses(bh_mixer *mixer) {
-    bh_blend *blend = &mixer->blend;
-    for (size_t i = 0; i < blend->count; i++)
-        outgoing(mixer, i)->losses = blend->sources[i].own;
+    bh_source_set *set = &mixer->set;
+    for (size_t i = 0; i < set->count; i++)
+        outgoing(mixer, i)->losses = set->sources[i].own;
     BH_TRY(exchange(mixer));
-    for (size_t i = 0; i < blend->count; i++) {
-        bh_source *source = &blend->sources[i];
+    for (size_t i = 0; i < set->count; i++) {
+        bh_source *source = &set->sources[i];
         for (int32_t rank = 0; rank < mixer->runner.team.transport.ranks; rank++)
-            source->pooled = bh_losses_join(source->pooled, parcel_of(mixer, rank, i)->losses);
+            source->pooled = bh_losses_join(source->pooled, message_of(mixer, rank, i)->losses);
         source->own = (bh_losses){0};
     }
-    mixer->synced_step = blend->step;
+    mixer->synced_step = set->step;
     return BH_OK;
 }
 

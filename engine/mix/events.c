@@ -1,19 +1,19 @@
 /* What a mixer tells its host. docs/mixing.md lists it. */
 #include "mix/mixer.h"
 
-void bh_event_blend_settings(bh_event *event, const bh_blend *blend) {
-    bh_event_count(event, "seed", blend->seed);
-    bh_event_count(event, "steps", (uint64_t)blend->steps);
-    bh_event_count(event, "interval", (uint64_t)blend->interval);
+void bh_event_mix_settings(bh_event *event, const bh_source_set *set) {
+    bh_event_count(event, "seed", set->seed);
+    bh_event_count(event, "steps", (uint64_t)set->steps);
+    bh_event_count(event, "interval", (uint64_t)set->interval);
 }
 
-static void add_source(bh_event *event, const bh_blend *blend, const bh_source *source) {
+static void add_source(bh_event *event, const bh_source_set *set, const bh_source *source) {
     bh_event_open(event, NULL, '{');
     bh_event_string(event, "name", source->name);
     bh_event_number(event, "weight", source->given_weight);
     bh_event_number(event, "length", source->length > 0 ? (double)source->length : NAN);
     bh_event_string(event, "on_end", bh_on_end_name(source->on_end));
-    bh_event_number(event, "chance", bh_blend_chance(blend, source));
+    bh_event_number(event, "chance", bh_source_set_chance(set, source));
     bh_event_count(event, "taken", (uint64_t)source->taken);
     bh_event_flag(event, "active", bh_source_active(source));
     bh_event_number(event, "loss", source->loss);
@@ -21,19 +21,19 @@ static void add_source(bh_event *event, const bh_blend *blend, const bh_source *
     bh_event_close(event, '}');
 }
 
-void bh_event_blend_position(bh_event *event, const bh_blend *blend) {
-    bh_event_count(event, "step", (uint64_t)blend->step);
-    bh_event_number(event, "progress", bh_blend_progress(blend));
-    bh_event_count(event, "weighing", (uint64_t)blend->weighings);
+void bh_event_mix_position(bh_event *event, const bh_source_set *set) {
+    bh_event_count(event, "step", (uint64_t)set->step);
+    bh_event_number(event, "progress", bh_source_set_progress(set));
+    bh_event_count(event, "weighing", (uint64_t)set->weighings);
     bh_event_open(event, "sources", '[');
-    for (size_t i = 0; i < blend->count && !event->dropped; i++)
-        add_source(event, blend, &blend->sources[i]);
+    for (size_t i = 0; i < set->count && !event->dropped; i++)
+        add_source(event, set, &set->sources[i]);
     bh_event_close(event, ']');
 }
 
 static bh_event begin(bh_mixer *mixer, const char *kind) {
     bh_event event = bh_event_begin(&mixer->runner.events, kind);
-    bh_event_blend_position(&event, &mixer->blend);
+    bh_event_mix_position(&event, &mixer->set);
     return event;
 }
 
@@ -41,7 +41,7 @@ void bh_mixer_log_start(bh_mixer *mixer) {
     bh_event event = begin(mixer, "mix_start");
     bh_event_count(&event, "format", BH_EVENT_FORMAT);
     bh_event_string(&event, "version", bh_version());
-    bh_event_blend_settings(&event, &mixer->blend);
+    bh_event_mix_settings(&event, &mixer->set);
     bh_event_count(&event, "ranks", (uint64_t)mixer->runner.team.transport.ranks);
     bh_runner_end_event(&mixer->runner, &event);
 }

@@ -13,8 +13,8 @@ void bh_mixer_config_init(bh_mixer_config *config, size_t size) {
     memcpy(config, &defaults, bh_smaller(size, sizeof defaults));
 }
 
-bh_status bh_mixer_require_progress(bh_mixer *mixer, const bh_blend *blend) {
-    if (bh_blend_has_progress(blend))
+bh_status bh_mixer_require_progress(bh_mixer *mixer, const bh_source_set *set) {
+    if (bh_source_set_has_progress(set))
         return BH_OK;
     return BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT,
                    "a policy needs the run's progress, and the sources do not tell where it ends: "
@@ -25,38 +25,38 @@ static bh_status set_up(void *self, const void *given) {
     bh_mixer *mixer = self;
     const bh_mixer_config *config = given;
     bh_runner *runner = &mixer->runner;
-    bh_blend *blend = &mixer->blend;
-    BH_TRY(bh_blend_open(blend, &runner->heap, config, &runner->error));
-    mixer->domain = bh_domain_make(&runner->heap, blend->count, 1, false);
+    bh_source_set *set = &mixer->set;
+    BH_TRY(bh_source_set_open(set, &runner->heap, config, &runner->error));
+    mixer->domain = bh_domain_make(&runner->heap, set->count, 1, false);
     runner->domain = &mixer->domain;
-    mixer->places = bh_alloc(&runner->heap, blend->count * sizeof *mixer->places);
-    if (!mixer->places || !bh_mixer_make_parcels(mixer))
+    mixer->places = bh_alloc(&runner->heap, set->count * sizeof *mixer->places);
+    if (!mixer->places || !bh_mixer_make_messages(mixer))
         return BH_FAIL_MEMORY(&runner->error, "opening the mixer");
-    for (size_t i = 0; i < blend->count; i++)
-        mixer->places[blend->sources[i].listed] = i;
+    for (size_t i = 0; i < set->count; i++)
+        mixer->places[set->sources[i].listed] = i;
     if (runner->scripted)
-        return bh_mixer_require_progress(mixer, blend);
+        return bh_mixer_require_progress(mixer, set);
     if (config->params && !config->resuming)
         return BH_FAIL(&runner->error, BH_ERROR_ARGUMENT, "there are params, but no policy");
     return BH_OK;
 }
 
-static uint64_t names_hash(const bh_blend *blend) {
+static uint64_t names_hash(const bh_source_set *set) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < blend->count; i++)
-        hash = bh_hash_string(hash, blend->sources[i].name);
+    for (size_t i = 0; i < set->count; i++)
+        hash = bh_hash_string(hash, set->sources[i].name);
     return hash;
 }
 
 static bh_facts settings_facts(const void *self) {
     const bh_mixer *mixer = self;
-    const bh_blend *blend = &mixer->blend;
+    const bh_source_set *set = &mixer->set;
     return (bh_facts){{
-        BH_COUNT_FACT("the number of sources", blend->count),
-        BH_HASH_FACT("the sources' names", names_hash(blend)),
-        BH_COUNT_FACT("the seed", blend->seed),
-        BH_COUNT_FACT("steps", blend->steps),
-        BH_COUNT_FACT("the interval", blend->interval),
+        BH_COUNT_FACT("the number of sources", set->count),
+        BH_HASH_FACT("the sources' names", names_hash(set)),
+        BH_COUNT_FACT("the seed", set->seed),
+        BH_COUNT_FACT("steps", set->steps),
+        BH_COUNT_FACT("the interval", set->interval),
         BH_COUNT_FACT("having a policy", mixer->runner.scripted),
     }};
 }
@@ -64,15 +64,15 @@ static bh_facts settings_facts(const void *self) {
 static bh_status start(void *self) {
     bh_mixer *mixer = self;
     BH_TRY(bh_mixer_agree_on_sources(mixer));
-    bh_blend_settle(&mixer->blend);
+    bh_source_set_settle(&mixer->set);
     bh_mixer_log_start(mixer);
     return BH_OK;
 }
 
-static uint64_t sources_hash(const bh_blend *blend) {
+static uint64_t sources_hash(const bh_source_set *set) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const bh_source *source = &set->sources[i];
         hash = bh_hash(hash, &source->weight, sizeof source->weight);
         hash = bh_hash_word(hash, 2 * (uint64_t)source->taken + source->ran_out);
     }
@@ -80,19 +80,19 @@ static uint64_t sources_hash(const bh_blend *blend) {
 }
 
 static bh_facts position_facts(const void *self) {
-    const bh_blend *blend = &((const bh_mixer *)self)->blend;
+    const bh_source_set *set = &((const bh_mixer *)self)->set;
     return (bh_facts){{
-        BH_COUNT_FACT("the mixer's step", blend->step),
-        BH_COUNT_FACT("the weighings so far", blend->weighings),
-        BH_HASH_FACT("the sources' weights and places", sources_hash(blend)),
+        BH_COUNT_FACT("the mixer's step", set->step),
+        BH_COUNT_FACT("the weighings so far", set->weighings),
+        BH_HASH_FACT("the sources' weights and places", sources_hash(set)),
     }};
 }
 
 static void close_mixer(void *self) {
     bh_mixer *mixer = self;
-    bh_free(mixer->parcels);
+    bh_free(mixer->messages);
     bh_free(mixer->places);
-    bh_blend_close(&mixer->blend);
+    bh_source_set_close(&mixer->set);
 }
 
 const bh_job bh_mixer_job = {

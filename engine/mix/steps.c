@@ -7,11 +7,11 @@
 #include "mix/mixer.h"
 
 static bool weighing_due(const bh_mixer *mixer) {
-    const bh_blend *blend = &mixer->blend;
-    if (!mixer->runner.scripted || blend->done || bh_blend_over(blend))
+    const bh_source_set *set = &mixer->set;
+    if (!mixer->runner.scripted || set->done || bh_source_set_over(set))
         return false;
-    return blend->weighings == 0 || blend->step - blend->weighed_at >= blend->interval ||
-           !bh_blend_has_weight(blend);
+    return set->weighings == 0 || set->step - set->weighed_at >= set->interval ||
+           !bh_source_set_has_weight(set);
 }
 
 bool bh_mixer_meeting_due(const bh_mixer *mixer) {
@@ -28,15 +28,15 @@ static bh_status meet_if_due(bh_mixer *mixer, bh_status status) {
 }
 
 static bh_status choose(bh_mixer *mixer, bh_status status) {
-    bh_blend *blend = &mixer->blend;
+    bh_source_set *set = &mixer->set;
     BH_TRY(meet_if_due(mixer, status));
     mixer->met = true;
-    if (blend->done)
+    if (set->done)
         return BH_DONE;
-    mixer->drawn = bh_blend_over(blend) ? NULL : bh_blend_draw(blend);
+    mixer->drawn = bh_source_set_over(set) ? NULL : bh_source_set_draw(set);
     if (mixer->drawn)
         return BH_OK;
-    blend->done = true;
+    set->done = true;
     bh_mixer_log_done(mixer);
     return BH_DONE;
 }
@@ -50,7 +50,7 @@ bh_status bh_mixer_draw(bh_mixer *mixer, bh_draw *draw) {
     fesetenv(&host_environment);
     BH_TRY(status);
     const bh_draw made = {
-        .source = mixer->drawn->listed, .step = mixer->blend.step, .taken = mixer->drawn->taken};
+        .source = mixer->drawn->listed, .step = mixer->set.step, .taken = mixer->drawn->taken};
     bh_sized_write(draw, &made, sizeof made);
     return BH_OK;
 }
@@ -93,7 +93,7 @@ bh_status bh_mixer_advance(bh_mixer *mixer) {
     BH_TRY(require_draw(mixer, "count a step"));
     bh_source *source = mixer->drawn;
     mixer->drawn = NULL;
-    mixer->blend.step++;
+    mixer->set.step++;
     source->taken++;
     if (bh_source_spent(source))
         bh_mixer_log_source_end(mixer, source);
@@ -101,11 +101,11 @@ bh_status bh_mixer_advance(bh_mixer *mixer) {
 }
 
 static bh_status find_source(bh_mixer *mixer, int64_t index, bh_source **source) {
-    if (index < 0 || (size_t)index >= mixer->blend.count)
+    if (index < 0 || (size_t)index >= mixer->set.count)
         return BH_FAIL(&mixer->runner.error, BH_ERROR_ARGUMENT,
                        "there is no source %" PRId64 ": the mixer has %zu", index,
-                       mixer->blend.count);
-    *source = &mixer->blend.sources[mixer->places[index]];
+                       mixer->set.count);
+    *source = &mixer->set.sources[mixer->places[index]];
     return BH_OK;
 }
 
@@ -136,13 +136,13 @@ bh_status bh_mixer_observe_each(bh_mixer *mixer, int64_t source, const double *l
 
 bh_status bh_mixer_get_stats(bh_mixer *mixer, bh_mixer_stats *stats) {
     BH_TRY(bh_sized_check(stats, "bh_mixer_stats", &mixer->runner.error));
-    const bh_blend *blend = &mixer->blend;
+    const bh_source_set *set = &mixer->set;
     const bh_mixer_stats now = {
-        .step = blend->step,
-        .total_steps = bh_blend_total_steps(blend),
-        .progress = bh_blend_progress(blend),
-        .weighings = blend->weighings,
-        .done = blend->done,
+        .step = set->step,
+        .total_steps = bh_source_set_total_steps(set),
+        .progress = bh_source_set_progress(set),
+        .weighings = set->weighings,
+        .done = set->done,
     };
     bh_sized_write(stats, &now, sizeof now);
     return BH_OK;
@@ -153,7 +153,7 @@ bh_status bh_mixer_get_source(bh_mixer *mixer, int64_t source, bh_source_stats *
     BH_TRY(find_source(mixer, source, &found));
     BH_TRY(bh_sized_check(stats, "bh_source_stats", &mixer->runner.error));
     const bh_source_stats now = {
-        .chance = bh_blend_chance(&mixer->blend, found),
+        .chance = bh_source_set_chance(&mixer->set, found),
         .loss = found->loss,
         .taken = found->taken,
         .length = found->length,

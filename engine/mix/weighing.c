@@ -13,13 +13,13 @@ static bh_status pool_losses(void *self, void *decision) {
 }
 
 static void set_digest(const bh_mixer *mixer, weighing *next) {
-    next->decision.digest = bh_hash(0, next->weights, mixer->blend.count * sizeof *next->weights);
+    next->decision.digest = bh_hash(0, next->weights, mixer->set.count * sizeof *next->weights);
 }
 
 static bh_status propose(void *self, void *decision, const bh_script_call *call) {
     bh_mixer *mixer = self;
     weighing *next = decision;
-    BH_TRY(bh_script_weigh(call, &mixer->blend, next->weights, &next->decision.output,
+    BH_TRY(bh_script_weigh(call, &mixer->set, next->weights, &next->decision.output,
                            &mixer->runner.error));
     set_digest(mixer, next);
     return BH_OK;
@@ -29,10 +29,10 @@ static bh_status propose(void *self, void *decision, const bh_script_call *call)
 static bh_status keep_weights(void *self, void *decision) {
     const bh_mixer *mixer = self;
     weighing *next = decision;
-    const bh_blend *blend = &mixer->blend;
-    const bool usable = bh_blend_has_weight(blend);
-    for (size_t i = 0; i < blend->count; i++)
-        next->weights[i] = usable ? blend->sources[i].weight : blend->sources[i].given_weight;
+    const bh_source_set *set = &mixer->set;
+    const bool usable = bh_source_set_has_weight(set);
+    for (size_t i = 0; i < set->count; i++)
+        next->weights[i] = usable ? set->sources[i].weight : set->sources[i].given_weight;
     set_digest(mixer, next);
     return BH_OK;
 }
@@ -40,17 +40,17 @@ static bh_status keep_weights(void *self, void *decision) {
 static void commit(void *self, void *decision) {
     bh_mixer *mixer = self;
     const weighing *next = decision;
-    bh_blend *blend = &mixer->blend;
-    for (size_t i = 0; i < blend->count; i++) {
-        bh_source *source = &blend->sources[i];
+    bh_source_set *set = &mixer->set;
+    for (size_t i = 0; i < set->count; i++) {
+        bh_source *source = &set->sources[i];
         source->loss = bh_losses_mean(source->pooled, source->loss);
         source->weight = next->weights[i];
     }
-    blend->weighings++;
-    blend->weighed_at = blend->step;
+    set->weighings++;
+    set->weighed_at = set->step;
     bh_mixer_log_weights(mixer, next->decision.output.log);
-    for (size_t i = 0; i < blend->count; i++)
-        blend->sources[i].pooled = (bh_losses){0};
+    for (size_t i = 0; i < set->count; i++)
+        set->sources[i].pooled = (bh_losses){0};
 }
 
 const bh_decision_steps bh_mixer_decision = {
@@ -67,8 +67,8 @@ const bh_decision_steps bh_mixer_decision = {
 bh_status bh_mixer_weigh(bh_mixer *mixer, bh_status status) {
     bh_runner *runner = &mixer->runner;
     weighing next = {
-        .decision.turn = mixer->blend.weighings + 1,
-        .weights = bh_alloc(&runner->heap, mixer->blend.count * sizeof(double)),
+        .decision.turn = mixer->set.weighings + 1,
+        .weights = bh_alloc(&runner->heap, mixer->set.count * sizeof(double)),
     };
     if (status == BH_OK && !next.weights)
         status = BH_FAIL_MEMORY(&runner->error, "weighing the sources");

@@ -1,4 +1,4 @@
-#include "mix/blend.h"
+#include "mix/source_set.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -82,48 +82,48 @@ static int by_name(const void *a, const void *b) {
     return strcmp(((const bh_source *)a)->name, ((const bh_source *)b)->name);
 }
 
-static bh_status check_together(const bh_blend *blend, bh_error *error) {
+static bh_status check_together(const bh_source_set *set, bh_error *error) {
     bool any_weight = false;
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const bh_source *source = &set->sources[i];
         if (i > 0 && by_name(source - 1, source) == 0)
             return REFUSE("is listed twice");
         any_weight |= source->given_weight != 0;
     }
-    const bh_source *source = &blend->sources[0];
+    const bh_source *source = &set->sources[0];
     return any_weight ? BH_OK : REFUSE("has the weight 0, as all have: none could be drawn");
 }
 
-bh_status bh_blend_open(bh_blend *blend, bh_heap *heap, const bh_mixer_config *config,
-                        bh_error *error) {
+bh_status bh_source_set_open(bh_source_set *set, bh_heap *heap, const bh_mixer_config *config,
+                             bh_error *error) {
     BH_TRY(check_numbers(config, error));
-    *blend = (bh_blend){
+    *set = (bh_source_set){
         .sources = bh_alloc(heap, (size_t)config->sources * sizeof(bh_source)),
         .seed = config->seed,
         .steps = config->steps,
         .interval = config->interval ? config->interval : DEFAULT_INTERVAL,
     };
-    if (!blend->sources)
+    if (!set->sources)
         return BH_FAIL_MEMORY(error, "opening the mixer");
     for (int64_t i = 0; i < config->sources; i++)
-        BH_TRY(read_source(&blend->sources[i], config, i, error));
-    blend->count = (size_t)config->sources;
-    qsort(blend->sources, blend->count, sizeof(bh_source), by_name);
-    return check_together(blend, error);
+        BH_TRY(read_source(&set->sources[i], config, i, error));
+    set->count = (size_t)config->sources;
+    qsort(set->sources, set->count, sizeof(bh_source), by_name);
+    return check_together(set, error);
 }
 
-void bh_blend_settle(bh_blend *blend) {
-    for (size_t i = 0; i < blend->count; i++) {
-        bh_source *source = &blend->sources[i];
+void bh_source_set_settle(bh_source_set *set) {
+    for (size_t i = 0; i < set->count; i++) {
+        bh_source *source = &set->sources[i];
         if (source->given_weight == BY_LENGTH)
             source->given_weight = (double)source->length;
         source->weight = source->given_weight;
     }
 }
 
-void bh_blend_close(bh_blend *blend) {
-    bh_free(blend->sources);
-    *blend = (bh_blend){0};
+void bh_source_set_close(bh_source_set *set) {
+    bh_free(set->sources);
+    *set = (bh_source_set){0};
 }
 
 /* ---- Drawing --------------------------------------------------------------------------------- */
@@ -145,36 +145,36 @@ static double live_weight(const bh_source *source) {
     return bh_source_active(source) ? source->weight : 0;
 }
 
-static double heaviest(const bh_blend *blend) {
+static double heaviest(const bh_source_set *set) {
     double most = 0;
-    for (size_t i = 0; i < blend->count; i++)
-        most = fmax(most, live_weight(&blend->sources[i]));
+    for (size_t i = 0; i < set->count; i++)
+        most = fmax(most, live_weight(&set->sources[i]));
     return most;
 }
 
-bool bh_blend_has_weight(const bh_blend *blend) {
-    return heaviest(blend) > 0;
+bool bh_source_set_has_weight(const bh_source_set *set) {
+    return heaviest(set) > 0;
 }
 
-double bh_blend_chance(const bh_blend *blend, const bh_source *source) {
+double bh_source_set_chance(const bh_source_set *set, const bh_source *source) {
     if (live_weight(source) == 0)
         return 0;
-    const double scale = heaviest(blend); /* the plain sum could overflow */
+    const double scale = heaviest(set); /* the plain sum could overflow */
     double sum = 0;
-    for (size_t i = 0; i < blend->count; i++)
-        sum += live_weight(&blend->sources[i]) / scale;
+    for (size_t i = 0; i < set->count; i++)
+        sum += live_weight(&set->sources[i]) / scale;
     return source->weight / scale / sum;
 }
 
-bool bh_blend_over(const bh_blend *blend) {
+bool bh_source_set_over(const bh_source_set *set) {
     bool any_active = false;
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const bh_source *source = &set->sources[i];
         if (source->ran_out && source->on_end == BH_ON_END_STOP)
             return true;
         any_active |= bh_source_active(source);
     }
-    return !any_active || (blend->steps > 0 && blend->step >= blend->steps);
+    return !any_active || (set->steps > 0 && set->step >= set->steps);
 }
 
 /* The largest log(weight) + Gumbel noise wins with a chance in proportion to the weight. Each
@@ -186,12 +186,12 @@ static double bid(const bh_source *source, int64_t step) {
     return bh_log(source->weight) - bh_log(-bh_log(unit));
 }
 
-bh_source *bh_blend_draw(const bh_blend *blend) {
+bh_source *bh_source_set_draw(const bh_source_set *set) {
     bh_source *winner = NULL;
     double best = -INFINITY;
-    for (size_t i = 0; i < blend->count; i++) {
-        bh_source *source = &blend->sources[i];
-        const double offer = live_weight(source) > 0 ? bid(source, blend->step) : -INFINITY;
+    for (size_t i = 0; i < set->count; i++) {
+        bh_source *source = &set->sources[i];
+        const double offer = live_weight(source) > 0 ? bid(source, set->step) : -INFINITY;
         if (offer > best) {
             best = offer;
             winner = source;
@@ -211,10 +211,10 @@ typedef struct outlook {
         nearest_stop; /* the largest share that a stopping source has given; -1 if none is known */
 } outlook;
 
-static outlook look_ahead(const bh_blend *blend) {
+static outlook look_ahead(const bh_source_set *set) {
     outlook ahead = {.nearest_stop = -1};
-    for (size_t i = 0; i < blend->count; i++) {
-        const bh_source *source = &blend->sources[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const bh_source *source = &set->sources[i];
         if (source->given_weight == 0)
             continue;
         ahead.batches += ends_at_length(source) ? (double)source->length : INFINITY;
@@ -227,29 +227,29 @@ static outlook look_ahead(const bh_blend *blend) {
     return ahead;
 }
 
-static double most_steps(const bh_blend *blend, outlook ahead) {
-    return fmin(ahead.batches, blend->steps > 0 ? (double)blend->steps : INFINITY);
+static double most_steps(const bh_source_set *set, outlook ahead) {
+    return fmin(ahead.batches, set->steps > 0 ? (double)set->steps : INFINITY);
 }
 
-bool bh_blend_has_progress(const bh_blend *blend) {
-    const outlook ahead = look_ahead(blend);
-    return isfinite(most_steps(blend, ahead)) || ahead.nearest_stop >= 0;
+bool bh_source_set_has_progress(const bh_source_set *set) {
+    const outlook ahead = look_ahead(set);
+    return isfinite(most_steps(set, ahead)) || ahead.nearest_stop >= 0;
 }
 
-double bh_blend_progress(const bh_blend *blend) {
-    const outlook ahead = look_ahead(blend);
-    const double share = fmax((double)blend->step / most_steps(blend, ahead), ahead.nearest_stop);
-    return blend->done ? 1 : fmin(share, 1);
+double bh_source_set_progress(const bh_source_set *set) {
+    const outlook ahead = look_ahead(set);
+    const double share = fmax((double)set->step / most_steps(set, ahead), ahead.nearest_stop);
+    return set->done ? 1 : fmin(share, 1);
 }
 
-int64_t bh_blend_total_steps(const bh_blend *blend) {
-    const outlook ahead = look_ahead(blend);
-    if (blend->done)
-        return blend->step;
+int64_t bh_source_set_total_steps(const bh_source_set *set) {
+    const outlook ahead = look_ahead(set);
+    if (set->done)
+        return set->step;
     if (ahead.may_stop)
         return 0;
     if (ahead.cycles)
-        return blend->steps;
-    const double most = most_steps(blend, ahead);
+        return set->steps;
+    const double most = most_steps(set, ahead);
     return isfinite(ahead.batches) && most < 0x1p53 ? (int64_t)most : 0;
 }

@@ -1,6 +1,6 @@
-/* A blend is the sources of a run and how far each has got: all that decides the next draw. */
-#ifndef BH_MIX_BLEND_H
-#define BH_MIX_BLEND_H
+/* The sources of a run and how far each has got: all that decides the next draw. */
+#ifndef BH_MIX_SOURCE_SET_H
+#define BH_MIX_SOURCE_SET_H
 
 #include "base/heap.h"
 #include "base/random.h"
@@ -25,7 +25,7 @@ typedef struct bh_source {
     bh_losses own;    /* this rank's, which are not in that yet */
 } bh_source;
 
-typedef struct bh_blend {
+typedef struct bh_source_set {
     bh_source *sources; /* sorted by name */
     size_t count;
     uint64_t seed;
@@ -36,14 +36,14 @@ typedef struct bh_blend {
     int64_t weighings;
     int64_t weighed_at; /* the step of the latest */
     bool done;
-} bh_blend;
+} bh_source_set;
 
-/* Checks the config, but for the weights, which bh_blend_settle sets once the lengths are agreed.
- * Close the blend either way. */
-bh_status bh_blend_open(bh_blend *blend, bh_heap *heap, const bh_mixer_config *config,
-                        bh_error *error);
-void bh_blend_settle(bh_blend *blend);
-void bh_blend_close(bh_blend *blend);
+/* Checks the config, but for the weights, which bh_source_set_settle sets once the lengths are
+ * agreed. Close the set either way. */
+bh_status bh_source_set_open(bh_source_set *set, bh_heap *heap, const bh_mixer_config *config,
+                             bh_error *error);
+void bh_source_set_settle(bh_source_set *set);
+void bh_source_set_close(bh_source_set *set);
 
 /* "is negative" or the like, or NULL if the weight is fine. */
 const char *bh_weight_fault(double weight);
@@ -52,17 +52,17 @@ const char *bh_on_end_name(bh_on_end on_end);
 
 bool bh_source_spent(const bh_source *source);  /* it has no batch left */
 bool bh_source_active(const bh_source *source); /* it may be drawn, if it has a weight */
-bool bh_blend_has_weight(const bh_blend *blend);
-double bh_blend_chance(const bh_blend *blend, const bh_source *source);
+bool bh_source_set_has_weight(const bh_source_set *set);
+double bh_source_set_chance(const bh_source_set *set, const bh_source *source);
 
 /* Whether the run is over, whatever the weights are. */
-bool bh_blend_over(const bh_blend *blend);
+bool bh_source_set_over(const bh_source_set *set);
 
 /* The current step's source; NULL if that ends the run, or none has a weight. */
-bh_source *bh_blend_draw(const bh_blend *blend);
+bh_source *bh_source_set_draw(const bh_source_set *set);
 
-bool bh_blend_has_progress(const bh_blend *blend);
-double bh_blend_progress(const bh_blend *blend);
-int64_t bh_blend_total_steps(const bh_blend *blend); /* 0 if unknown */
+bool bh_source_set_has_progress(const bh_source_set *set);
+double bh_source_set_progress(const bh_source_set *set);
+int64_t bh_source_set_total_steps(const bh_source_set *set); /* 0 if unknown */
 
 #endif
