@@ -1,6 +1,7 @@
 /* Which script a runner has: the one that was requested, one that the host asks for later, or a
  * checkpoint's. Trying a change out is part of a decision. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -98,8 +99,10 @@ static bool is_mistake(bh_status status) {
 
 bool bh_runner_may_be_edit(const bh_runner *runner, bh_status status) {
     const bh_request *request = &runner->request;
-    return is_mistake(status) && request->policy && !request->source &&
-           bh_is_script_path(request->policy);
+    if (!request->policy || request->source || !bh_is_script_path(request->policy))
+        return false;
+    /* A path that leads nowhere is far more likely mistyped. */
+    return is_mistake(status) || (status == BH_ERROR_FILE && access(request->policy, F_OK) == 0);
 }
 
 bh_status bh_runner_require_script(bh_runner *runner) {

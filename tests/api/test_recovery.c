@@ -1,5 +1,7 @@
 /* A script's fault does not end a run, or cost it samples. */
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "support/crew.h"
 #include "support/mixing.h"
@@ -188,6 +190,17 @@ TEST(a_refused_edit_does_not_stop_a_restart) {
     }
 }
 
+TEST(nor_does_a_file_that_cannot_be_read) {
+    rig *run = watching(KEEP(10));
+    next_kept(run);
+    assert_int_equal(unlink("my.lua") || mkdir("my.lua", 0777), 0);
+    run = restart(run, run->config);
+    assert_int_equal(next_kept(run), 10);
+    rig_close(run);
+    assert_int_equal(rmdir("my.lua"), 0);
+    assert_open_refused(WATCHING(.epochs = 20), BH_ERROR_FILE, "my.lua");
+}
+
 TEST(ranks_restart_although_only_the_first_has_the_refused_edit) {
     static const char *const paths[] = {"0.lua", "1.lua"};
     write_text(paths[0], KEEP(10));
@@ -324,6 +337,7 @@ int main(void) {
         scratch_test(a_change_that_was_announced_applies_although_the_file_breaks),
         scratch_test(no_change_waits_in_the_last_epoch),
         scratch_test(a_refused_edit_does_not_stop_a_restart),
+        scratch_test(nor_does_a_file_that_cannot_be_read),
         scratch_test(ranks_restart_although_only_the_first_has_the_refused_edit),
         scratch_test(without_a_checkpoint_a_broken_file_is_still_an_error),
         scratch_test(an_error_says_when_its_line_is_not_in_the_file_any_more),

@@ -5,12 +5,14 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import with_accelerate
 import with_lightning
 import with_transformers
+from billhook import PruningWarning
 from processes import in_processes
 from regression import SAMPLES, Job, StoppedError, assert_same, by_hand
 
@@ -61,6 +63,19 @@ def test_a_resume_matches_an_unbroken_run(train, epoch, offset):
     with pytest.raises(StoppedError):
         train(replace(job, stop_after=step))
     assert_same([train(replace(job, resume=True))], expected, step)
+
+
+def test_a_broken_edit_of_the_policy_does_not_stop_a_resume(train):
+    script = Path("my.lua")
+    script.write_text("return { plan = function(ctx) return ctx:all():limit(40 - ctx.epoch) end }")
+    job = Job(policy=str(script))
+    expected = by_hand(job)
+    step = expected.epoch_ends[0] + 1
+    with pytest.raises(StoppedError):
+        train(replace(job, stop_after=step))
+    script.write_text("return {")
+    with pytest.warns(PruningWarning, match="my.lua:1:"):
+        assert_same([train(replace(job, resume=True))], expected, step)
 
 
 def test_a_killed_process_is_resumed_by_another_with_workers(train):
