@@ -77,7 +77,7 @@ def main() -> None:
 
     print(f"{arguments.rows:,} rows of id,loss; CPU time, the best of {ROUNDS}, and peak memory")
     print(f"A whole `billhook plan`, beside the call of loadtxt alone (NumPy {np.__version__})\n")
-    print(f"{'losses':26}{'file':>8}{'billhook':>18}{'loadtxt':>18}{'ratio':>7}  faster")
+    print(f"{'losses':26}{'file':>8}{'billhook':>18}{'loadtxt':>18}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder, "losses.csv")
         for name, form, shuffled in FILES:
@@ -88,7 +88,7 @@ def main() -> None:
             )
             ratio = theirs.seconds / ours.seconds
             size = table.stat().st_size / 1e6
-            print(f"{name:26}{size:5.0f} MB{costs}{ratio:6.1f}x  {'yes' if ratio > 1 else 'NO'}")
+            print(f"{name:26}{size:5.0f} MB{costs}{ratio:6.1f}x")
 
 
 if __name__ == "__main__":
