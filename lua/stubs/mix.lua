@@ -1,5 +1,5 @@
 ---@meta
--- Types for scripts that weigh a mixer's sources. docs/mixing.md has the details.
+-- Types for scripts that weigh a mixer's sources. docs/batches.md has the details.
 
 ---@class billhook.MixPolicy
 ---@field help? string
@@ -22,7 +22,7 @@
 ---@field observed billhook.Column samples or tokens with a loss since the last call
 ---@field taken billhook.Column batches so far
 ---@field length billhook.Column batches in a pass; missing if unknown
----@field active billhook.Mask was given a weight, and has not been dropped
+---@field active billhook.Mask was given a weight, and has not been dropped; no other is drawn
 ---@field state table lasts from call to call
 ---@field share fun(self, share: number, count: number): integer
 ---@field random fun(self, name?: string): billhook.Column

@@ -80,7 +80,8 @@ class Mixer(Generic[Key]):
 
     A mixer is one run. Of several in a row, give each its `epoch`: that is added to the seed, and
     is what `set_epoch` tells the loaders in their first pass. Without it, each loader starts at
-    the epoch that it has been set to.
+    the epoch that it has been set to. Datasets are told too, also within a Subset or a
+    ConcatDataset, and persistent workers start anew for each pass if theirs takes the epoch.
 
     With a transport, opening and iterating are collective.
     """

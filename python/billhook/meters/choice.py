@@ -27,6 +27,10 @@ def random_choice_iterators(
 
     It is a `Mixer`, seeded from rank 0's `random`. The weights may be changed meanwhile, which all
     ranks must do at the same step.
+
+    Loaders start afresh in each loop, at the epoch that they are set to, and cycle. Iterators go on
+    from loop to loop, and one that runs out is an error. With `on_end` "drop" or "stop" either may
+    end, at the cost of a small gather in each step.
     """
     if _convert.integer("iter_len", iter_len) < 1:
         return

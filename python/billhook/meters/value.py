@@ -25,6 +25,7 @@ class SmoothedValue:
     """A series of values: figures over the latest `window_size` of them, and the overall mean.
 
     `fmt` may name median, avg, global_avg, max and value. Figures of nothing are NaN.
+    A `window_size` of None keeps all values. Meters can be copied and pickled.
     """
 
     def __init__(self, window_size: int | None = DEFAULT_WINDOW, fmt: str | None = None) -> None:
