@@ -1,4 +1,4 @@
-/* The `ctx` of policy.prune, and its answer. docs/sparsity.md describes them. */
+/* The `ctx` of policy.prune, and its answer. docs/weight-pruning.md describes them. */
 
 #include "sparsity/sparsity.h"
 #include "column/formula.h"

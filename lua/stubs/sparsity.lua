@@ -1,5 +1,5 @@
 ---@meta
--- Types for the policies that prune weights. docs/sparsity.md has the details.
+-- Types for the policies that prune weights. docs/weight-pruning.md has the details.
 
 ---@class billhook.WeightPolicy
 ---@field help? string
