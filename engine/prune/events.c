@@ -1,4 +1,4 @@
-/* What a pruner tells its host as a run goes on. docs/events.md lists it. */
+/* What a pruner tells its host as a run goes on. docs/formats.md lists it. */
 #include <inttypes.h>
 #include <string.h>
 

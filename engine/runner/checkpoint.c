@@ -1,5 +1,5 @@
 /* Saving, loading and describing any job's checkpoint. A saved run is read and checked whole beside
- * the job's own, and then takes its place. docs/checkpoints.md has the format. */
+ * the job's own, and then takes its place. docs/formats.md has the format. */
 #include <stdio.h>
 
 #include "base/error.h"

@@ -1,4 +1,4 @@
-/* A weight pruner's checkpoint. docs/sparsity.md has the format. Stored files must keep opening:
+/* A weight pruner's checkpoint. docs/formats.md has the format. Stored files must keep opening:
  * put new data in a new section, and leave these as they are. */
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-/* What a weight pruner tells its host. docs/sparsity.md lists it. */
+/* What a weight pruner tells its host. docs/formats.md lists it. */
 #include <inttypes.h>
 
 #include "sparsity/sparsity.h"

@@ -1,4 +1,4 @@
-/* Masks in files and events. docs/sparsity.md has the formats. */
+/* Masks in files and events. docs/formats.md has the formats. */
 #include "base/error.h"
 #include "sparsity/weight_mask.h"
 #include "store/values.h"

@@ -1,4 +1,4 @@
-/* The container of every binary file that billhook stores. docs/checkpoints.md has the format.
+/* The container of every binary file that billhook stores. docs/formats.md has the format.
  *
  *     magic, version, kind, total size | (tag, size, payload)... | XXH3 of all that
  *
