@@ -4,6 +4,7 @@
 import argparse
 import contextlib
 import io
+import re
 import statistics
 import sys
 import time
@@ -15,7 +16,7 @@ from unittest.mock import patch
 
 import pytorch_fashion_mnist as example
 import torch
-from billhook import PruningWarning, _abi, _library
+from billhook import PruningWarning, _library
 from billhook.torch import Pruner
 from tables import VERDICTS, describe_cpu, duration, print_table
 from torch import Tensor
@@ -78,13 +79,14 @@ class Stopwatch:
 
 
 def share_row(dataset: TensorDataset, policy: str, epochs: int) -> tuple[str, ...]:
-    """The engine is the C library, with what ctypes takes to call it."""
+    """The engine is the C library, with what cffi takes to call it."""
     print(f"{policy} on Fashion-MNIST", file=sys.stderr)
     engine, package, run = Stopwatch(), Stopwatch(), Stopwatch()
-    functions = {name: engine.wrap(_library.function(name)) for name in _abi.PROTOTYPES}
+    names = set(re.findall(r"\b(bh_\w+)\(", _library.text(_library.lib.bh_declarations())))
+    functions = {name: engine.wrap(getattr(_library.lib, name)) for name in names}
     with contextlib.ExitStack() as patches:
         patches.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        patches.enter_context(patch.object(_library, "function", functions.__getitem__))
+        patches.enter_context(patch.multiple(_library.lib, **functions))
         for name in ("__init__", "update", "plan", "ensure_plan"):
             patches.enter_context(patch.object(Pruner, name, package.wrap(getattr(Pruner, name))))
         run.wrap(example.train)(dataset, policy, epochs, save=None)

@@ -28,6 +28,20 @@ add_custom_command(
     COMMENT "Embedding the Lua scripts"
     VERBATIM)
 
+file(GLOB api_headers CONFIGURE_DEPENDS "${public_headers}/billhook/*.h")
+list(PREPEND api_headers "${public_headers}/billhook.h")
+separate_arguments(compiler UNIX_COMMAND "${CMAKE_C_COMPILER_ARG1}") # as in CC="ccache gcc"
+list(PREPEND compiler "${CMAKE_C_COMPILER}")
+set(declarations_source "${PROJECT_BINARY_DIR}/generated/declarations.c")
+add_custom_command(
+    OUTPUT "${declarations_source}"
+    COMMAND "${CMAKE_COMMAND}" "-DCOMPILER=${compiler}"
+            "-DHEADERS=${api_headers}" "-DOUTPUT=${declarations_source}"
+            -P "${CMAKE_CURRENT_LIST_DIR}/declarations.cmake"
+    DEPENDS ${api_headers} "${CMAKE_CURRENT_LIST_DIR}/declarations.cmake"
+    COMMENT "Embedding the public declarations"
+    VERBATIM)
+
 add_library(billhook_objects OBJECT)
 target_include_directories(billhook_objects
     PUBLIC ${internal_headers} "${PROJECT_BINARY_DIR}/generated")
@@ -42,4 +56,5 @@ else()
 endif()
 
 target_sources(billhook_objects
-    PRIVATE ${engine_sources} ${bridge_sources} ${cjson_sources} "${embedded_source}")
+    PRIVATE ${engine_sources} ${bridge_sources} ${cjson_sources} "${embedded_source}"
+            "${declarations_source}")

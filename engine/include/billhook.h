@@ -63,6 +63,10 @@ extern "C" {
 /* The library's version, as "major.minor.patch". */
 BH_API const char *bh_version(void);
 
+/* For bindings such as cffi: the types, functions and integer constants of this header and of
+ * those beside it, as this library was built, without comments or preprocessor lines. */
+BH_API const char *bh_declarations(void);
+
 /* ---- Statuses -------------------------------------------------------------------------------- */
 
 typedef enum bh_status {

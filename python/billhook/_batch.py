@@ -1,14 +1,13 @@
 """The shapes that a batch's losses may have, and a batch of NumPy arrays as the engine takes it."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _abi, _convert
+from . import _convert
+from ._library import CData, dtypes, ffi, pointer, struct
 from .errors import ArgumentError
 
 Shape = tuple[int, ...]
@@ -47,21 +46,17 @@ def form_of(count: int, losses: Shape, mask: Shape | None, offsets: Shape | None
     )
 
 
-def in_declared_order(signals: Mapping[str, Any], declared: Sequence[str]) -> list[Any]:
-    """The arrays of a batch's signals, with None for those that it leaves out."""
+def signal_pointers(signals: Mapping[str, CData], declared: Sequence[str]) -> CData:
+    """In the declared order, with NULL for the signals that a batch leaves out."""
     for name in signals:
         if name not in declared:
             raise ArgumentError(f"the signal {name!r} is not among those declared: {declared}")
-    return [signals.get(name) for name in declared]
+    return ffi.new("void *[]", [signals.get(name, ffi.NULL) for name in declared])
 
 
 def require_one_each(name: str, shape: Shape, count: int) -> None:
     if shape != (count,):
         raise ArgumentError(f"{name} has the shape {tuple(shape)}, but there are {count} ids")
-
-
-def address_list(addresses: Sequence[int | None]) -> "ctypes.Array[ctypes.c_void_p]":
-    return (ctypes.c_void_p * len(addresses))(*addresses)
 
 
 class HostBatch:
@@ -83,24 +78,21 @@ class HostBatch:
         )
         if self.form is Form.MEAN:
             self._losses = np.full(self.count, self._losses)
-        self.struct = _abi.Batch(
-            size=ctypes.sizeof(_abi.Batch),
-            count=self.count,
-            ids=self.ids.ctypes.data,
-            losses=self._losses.ctypes.data,
-            dtype=_abi.DTYPES[self._losses.dtype.name],
-        )
+        self.struct = batch = struct("bh_batch")
+        batch.count = self.count
+        batch.ids = pointer(self.ids)
+        batch.losses = pointer(self._losses)
+        batch.dtype = dtypes()[self._losses.dtype.name]
 
-    def tokens(self, *, score_only: bool) -> _abi.Tokens | None:
+    def tokens(self, *, score_only: bool) -> CData | None:
         if self.form in (Form.SAMPLES, Form.MEAN):
             return None
-        return _abi.Tokens(
-            size=ctypes.sizeof(_abi.Tokens),
-            length=self._losses.shape[-1],
-            offsets=None if self._offsets is None else self._offsets.ctypes.data,
-            mask=None if self._mask is None else self._mask.ctypes.data,
-            score_only=score_only,
-        )
+        tokens = struct("bh_tokens")
+        tokens.length = self._losses.shape[-1]
+        tokens.offsets = pointer(self._offsets)
+        tokens.mask = pointer(self._mask)
+        tokens.score_only = score_only
+        return tokens
 
     def add_signals(self, signals: Mapping[str, ArrayLike], declared: Sequence[str]) -> None:
         self._signals = {}
@@ -108,12 +100,12 @@ class HostBatch:
             values = _convert.numbers(f"the signal {name!r}", given)
             require_one_each(f"the signal {name!r}", values.shape, self.count)
             self._signals[name] = values.astype(np.float64)
-        addresses = {name: values.ctypes.data for name, values in self._signals.items()}
-        self.struct.signals = address_list(in_declared_order(addresses, declared))
-        self.struct.signal_dtype = _abi.DTYPES["float64"]
+        pointers = {name: pointer(values) for name, values in self._signals.items()}
+        self.struct.signals = self._signal_pointers = signal_pointers(pointers, declared)
+        self.struct.signal_dtype = dtypes()["float64"]
 
     def add_weights(self, out: object) -> None:
         if not (isinstance(out, np.ndarray) and out.dtype == np.float32 and out.flags.carray):
             raise TypeError("weights_out must be a writable, contiguous NumPy array of float32")
         require_one_each("weights_out", out.shape, self.count)
-        self.struct.weights = out.ctypes.data
+        self.struct.weights = self._weights = pointer(out)

@@ -1,4 +1,4 @@
-"""Python values as the engine takes them. ctypes would silently wrap or cut what does not fit."""
+"""Python values as the engine takes them. What does not fit gets an error that names it."""
 
 import json
 import operator
@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _abi
+from ._library import CData, dtypes, ffi
 from .errors import ArgumentError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -19,6 +19,7 @@ Array: TypeAlias = NDArray[Any]
 INT32 = range(-(2**31), 2**31)
 INT64 = range(-(2**63), 2**63)
 UINT64 = range(2**64)
+FLOATS = ("float32", "float16", "bfloat16", "float64")
 
 # ---- Single values -------------------------------------------------------------------------------
 
@@ -81,12 +82,12 @@ def params(values: Mapping[str, object]) -> bytes:
 
 def change(
     policy: StrPath | None, source: str | None, values: Mapping[str, object] | None
-) -> tuple[bytes | None, ...]:
+) -> tuple[bytes | CData, ...]:
     """The arguments of a reload, in which None leaves a part as it is."""
     return (
-        None if policy is None else path("policy", policy),
-        None if source is None else string("policy_source", source),
-        None if values is None else params(values),
+        ffi.NULL if policy is None else path("policy", policy),
+        ffi.NULL if source is None else string("policy_source", source),
+        ffi.NULL if values is None else params(values),
     )
 
 
@@ -119,7 +120,7 @@ def losses(values: object) -> Array:
     found = array(values)
     if found.dtype.kind == "i" and isinstance(values, list | tuple | int):
         return found.astype(np.float64)
-    if found.dtype.name not in _abi.FLOAT_DTYPES:
+    if found.dtype.name not in FLOATS:
         raise TypeError(f"losses must be float32, float16, bfloat16 or float64, not {found.dtype}")
     return found
 
@@ -127,7 +128,7 @@ def losses(values: object) -> Array:
 def numbers(name: str, values: object) -> Array:
     """In one of the engine's types, without losing a value."""
     found = array(values)
-    if found.dtype.name in _abi.DTYPES:
+    if found.dtype.name in dtypes():
         return found
     if found.dtype.kind not in "biu":
         raise TypeError(f"{name} must be numbers or booleans, not {found.dtype}")

@@ -3,16 +3,15 @@
 Python runs signal handlers only on the main thread, and only between bytecodes. So a call that can
 take long runs on a thread of its own while the caller waits, and if the wait ends in an exception,
 the caller sets the engine's interrupt flag. That also keeps KeyboardInterrupt out of the callbacks,
-where ctypes would swallow it.
+where cffi would swallow it.
 """
 
-import ctypes
 import json
 import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,7 +21,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _abi, _library
+from . import _library
+from ._library import CData, ffi, lib
 from .errors import OrderError, PruningWarning, TransportError
 from .transport import Transport, TransportBridge
 
@@ -62,52 +62,53 @@ class Engine:
         kind: str = "pruner",
         noun: str | None = None,
     ) -> None:
+        self._pointer: CData = None
         self._prefix = f"bh_{kind}"
         self._noun = noun or kind
-        self._pointer = ctypes.c_void_p()
-        self._free = _library.function(f"{self._prefix}_close")
+        self._free = getattr(lib, f"{self._prefix}_close")
         self._lock = threading.RLock()
-        self._interrupt = ctypes.c_int()
+        self._interrupt = ffi.new("sig_atomic_t *")
         self._bridge = None if transport is None else TransportBridge(transport)
         self._on_event = on_event
 
         # What the engine has said is passed on once the call is over, on the caller's thread.
-        events = self._events = deque[bytes]()
-        messages = self._warnings = deque[bytes]()
-        self._take_event = _abi.TextFn(lambda _, line: events.append(line))
-        self._take_warning = _abi.TextFn(lambda _, message: messages.append(message))
+        self._events, self._warnings = deque[bytes](), deque[bytes]()
+        self._take_event = _library.receiver(self._events.append)
+        self._take_warning = _library.receiver(self._warnings.append)
 
-    def open(self, config: ctypes.Structure) -> None:
-        """Fills in the config's interrupt, callbacks and transport, as far as it has them."""
-        if hasattr(config, "interrupt"):
-            config.interrupt = ctypes.pointer(self._interrupt)
-        if hasattr(config, "on_warning"):
-            config.on_warning = self._take_warning
-        if self._on_event:
-            config.on_event = self._take_event
-        if self._bridge:
-            config.transport = self.transport
+    def open(self, fields: Mapping[str, object]) -> CData:
+        """Opens it with the defaults, these fields and the callbacks, and returns that config."""
+        name = "bh_config" if self._prefix == "bh_pruner" else f"{self._prefix}_config"
+        config = _library.struct(name)
+        getattr(lib, f"{name}_init")(config, config.size)
+        config.interrupt = self._interrupt
+        config.on_warning = self._take_warning
+        config.on_event = self._take_event if self._on_event else ffi.NULL
+        config.transport = self.transport
+        config = _library.filled(config, fields)
         self.open_with(config)
+        return config
 
     def open_with(self, *arguments: object) -> None:
         """Calls bh_KIND_open with these, and then the places for the handle and the error."""
 
         def work() -> None:
-            error = _abi.Error()
-            if _library.function(f"{self._prefix}_open")(*arguments, self._pointer, error) < 0:
+            opened, error = ffi.new(f"{self._prefix} **"), ffi.new("bh_error *")
+            if getattr(lib, f"{self._prefix}_open")(*arguments, opened, error) < 0:
                 raise self._failure(error)
+            self._pointer = opened[0]
 
         self.run(work)
 
     @property
-    def transport(self) -> "ctypes._Pointer[_abi.Transport] | None":
-        return ctypes.pointer(self._bridge.table) if self._bridge else None
+    def transport(self) -> CData:
+        return self._bridge.table if self._bridge else ffi.NULL
 
     def close(self) -> None:
         with self._lock:
             if self._pointer:
                 self._require_usable()
-                pointer, self._pointer = self._pointer, ctypes.c_void_p()
+                pointer, self._pointer = self._pointer, None
                 self._free(pointer)
 
     def __del__(self) -> None:
@@ -115,7 +116,7 @@ class Engine:
             self._free(self._pointer)
 
     def interrupt(self) -> None:
-        self._interrupt.value = 1
+        self._interrupt[0] = 1
 
     # ---- Quick calls -----------------------------------------------------------------------------
 
@@ -123,14 +124,13 @@ class Engine:
         """Calls a function on the handle, and raises its error. If it may call back, use `run`."""
         with self._lock:
             self._require_usable()
-            result = _library.function(name)(self._pointer, *arguments)
+            result = getattr(lib, name)(self._pointer, *arguments)
             if isinstance(result, _NUMBER) and result < 0:
-                error = _library.function(f"{self._prefix}_error")(self._pointer)
-                raise self._failure(error.contents)
+                raise self._failure(getattr(lib, f"{self._prefix}_error")(self._pointer))
             return result
 
     @contextmanager
-    def held(self) -> Iterator[ctypes.c_void_p]:
+    def held(self) -> Iterator[CData]:
         """The handle, which no other thread can use or close meanwhile."""
         with self._lock:
             self._require_usable()
@@ -142,7 +142,7 @@ class Engine:
         if self._bridge and self._bridge.active:
             raise OrderError(f"a transport must not use the {self._noun} that is calling it")
 
-    def _failure(self, error: _abi.Error) -> BaseException:
+    def _failure(self, error: CData) -> BaseException:
         failure = _library.exception(error)
         cause = self._bridge.take_exception() if self._bridge else None
         if cause is None or isinstance(cause, TransportError):
@@ -163,14 +163,14 @@ class Engine:
 
     def snapshot(self) -> NDArray[np.uint8]:
         """Within `run`: what bh_KIND_save_buffer gives, after a sync if the ranks need one."""
-        save, size = f"{self._prefix}_save_buffer", ctypes.c_size_t()
+        save, size = f"{self._prefix}_save_buffer", ffi.new("size_t *")
         with suppress(OrderError):
-            self.call(save, None, 0, size)
-        if size.value == 0:
+            self.call(save, ffi.NULL, 0, size)
+        if size[0] == 0:
             self.call(f"{self._prefix}_sync")
-            self.call(save, None, 0, size)
-        data = np.empty(size.value, np.uint8)
-        self.call(save, data.ctypes.data, len(data), size)
+            self.call(save, ffi.NULL, 0, size)
+        data = np.empty(size[0], np.uint8)
+        self.call(save, _library.pointer(data), len(data), size)
         return data
 
     def _run_aside(self, work: Callable[[], T]) -> T:
@@ -198,7 +198,7 @@ class Engine:
 
     def _fulfil(self, future: Future[T], work: Callable[[], T]) -> None:
         with self._lock:
-            self._interrupt.value = 0
+            self._interrupt[0] = 0
             if future.set_running_or_notify_cancel():
                 try:
                     future.set_result(work())

@@ -1,13 +1,13 @@
 """What can be asked without a pruner."""
 
-import ctypes
 import itertools
 import json
 from dataclasses import dataclass
 from typing import Any
 
-from . import _abi, _convert, _library
+from . import _convert, _library
 from ._convert import StrPath
+from ._library import CData, ffi, lib
 
 
 @dataclass(frozen=True)
@@ -27,33 +27,31 @@ class PolicyInfo:
 
 def version() -> str:
     """The engine's version, as "major.minor.patch"."""
-    return _library.text(_library.function("bh_version")())
+    return _library.text(lib.bh_version())
 
 
 def policies() -> list[str]:
     """The names of the built-in policies."""
-    names = map(_library.function("bh_policy_builtin"), itertools.count())
+    names = map(lib.bh_policy_builtin, itertools.count())
     return [_library.text(name) for name in itertools.takewhile(bool, names)]
 
 
 def describe_policy(policy: StrPath) -> PolicyInfo:
     """Loads a built-in policy or a .lua file, and gives its help text and parameters."""
-    info = ctypes.POINTER(_abi.PolicyInfo)()
-    _library.call("bh_policy_describe", _convert.path("policy", policy), info)
+    info = _library.create("bh_policy_info", "bh_policy_describe", _convert.path("policy", policy))
     try:
-        found = info.contents
-        params = [_param(found.params[i].contents) for i in range(found.param_count)]
-        return PolicyInfo(_library.text(found.help), {param.name: param for param in params})
+        params = [_param(info.params[i]) for i in range(info.param_count)]
+        return PolicyInfo(_library.text(info.help), {param.name: param for param in params})
     finally:
-        _library.function("bh_policy_info_free")(info)
+        lib.bh_policy_info_free(info)
 
 
-def _param(info: _abi.ParamInfo) -> ParamInfo:
+def _param(info: CData) -> ParamInfo:
     return ParamInfo(
         name=_library.text(info.name),
         type=_library.text(info.type),
-        default=None if info.fallback is None else _library.text(info.fallback),
-        allowed=None if info.allowed is None else _library.text(info.allowed),
+        default=_library.text(info.fallback) if info.fallback else None,
+        allowed=_library.text(info.allowed) if info.allowed else None,
         help=_library.text(info.help),
     )
 
@@ -61,6 +59,6 @@ def _param(info: _abi.ParamInfo) -> ParamInfo:
 def describe_checkpoint(path: StrPath) -> dict[str, Any]:
     """Checks a file that `Pruner.save` wrote and describes it, without running its script."""
     lines: list[bytes] = []
-    receive = _abi.TextFn(lambda _, line: lines.append(line))
-    _library.call("bh_checkpoint_describe", _convert.path("path", path), receive, None)
+    receive = _library.receiver(lines.append)
+    _library.call("bh_checkpoint_describe", _convert.path("path", path), receive, ffi.NULL)
     return dict(json.loads(_library.text(lines[0])))

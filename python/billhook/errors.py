@@ -49,15 +49,15 @@ class PruningWarning(UserWarning):
     """The run goes on, but probably not as intended."""
 
 
-BY_STATUS: dict[int, type[Error]] = {
-    -1: ArgumentError,
-    -2: OrderError,
-    -3: PolicyError,
-    -4: OutOfMemoryError,
-    -5: FileError,
-    -6: CheckpointError,
-    -7: RanksError,
-    -8: TransportError,
-    -9: DeviceError,
-    -10: InterruptError,
+BY_STATUS: dict[str, type[Error]] = {
+    "BH_ERROR_ARGUMENT": ArgumentError,
+    "BH_ERROR_ORDER": OrderError,
+    "BH_ERROR_POLICY": PolicyError,
+    "BH_ERROR_MEMORY": OutOfMemoryError,
+    "BH_ERROR_FILE": FileError,
+    "BH_ERROR_CHECKPOINT": CheckpointError,
+    "BH_ERROR_RANKS": RanksError,
+    "BH_ERROR_TRANSPORT": TransportError,
+    "BH_ERROR_DEVICE": DeviceError,
+    "BH_ERROR_INTERRUPTED": InterruptError,
 }

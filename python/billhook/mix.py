@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypedDict, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _abi, _convert, _feeds
-from ._abi import ON_ERROR
-from ._abi import mix as abi
+from . import _convert, _feeds
 from ._convert import StrPath
 from ._engine import Engine, EventCallback
+from ._library import CData, enum, lib, pointer, struct
 from .errors import ArgumentError, CheckpointError, OrderError
 from .pruner import Pruner
-from .settings import OnError, fill_config
+from .settings import OnError, config_fields
 from .transport import Transport
 
 if TYPE_CHECKING:
@@ -125,7 +123,7 @@ class Mixer(Generic[Key]):
         settings = self._settings
         config = _make_config(self._sources, settings)
         if weights is not None:
-            config.weights = self._weights(self._by_source("weights", weights))
+            config["weights"] = self._weights(self._by_source("weights", weights))
         engine = Engine(settings.get("transport"), settings.get("on_event"), kind="mixer")
         engine.open(config)
         return engine
@@ -138,12 +136,11 @@ class Mixer(Generic[Key]):
                 raise ArgumentError(f"{name} names the source {key!r}, which has no loader")
         return dict(values or {})
 
-    def _weights(self, weights: dict[Key, Any]) -> ctypes.Array[ctypes.c_double]:
+    def _weights(self, weights: dict[Key, Any]) -> list[float]:
         for key in self._keys:
             if key not in weights:
                 raise ArgumentError(f"source '{key}' has no weight")
-        values = [_convert.scalar(f"the weight of source '{k}'", weights[k]) for k in self._keys]
-        return (ctypes.c_double * len(values))(*values)
+        return [_convert.scalar(f"the weight of source '{k}'", weights[k]) for k in self._keys]
 
     def _source(
         self,
@@ -154,7 +151,7 @@ class Mixer(Generic[Key]):
         epoch: int,
     ) -> _Source:
         name = str(key)
-        if not isinstance(on_end, str) or on_end not in abi.ON_END:
+        if not isinstance(on_end, str) or on_end not in get_args(OnEnd):
             raise ArgumentError(
                 f"on_end of source '{name}' must be 'cycle', 'drop' or 'stop', not {on_end!r}"
             )
@@ -224,7 +221,7 @@ class Mixer(Generic[Key]):
             batch = source.feed.peek(draw.taken)
             has_batch = batch is not _feeds.END
             in_doubt = source.unannounced or not has_batch
-            if in_doubt and self._run("bh_mixer_confirm", has_batch) == _abi.DONE:
+            if in_doubt and self._run("bh_mixer_confirm", has_batch) == lib.BH_DONE:
                 source.feed.finish()
                 continue
             self._engine.call("bh_mixer_advance")
@@ -233,14 +230,14 @@ class Mixer(Generic[Key]):
         self._ended = True
         self._forget()
 
-    def _draw(self) -> abi.Draw | None:
-        draw = abi.Draw(ctypes.sizeof(abi.Draw))
+    def _draw(self) -> CData | None:
+        draw = struct("bh_draw")
         if self._engine.call("bh_mixer_meeting_due"):
             status = self._run("bh_mixer_draw", draw)
         else:
             status = self._engine.call("bh_mixer_draw", draw)
             self._engine.pass_on()
-        return None if status == _abi.DONE else draw
+        return None if status == lib.BH_DONE else draw
 
     def observe(self, source: Key, loss: ArrayLike, count: int | None = None) -> None:
         """Records a source's loss for the policy: one for each sample, or the mean of `count`."""
@@ -248,7 +245,7 @@ class Mixer(Generic[Key]):
             raise ArgumentError(f"there is no source {source!r}")
         index, losses = self._indices[source], _convert.losses(loss).astype(np.float64)
         if count is None:
-            self._engine.call("bh_mixer_observe_each", index, losses.ctypes.data, losses.size)
+            self._engine.call("bh_mixer_observe_each", index, pointer(losses), losses.size)
         elif losses.size == 1:
             count = _convert.integer("count", _convert.scalar("count", count))
             self._engine.call("bh_mixer_observe", index, losses.item(), count)
@@ -257,8 +254,8 @@ class Mixer(Generic[Key]):
 
     # ---- Where the run stands --------------------------------------------------------------------
 
-    def _stats(self) -> abi.MixerStats:
-        stats = abi.MixerStats(ctypes.sizeof(abi.MixerStats))
+    def _stats(self) -> CData:
+        stats = struct("bh_mixer_stats")
         self._engine.call("bh_mixer_get_stats", stats)
         return stats
 
@@ -287,10 +284,10 @@ class Mixer(Generic[Key]):
         return {key: self._source_stats(index) for key, index in self._indices.items()}
 
     def _source_stats(self, index: int) -> SourceStats:
-        now = abi.SourceStats(ctypes.sizeof(abi.SourceStats))
+        now = struct("bh_source_stats")
         self._engine.call("bh_mixer_get_source", index, now)
         loss = None if math.isnan(now.loss) else now.loss
-        length = None if now.length == abi.UNKNOWN_LENGTH else now.length
+        length = None if now.length == lib.BH_UNKNOWN_LENGTH else now.length
         return SourceStats(now.chance, loss, now.taken, length, now.active)
 
     # ---- Changing the policy, and checkpoints ----------------------------------------------------
@@ -334,7 +331,7 @@ class Mixer(Generic[Key]):
         pruners = self._named_pruners()
         if odd := pruners.keys() ^ state["pruners"].keys():
             raise CheckpointError(f"source '{min(odd)}' has a pruner in only one of the two runs")
-        self._load("bh_mixer_load_buffer", data.ctypes.data, data.size, new_schedule=new_schedule)
+        self._load("bh_mixer_load_buffer", pointer(data), data.size, new_schedule=new_schedule)
         for name, feed in self._passes().items():
             feed.first_epoch = state.get("epochs", {}).get(name, self._epoch)
         for name, pruner in pruners.items():
@@ -350,7 +347,7 @@ class Mixer(Generic[Key]):
 
     def _load(self, function: str, *source: object, new_schedule: bool) -> None:
         def work() -> None:
-            self._engine.call(function, *source, _abi.LOAD_NEW_SCHEDULE if new_schedule else 0)
+            self._engine.call(function, *source, lib.BH_LOAD_NEW_SCHEDULE if new_schedule else 0)
             self._ended = False
             self._forget()
 
@@ -369,19 +366,17 @@ class _Source:
     unannounced: bool  # it may run out on one rank alone, so the ranks confirm each batch
 
 
-def _make_config(sources: list[_Source], settings: MixSettings) -> abi.MixerConfig:
-    """All but the weights and the callbacks."""
-    count = len(sources)
-    names = [_convert.string("a source's name", source.name) for source in sources]
-    lengths = [abi.UNKNOWN_LENGTH if s.length is None else s.length for s in sources]
-    config = abi.MixerConfig(
-        size=ctypes.sizeof(abi.MixerConfig),
-        sources=count,
-        names=(ctypes.c_char_p * count)(*names),
-        lengths=(ctypes.c_int64 * count)(*lengths),
-        on_end=(ctypes.c_int * count)(*(abi.ON_END[source.on_end] for source in sources)),
-        on_error=ON_ERROR["recover" if settings.get("keep_on_error") is None else "raise"],
-    )
-    fill_config(config, settings, MixSettings.__annotations__)
-    config.ignore_edits = settings.get("watch") not in (None, True)
+def _make_config(sources: list[_Source], settings: MixSettings) -> dict[str, Any]:
+    """The fields of a bh_mixer_config, but for the weights and the callbacks."""
+    on_end = enum("bh_on_end", "BH_ON_END_")
+    config = {
+        "sources": len(sources),
+        "names": [_convert.string("a source's name", source.name) for source in sources],
+        "lengths": [lib.BH_UNKNOWN_LENGTH if s.length is None else s.length for s in sources],
+        "on_end": [on_end[source.on_end] for source in sources],
+        **config_fields(settings, MixSettings.__annotations__),
+    }
+    config["ignore_edits"] = not config.pop("watch", True)
+    if "keep_on_error" in config:
+        config.setdefault("on_error", lib.BH_ON_ERROR_RETURN)
     return config

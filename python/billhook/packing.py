@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _convert
-from ._abi import pack as abi
 from ._engine import Engine
+from ._library import CData, enum, filled, pointer, struct
 from .errors import ArgumentError
 
 if TYPE_CHECKING:
@@ -121,25 +120,25 @@ class Packer:
         self.parts = _convert.integer(
             "parts", settings.get("parts", 1), range(1, _convert.INT32.stop)
         )
-        config = abi.PackConfig(
-            size=ctypes.sizeof(abi.PackConfig),
-            ranks=self.ranks,
-            parts=self.parts,
-            method=_choice("method", settings.get("method", "tight"), abi.METHODS),
-            order=_choice("order", settings.get("order", "group_random"), abi.ORDERS),
-            batch_size=_convert.integer("batch_size", settings.get("batch_size") or 0),
-            seed=_convert.integer("seed", settings.get("seed") or 0, _convert.UINT64),
-        )
+        methods, orders = enum("bh_pack_method", "BH_PACK_"), enum("bh_pack_order", "BH_ORDER_")
+        config: dict[str, object] = {
+            "ranks": self.ranks,
+            "parts": self.parts,
+            "method": _choice("method", settings.get("method", "tight"), methods),
+            "order": _choice("order", settings.get("order", "group_random"), orders),
+            "batch_size": _convert.integer("batch_size", settings.get("batch_size") or 0),
+            "seed": _convert.integer("seed", settings.get("seed") or 0, _convert.UINT64),
+        }
         arrays = {"tokens": _lengths("tokens", tokens)}
-        self.samples = config.samples = len(arrays["tokens"])
+        self.samples = config["samples"] = len(arrays["tokens"])
         if tiles is not None:
             arrays["tiles"] = _lengths("tiles", tiles)
         self._groups: list[Hashable] = []
         if (groups := settings.get("groups")) is not None:
             self._groups, arrays["groups"] = _number(_column("groups", groups))
-            config.group_count = len(self._groups)
+            config["group_count"] = len(self._groups)
             names = [str(group).encode(errors="replace") for group in self._groups]
-            config.group_names = (ctypes.c_char_p * len(names))(*names)
+            config["group_names"] = names
         for name, values in arrays.items():
             if len(values) != self.samples:
                 raise ArgumentError(
@@ -151,11 +150,9 @@ class Packer:
             if isinstance(limit, Mapping):
                 arrays[f"group_{name}"] = self._by_group(name, limit)
             elif limit is not None:
-                setattr(config, name, _convert.integer(name, limit))
-        for name, values in arrays.items():
-            setattr(config, name, values.ctypes.data)
+                config[name] = _convert.integer(name, limit)
         self._engine = Engine(kind="packer")
-        self._engine.open(config)
+        self._engine.open_with(filled(struct("bh_pack_config"), config | arrays))
 
     def _by_group(self, name: str, limits: Mapping[Any, int]) -> NDArray[np.int64]:
         for group in limits.keys() - set(self._groups):
@@ -182,8 +179,8 @@ class Packer:
     def pack(self, epoch: int = 1, ids: ArrayLike | None = None) -> Packing:
         """Packs all samples, or those in `ids`. Each epoch has other packs and another order."""
         chosen = None if ids is None else _convert.indices("ids", ids)
-        which = (None, 0) if chosen is None else (chosen.ctypes.data, len(chosen))
-        made = abi.Packing(ctypes.sizeof(abi.Packing))
+        which = pointer(chosen), 0 if chosen is None else len(chosen)
+        made = struct("bh_packing")
         with self._engine.held():
             self._engine.call("bh_packer_pack", _convert.integer("epoch", epoch), *which, made)
             return self._copy_out(made)
@@ -198,24 +195,24 @@ class Packer:
             "bh_packer_search",
             _convert.integer("batch", batch),
             _convert.integer("context", context or 0),
-            *(row.ctypes.data for row in found),
+            *map(pointer, found),
         )
         if not self._groups:
             return Limits(*found[:, 0].tolist())
         return Limits(*(dict(zip(self._groups, row, strict=True)) for row in found.tolist()))
 
     def _pack_plan(self, pruner: Engine) -> Packing:
-        made = abi.Packing(ctypes.sizeof(abi.Packing))
+        made = struct("bh_packing")
         with self._engine.held() as handle:
             pruner.call("bh_pruner_pack", handle, made)
             return self._copy_out(made)
 
-    def _copy_out(self, made: abi.Packing) -> Packing:
+    def _copy_out(self, made: CData) -> Packing:
         ids, weights = np.empty(made.samples, np.int64), np.empty(made.samples, np.float32)
         offsets = np.empty(made.steps * self.ranks * self.parts + 1, np.int64)
-        self._engine.call("bh_packer_read", 0, len(ids), ids.ctypes.data, weights.ctypes.data)
-        self._engine.call("bh_packer_offsets", 0, len(offsets), offsets.ctypes.data)
-        summary = {field[0]: getattr(made, field[0]) for field in made._fields_[1:]}
+        self._engine.call("bh_packer_read", 0, len(ids), pointer(ids), pointer(weights))
+        self._engine.call("bh_packer_offsets", 0, len(offsets), pointer(offsets))
+        summary = {name: getattr(made, name) for name in dir(made) if name != "size"}
         return Packing(ids, weights, offsets, self.ranks, self.parts, **summary)
 
 

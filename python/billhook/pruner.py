@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _abi, _convert
+from . import _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._engine import Engine, warn
+from ._library import dtypes, ffi, lib, pointer, struct
 from ._steps import PromisedSteps
 from ._tally import StepTally, Tally
 from .errors import ArgumentError, CheckpointError, OrderError
@@ -85,7 +85,9 @@ class Pruner:
     ) -> None:
         if settings.get("policy_source") is not None and policy == "infobatch":
             policy = None  # the default is no name for another script
-        config = make_config(samples, policy, epochs, settings)
+        wanted = make_config(samples, policy, epochs, settings)
+        self._engine = Engine(settings.get("transport"), settings.get("on_event"))
+        config = self._engine.open(wanted)
         self._samples: int = config.samples
         self._epochs: int = config.epochs
         self._seed: int = config.seed
@@ -102,8 +104,6 @@ class Pruner:
         self._pending = 0  # samples reported since the cursor last moved, over all shards
         self._tally = Tally(np.empty(0, np.int64), self._samples)
         self._promised: PromisedSteps | None = None
-        self._engine = Engine(settings.get("transport"), settings.get("on_event"))
-        self._engine.open(config)
 
     def close(self) -> None:
         """Frees the engine now, and not when the pruner is collected."""
@@ -160,8 +160,8 @@ class Pruner:
         return self._plan is not None and self.stats.cursor == self._plan.start
 
     def _make_plan(self) -> None:
-        made = _abi.Plan(ctypes.sizeof(_abi.Plan))
-        done = self._engine.call("bh_pruner_plan", made) == _abi.DONE
+        made = struct("bh_plan")
+        done = self._engine.call("bh_pruner_plan", made) == lib.BH_DONE
         self._plan, self._pending, self._unclaimed = None, 0, True
         self._packing = None
         if not done:
@@ -185,7 +185,7 @@ class Pruner:
         span = _convert.integer("first", first), _convert.integer("count", count)
         room = span[1] if 0 <= span[1] <= self._samples else 0  # the engine refuses any other
         ids, weights = np.empty(room, np.int64), np.empty(room, np.float32)
-        self._engine.call("bh_pruner_read", *span, ids.ctypes.data, weights.ctypes.data)
+        self._engine.call("bh_pruner_read", *span, pointer(ids), pointer(weights))
         return ids, weights
 
     def interrupt(self) -> None:
@@ -262,13 +262,14 @@ class Pruner:
 
         if tokens := batch.tokens(score_only=False):
             self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
-            mean = ctypes.c_double(tokens.weighted_sum / max(tokens.unmasked, 1))
+            mean = tokens.weighted_sum / max(tokens.unmasked, 1)
         else:
-            mean = ctypes.c_double()
-            self._engine.call("bh_pruner_observe", batch.struct, mean)
+            result = ffi.new("double *")
+            self._engine.call("bh_pruner_observe", batch.struct, result)
+            mean = result[0]
         with self._engine.held():
             self._count(batch.ids.tobytes(), advance=advance, moves=advance)
-        return mean.value
+        return float(mean)
 
     def score(
         self,
@@ -313,8 +314,8 @@ class Pruner:
         self._engine.call(
             "bh_pruner_attach",
             _convert.string("name", name),
-            column.ctypes.data,
-            _abi.DTYPES[column.dtype.name],
+            pointer(column),
+            dtypes()[column.dtype.name],
             len(column),
         )
 
@@ -415,14 +416,14 @@ class Pruner:
 
     @property
     def stats(self) -> Stats:
-        now = _abi.Stats(ctypes.sizeof(_abi.Stats))
+        now = struct("bh_stats")
         self._engine.call("bh_pruner_stats", now)
         return Stats(*(getattr(now, field.name) for field in fields(Stats)))
 
     def scores(self) -> NDArray[np.float32]:
         """The scores that the current plan was made from, or the final ones. NaN means missing."""
         scores = np.empty(self._samples, np.float32)
-        self._engine.call("bh_pruner_scores", 0, len(scores), scores.ctypes.data)
+        self._engine.call("bh_pruner_scores", 0, len(scores), pointer(scores))
         return scores
 
     def log(self, name: str, value: SupportsFloat) -> None:
@@ -454,9 +455,9 @@ class Pruner:
 
     def change_waiting(self) -> bool:
         """Collective. Whether the next plan has a change to try. Plan early to apply it now."""
-        waiting = ctypes.c_bool()
+        waiting = ffi.new("bool *")
         self._run("bh_pruner_change_waiting", waiting)
-        return waiting.value
+        return bool(waiting[0])
 
     # ---- Checkpoints -----------------------------------------------------------------------------
 
@@ -492,14 +493,14 @@ class Pruner:
             raise CheckpointError("this is not what a pruner's state_dict gives")
         self._load(
             "bh_pruner_load_buffer",
-            data.ctypes.data_as(ctypes.c_void_p),
+            pointer(data),
             data.size,
             new_schedule=new_schedule,
         )
 
     def _load(self, function: str, *source: object, new_schedule: bool) -> None:
         def work() -> None:
-            self._engine.call(function, *source, _abi.LOAD_NEW_SCHEDULE if new_schedule else 0)
+            self._engine.call(function, *source, lib.BH_LOAD_NEW_SCHEDULE if new_schedule else 0)
             self._plan, self._pending, self._unclaimed = None, 0, False
             self._packing = None
 

@@ -1,14 +1,14 @@
 """A pruner's optional settings."""
 
-import ctypes
 import difflib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, get_args
 
-from . import _abi, _convert, _library
+from . import _convert
 from ._convert import StrPath
 from ._engine import EventCallback
+from ._library import enum
 from .errors import ArgumentError
 from .transport import Transport
 
@@ -67,21 +67,22 @@ def _flag(name: str, value: Any) -> bool:
 
 def _save(name: str, value: object) -> float:
     share = _convert.real(name, value)
-    if share == _abi.NO_BUDGET:
+    if share < 0:  # the engine would take -1 for no budget
         raise ArgumentError("save is a share: it must be at least 0 and below 1, or None")
     return share
 
 
 def _on_error(name: str, value: str) -> int:
-    if value not in _abi.ON_ERROR:
+    codes = enum("bh_on_error", "BH_ON_ERROR_")
+    if value not in get_args(OnError):
         raise ArgumentError(f"{name} must be 'recover', 'raise' or 'train_all', not {value!r}")
-    return _abi.ON_ERROR[value]
+    return codes["return" if value == "raise" else value]
 
 
-def _signals(name: str, names: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
+def _signals(name: str, names: Sequence[str]) -> list[bytes]:
     if isinstance(names, str) or not isinstance(names, Sequence):
         raise TypeError(f"{name} must be a list of names, not {names!r}")
-    return (ctypes.c_char_p * len(names))(*(_convert.string("a signal", n) for n in names))
+    return [_convert.string("a signal", each) for each in names]
 
 
 _int32 = partial(_convert.integer, allowed=_convert.INT32)
@@ -118,33 +119,34 @@ _FIELDS: dict[str, Callable[[str, Any], object]] = {
 
 def make_config(
     samples: int, policy: StrPath | None, epochs: int, settings: Settings
-) -> _abi.Config:
-    """All but the callbacks, which the `Engine` adds."""
-    config = _abi.Config()
-    _library.function("bh_config_init")(config, ctypes.sizeof(config))
-    config.samples = _convert.integer("samples", samples)
-    config.epochs = _convert.integer("epochs", epochs)
-    config.policy = None if policy is None else _convert.path("policy", policy)
+) -> dict[str, Any]:
+    """The fields of a bh_config that differ from the defaults, but for the callbacks."""
+    config: dict[str, Any] = {
+        "samples": _convert.integer("samples", samples),
+        "epochs": _convert.integer("epochs", epochs),
+        "policy": None if policy is None else _convert.path("policy", policy),
+    }
     if (transport := settings.get("transport")) is not None and settings.get("shards") is None:
-        config.shard, config.shards = transport.rank, transport.ranks
+        config["shard"] = _int32("the transport's rank", transport.rank)
+        config["shards"] = _int32("the transport's ranks", transport.ranks)
     elif transport is not None and settings.get("shard") is None and settings["shards"] != 1:
         raise ArgumentError("with a transport, shards needs shard as well")
 
-    fill_config(config, settings, Settings.__annotations__)
-    config.signal_count = len(settings.get("signals") or ())
+    config |= config_fields(settings, Settings.__annotations__)
+    config["signal_count"] = len(config.get("signals", ()))
     return config
 
 
-def fill_config(
-    config: ctypes.Structure, settings: Mapping[str, object], known: Collection[str]
-) -> None:
-    """Sets the fields that are settings of the same name, and refuses any that is not `known`."""
+def config_fields(settings: Mapping[str, object], known: Collection[str]) -> dict[str, Any]:
+    """The settings that are fields of the same name. It refuses any that is not `known`."""
+    fields = {}
     for name, value in settings.items():
         if name not in known:
             near = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
             advice = f"did you mean {near[0]!r}?" if near else "a policy's parameters go in params"
             raise TypeError(f"there is no setting {name!r} ({advice})")
         if name in _FIELDS and value is not None:
-            setattr(config, name, _FIELDS[name](name, value))
+            fields[name] = _FIELDS[name](name, value)
     if (on_event := settings.get("on_event")) is not None and not callable(on_event):
         raise TypeError(f"on_event must be a function, not {on_event!r}")
+    return fields

@@ -1,13 +1,13 @@
 """How the ranks of a run reach each other, for hosts with collectives of their own."""
 
-import ctypes
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _abi, _convert
+from . import _convert, _library
+from ._library import CData, ffi, lib
 from .errors import ArgumentError
 
 
@@ -41,53 +41,54 @@ class TransportBridge:
         self.active = False
         self._transport = transport
         self._exception: BaseException | None = None
-        self.table = _abi.Transport(
-            size=ctypes.sizeof(_abi.Transport),
-            rank=_convert.integer("the transport's rank", transport.rank, _convert.INT32),
-            ranks=_convert.integer("the transport's ranks", transport.ranks, _convert.INT32),
-            reduce_max=_abi.ReduceFn(self._guard(self._reduce_max)),
-            gather=_abi.GatherFn(self._guard(self._gather)),
-            broadcast=_abi.BroadcastFn(self._guard(self._broadcast)),
+        self.table = table = _library.struct("bh_transport")
+        table.rank = _convert.integer("the transport's rank", transport.rank, _convert.INT32)
+        table.ranks = _convert.integer("the transport's ranks", transport.ranks, _convert.INT32)
+        self._callbacks = (
+            self._callback(table.reduce_max, self._reduce_max),
+            self._callback(table.gather, self._gather),
+            self._callback(table.broadcast, self._broadcast),
         )
+        table.reduce_max, table.gather, table.broadcast = self._callbacks
 
     def take_exception(self) -> BaseException | None:
         exception, self._exception = self._exception, None
         return exception
 
-    def _guard(self, exchange: Callable[..., None]) -> Callable[..., int]:
-        def callback(_user: None, *arguments: Any) -> int:
+    def _callback(self, field: CData, exchange: Callable[..., None]) -> CData:
+        def callback(_user: CData, *arguments: Any) -> Any:
             self.active = True
             try:
                 exchange(*arguments[:-1])
             except BaseException as exception:
                 self._exception = exception
                 reason = str(exception) or type(exception).__name__
-                arguments[-1].contents.message = reason.encode(errors="replace")[:900]
-                return _abi.ERROR_TRANSPORT
+                arguments[-1].message = reason.encode(errors="replace")[:900]
+                return lib.BH_ERROR_TRANSPORT
             finally:
                 self.active = False
-            return _abi.OK
+            return lib.BH_OK
 
-        return callback
+        return ffi.callback(ffi.typeof(field), callback, error=lib.BH_ERROR_TRANSPORT)
 
-    def _reduce_max(self, address: int, count: int, seconds: float) -> None:
+    def _reduce_max(self, address: CData, count: int, seconds: float) -> None:
         values = np.empty(count, np.float32)
-        ctypes.memmove(values.ctypes.data, address, values.nbytes)
+        ffi.memmove(values, address, values.nbytes)
         merged = _convert.array(self._transport.reduce_max(values, seconds))
         if merged.dtype != np.float32 or merged.shape != (count,) or np.isnan(merged.max()):
             raise ArgumentError(f"reduce_max must return {count} float32 values, none of them NaN")
-        ctypes.memmove(address, merged.ctypes.data, merged.nbytes)
+        ffi.memmove(address, merged, merged.nbytes)
 
-    def _gather(self, mine: int, everyones: int, size: int, seconds: float) -> None:
-        data = self._transport.gather(ctypes.string_at(mine, size), seconds)
+    def _gather(self, mine: CData, everyones: CData, size: int, seconds: float) -> None:
+        data = self._transport.gather(ffi.buffer(mine, size)[:], seconds)
         _write("gather", everyones, data, size * self.table.ranks)
 
-    def _broadcast(self, address: int, size: int, root: int, seconds: float) -> None:
-        data = self._transport.broadcast(ctypes.string_at(address, size), root, seconds)
+    def _broadcast(self, address: CData, size: int, root: int, seconds: float) -> None:
+        data = self._transport.broadcast(ffi.buffer(address, size)[:], root, seconds)
         _write("broadcast", address, data, size)
 
 
-def _write(name: str, address: int, data: bytes, size: int) -> None:
+def _write(name: str, address: CData, data: bytes, size: int) -> None:
     if not isinstance(data, bytes) or len(data) != size:
         raise ArgumentError(f"{name} must return {size} bytes")
-    ctypes.memmove(address, data, size)
+    ffi.memmove(address, data, size)

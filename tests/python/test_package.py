@@ -55,7 +55,10 @@ def install_and_use(*arguments, python=sys.executable):
     run(python, "-m", "venv", "--without-pip", "env")
     run(*PIP, "--python", "env/bin/python", "install", "--no-compile", *arguments)
     digest = billhook.Pruner(1000, "random", epochs=2).plan().digest
-    assert run("env/bin/python", "-c", USE) == f"['billhook', 'numpy']\n{digest}\n"
+    assert (
+        run("env/bin/python", "-c", USE)
+        == f"['billhook', 'cffi', 'numpy', 'pycparser']\n{digest}\n"
+    )
     assert "infobatch" in run("env/bin/billhook", "policies")
 
 

@@ -229,3 +229,4 @@ def test_importing_loads_neither_pytorch_nor_the_engine():
     output = subprocess.check_output([sys.executable, "-c", code], cwd=folder, text=True)
     assert output.startswith("False")
     assert "libbillhook" not in output
+    assert "cffi" not in output.replace(str(folder), "")

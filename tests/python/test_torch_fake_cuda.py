@@ -67,6 +67,6 @@ def test_each_form_stays_on_the_device_and_its_stream(pruner, calls, shape, layo
     assert (loss.device, loss.shape, loss.dtype) == (losses.device, (), torch.float32)
     assert calls[0] == ("bh_cuda_attach", 0)
     assert [(call[0], call[-1]) for call in calls[1:]] == [
-        (f"bh_cuda_{function}", STREAM) for function in functions
+        (f"bh_cuda_{function}", billhook._library.address(STREAM)) for function in functions
     ]
     assert pruner.stats.cursor == 4

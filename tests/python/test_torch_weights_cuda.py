@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from billhook import WeightMask, _abi, _library
+from billhook import WeightMask, _library
 from billhook.torch import WeightPruner
 from billhook.torch.sparsity import _masking
 from sparse_models import GPU, Net, assert_zero_where_pruned
@@ -58,11 +58,12 @@ def test_a_fake_cuda_tensor_goes_to_the_kernel_with_its_device_and_stream(monkey
     monkeypatch.setattr(_masking, "_captured", set())
     monkeypatch.setattr(_library, "call", call)
     monkeypatch.setattr(_masking, "_engine_reaches_gpus", lambda: True)
-    monkeypatch.setattr(FakeTensor, "data_ptr", lambda t: (t.device, t.dtype), raising=False)
+    places = {(torch.device("cuda:0"), torch.half): 4096, (torch.device("cuda:0"), torch.uint8): 64}
+    monkeypatch.setattr(FakeTensor, "data_ptr", lambda t: places[t.device, t.dtype], raising=False)
     monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=7))
     with FakeTensorMode(allow_non_fake_inputs=True):
         weight = torch.empty_strided((5, 3, 3, 3), (27, 1, 9, 3), dtype=torch.half, device="cuda:0")
         mask.apply(weight)
-    values, bits = (weight.device, torch.half), (weight.device, torch.uint8)
-    assert launches == [(0, values, _abi.DTYPES["float16"], 135, bits, 0, 7)]
+    values, bits, stream = map(_library.address, [*places.values(), 7])
+    assert launches == [(0, values, _library.lib.BH_FLOAT16, 135, bits, 0, stream)]
     assert mask in _masking._captured

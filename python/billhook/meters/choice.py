@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from .. import _abi, _convert
+from .. import _convert
 from .._feeds import parts_with_an_epoch
+from .._library import lib, pointer
 from ..mix import Key, Mixer, OnEnd
 from ..transport import Transport
 from . import world
@@ -87,7 +88,7 @@ class _LoopMixer(Mixer[Key]):
         """Collective. A new engine resumes the run, while the loaders stay where they are."""
         saved = self._engine.run(self._engine.snapshot)
         self._engine = self._open(weights)
-        self._run("bh_mixer_load_buffer", saved.ctypes.data, saved.size, _abi.LOAD_NEW_SCHEDULE)
+        self._run("bh_mixer_load_buffer", pointer(saved), saved.size, lib.BH_LOAD_NEW_SCHEDULE)
 
 
 def _iterable(source: Any) -> Any:

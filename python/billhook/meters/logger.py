@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from .. import _convert, _library
-from .._abi.meter import Progress
+from .._library import CData, ffi, filled, lib, struct
 from ..errors import ArgumentError
 from ..mix import Key, OnEnd
 from ..transport import Transport
@@ -70,14 +69,14 @@ class MetricLogger:
             raise ArgumentError(f"print_freq must be above 0, not {print_freq}")
         speaks = (self._transport.rank if self._transport else world.get_rank()) == 0
         step_time, data_time = SmoothedValue(), SmoothedValue()
-        progress = Progress(
-            size=ctypes.sizeof(Progress),
-            header=_convert.string("header", str(header or "")),
-            delimiter=_convert.string("delimiter", self.delimiter),
-            length=length,
-            step_time=step_time._pointer,
-            data_time=data_time._pointer,
-        )
+        fields = {
+            "header": _convert.string("header", str(header or "")),
+            "delimiter": _convert.string("delimiter", self.delimiter),
+            "length": length,
+            "step_time": step_time._pointer,
+            "data_time": data_time._pointer,
+        }
+        progress = filled(struct("bh_progress"), fields)
         began, shown = time.perf_counter(), 0
         for index, item in enumerate(items):
             data_time.update(time.perf_counter() - began)
@@ -92,12 +91,13 @@ class MetricLogger:
             if shown < progress.done:  # the end came unannounced
                 progress.length = length and progress.done
                 self._show(progress)
-            _print("bh_progress_summary", progress)
+            _print(lib.bh_progress_summary, progress)
 
-    def _show(self, progress: Progress) -> None:
-        progress.meters = str(self).encode(errors="replace")
-        progress.peak_gpu_bytes = world.peak_gpu_bytes()
-        _print("bh_progress_line", progress)
+    def _show(self, progress: CData) -> None:
+        meters = str(self).encode(errors="replace")
+        now = filled(progress, {"meters": meters, "peak_gpu_bytes": world.peak_gpu_bytes()})
+        _print(lib.bh_progress_line, now)
+        progress.meters = ffi.NULL
 
 
 def _syncs_as_ours(meter: object) -> bool:
@@ -105,11 +105,10 @@ def _syncs_as_ours(meter: object) -> bool:
     return method is SmoothedValue.synchronize_between_processes
 
 
-def _print(function: str, progress: Progress) -> None:
-    write = _library.function(function)
-    text = ctypes.create_string_buffer(write(progress, None, 0) + 1)
+def _print(write: Callable[..., int], progress: CData) -> None:
+    text = ffi.new("char[]", write(progress, ffi.NULL, 0) + 1)
     write(progress, text, len(text))
-    print(_library.text(text.value), flush=True)
+    print(_library.text(text), flush=True)
 
 
 class MultiDataIterMetricLogger(MetricLogger):

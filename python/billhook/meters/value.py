@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 import itertools
 import threading
-import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import _convert, _library
-from .._abi.meter import DEFAULT_WINDOW, Reading
 from .._engine import Engine
+from .._library import CData, ffi, filled, lib, struct
 from ..errors import OutOfMemoryError
 from ..transport import Transport
 from . import world
@@ -28,7 +26,7 @@ class SmoothedValue:
     A `window_size` of None keeps all values. Meters can be copied and pickled.
     """
 
-    def __init__(self, window_size: int | None = DEFAULT_WINDOW, fmt: str | None = None) -> None:
+    def __init__(self, window_size: int | None = 20, fmt: str | None = None) -> None:
         self.fmt = "{median:.4f} ({global_avg:.4f})" if fmt is None else fmt
         self._window = None if window_size is None else _convert.integer("window_size", window_size)
         self._integers = 0  # in a row, among the latest values: "{value:d}" needs one back
@@ -36,27 +34,25 @@ class SmoothedValue:
 
     def _open(self) -> None:
         self._lock = threading.RLock()
-        self._pointer = ctypes.c_void_p()
         window = _EVERY_VALUE if self._window is None else self._window
-        _library.call("bh_meter_open", window, self._pointer)
-        close = weakref.finalize(self, _library.function("bh_meter_close"), self._pointer)
-        close.atexit = False  # an exit handler may still print the meter
+        opened = _library.create("bh_meter", "bh_meter_open", window)
+        self._pointer = ffi.gc(opened, lib.bh_meter_close)
 
     def _call(self, name: str, *arguments: object) -> Any:
         with self._lock:
-            result = _library.function(name)(self._pointer, *arguments)
+            result = getattr(lib, name)(self._pointer, *arguments)
         if result < 0:
             raise OutOfMemoryError("out of memory while widening a meter's window")
         return result
 
-    def _read(self) -> Reading:
-        reading = Reading(ctypes.sizeof(Reading))
+    def _read(self) -> CData:
+        reading = struct("bh_reading")
         self._call("bh_meter_read", reading)
         return reading
 
-    def _restore(self, reading: Reading, values: Sequence[float]) -> None:
+    def _restore(self, reading: CData, values: Sequence[float]) -> None:
         reading.held = len(values)
-        self._call("bh_meter_restore", reading, (ctypes.c_double * len(values))(*values))
+        self._call("bh_meter_restore", reading, list(values))
 
     def update(self, value: Any, n: Any = 1) -> None:
         """Records the mean of `n` items. Either may be a tensor of one element."""
@@ -102,7 +98,7 @@ class SmoothedValue:
         self._set_values(values)
 
     def _values(self) -> list[float]:
-        values = (ctypes.c_double * self._call("bh_meter_values", None, 0))()
+        values = ffi.new("double[]", self._call("bh_meter_values", ffi.NULL, 0))
         self._call("bh_meter_values", values, len(values))
         return [self._as_given(value, len(values) - place) for place, value in enumerate(values)]
 
@@ -158,7 +154,7 @@ class SmoothedValue:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state["attributes"])
         self._open()
-        self._restore(Reading(ctypes.sizeof(Reading), **state["sums"]), state["values"])
+        self._restore(filled(struct("bh_reading"), state["sums"]), state["values"])
 
 
 def synchronize(
@@ -179,7 +175,7 @@ def synchronize(
                 )
             engine.call("bh_meters_sync")
             names = (engine.call("bh_meters_name", i) for i in itertools.count(len(meters)))
-            gained = itertools.takewhile(lambda name: name is not None, names)
+            gained = map(ffi.string, itertools.takewhile(bool, names))
             return {_library.text(name): _copy_gained(engine, name) for name in gained}
         finally:
             engine.close()
@@ -188,9 +184,9 @@ def synchronize(
 
 
 def _copy_gained(engine: Engine, name: bytes) -> SmoothedValue:
-    pointer, reading = ctypes.c_void_p(), Reading(ctypes.sizeof(Reading))
-    engine.call("bh_meters_get", name, pointer)
-    _library.function("bh_meter_read")(pointer, reading)
+    meter, reading = ffi.new("bh_meter **"), struct("bh_reading")
+    engine.call("bh_meters_get", name, meter)
+    lib.bh_meter_read(meter[0], reading)
     copy = SmoothedValue()
     copy._restore(reading, [])
     return copy

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -11,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import _abi, _convert
-from .._abi import sparsity as abi
+from .. import _convert
 from .._convert import Array, StrPath
 from .._engine import Engine, warn
+from .._library import CData, ffi, lib, pointer, struct
 from ..errors import ArgumentError, CheckpointError, OrderError
 from . import _tensors
 from .mask import MaskSource, WeightMask, as_mask
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
 class BaseWeightPruner(ABC):
     def _open(
         self,
-        tensors: Sequence[abi.Tensor],
+        tensors: Sequence[CData],
         ties: Ties,
         final: float,
         rounds: int,
@@ -43,7 +42,7 @@ class BaseWeightPruner(ABC):
             noun="weight pruner",
         )
         self._engine.open(config)
-        if not config.resuming:
+        if not settings.get("resuming"):
             for part in NameFilter(settings).idle_excludes(ties):
                 warn(f"exclude has {part!r}, which is in no tensor's name")
 
@@ -74,11 +73,11 @@ class BaseWeightPruner(ABC):
         """Collective. Zeroes the next round's weights; None once all rounds are done."""
         with self._lend(everything=False):
             done = self._engine.run(self._prune)
-        return None if done else self._describe(abi.CURRENT_ROUND)
+        return None if done else self._describe(lib.BH_CURRENT_ROUND)
 
     def _prune(self) -> bool:
         with self._attached(self._columns):
-            done: bool = self._engine.call("bh_sparsity_prune") == _abi.DONE
+            done: bool = self._engine.call("bh_sparsity_prune") == lib.BH_DONE
         self._columns = {}
         return done
 
@@ -114,7 +113,7 @@ class BaseWeightPruner(ABC):
             yield
         finally:
             for label, part in lent:
-                part.values = None
+                part.values = ffi.NULL
                 self._engine.call("bh_sparsity_attach", label, part)
 
     def _narrow(self, source: MaskSource) -> None:
@@ -143,12 +142,12 @@ class BaseWeightPruner(ABC):
     @property
     def round(self) -> int:
         """Prunes so far, with those that a starting mask stood in for."""
-        return self._describe(abi.CURRENT_ROUND).round
+        return self._describe(lib.BH_CURRENT_ROUND).round
 
     @property
     def share(self) -> float:
         """Of the chosen weights that remain."""
-        return self._describe(abi.CURRENT_ROUND).share
+        return self._describe(lib.BH_CURRENT_ROUND).share
 
     def record(self, metric: float, round: int | None = None) -> Round:
         """Notes and logs how well the model did once trained, in this round or an earlier one."""
@@ -159,7 +158,7 @@ class BaseWeightPruner(ABC):
     def results(self, tolerance: float = 0) -> Sweep:
         """The best round is the sparsest within `tolerance` of the dense model, or better."""
         rounds = [self._describe(round) for round in range(self.round + 1)]
-        best = abi.Round(ctypes.sizeof(abi.Round))
+        best = struct("bh_round")
         try:
             self._engine.call("bh_sparsity_best", _convert.real("tolerance", tolerance), best)
         except OrderError:  # no round has a metric
@@ -167,7 +166,7 @@ class BaseWeightPruner(ABC):
         return Sweep(tuple(each for each in rounds if each.metric is not None), Round._of(best))
 
     def _describe(self, round: int) -> Round:
-        info = abi.Round(ctypes.sizeof(abi.Round))
+        info = struct("bh_round")
         self._engine.call("bh_sparsity_round", round, info)
         return Round._of(info)
 
@@ -187,7 +186,7 @@ class BaseWeightPruner(ABC):
             name: {tensor: _convert.array(values) for tensor, values in column.items()}
             for name, column in state.get("columns", {}).items()
         }
-        self._run("bh_sparsity_load_buffer", data.ctypes.data, data.size)
+        self._run("bh_sparsity_load_buffer", pointer(data), data.size)
         self._columns = columns
         self.apply()
 

@@ -1,35 +1,32 @@
 """Arrays as the engine's tensors."""
 
-import ctypes
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from .. import _abi, _convert
-from .._abi.sparsity import Tensor
+from .. import _convert
+from .._library import CData, dtypes, ffi, keeping, pointer, struct
 from ..errors import ArgumentError
 
 
-def describe(name: str, shape: Sequence[int], dtype: str, itemsize: int, address: int) -> Tensor:
-    """A type that the engine lacks goes as bytes, which it can rewind but refuses to prune."""
-    if dtype not in _abi.DTYPES:
+def describe(name: str, shape: Sequence[int], dtype: str, itemsize: int, values: CData) -> CData:
+    """A bh_tensor. A type that the engine lacks goes as bytes, to be rewound but not pruned."""
+    if dtype not in dtypes():
         shape, dtype = (*shape, itemsize), "uint8"
-    return Tensor(
-        size=ctypes.sizeof(Tensor),
-        name=_convert.string("a tensor's name", name),
-        shape=(ctypes.c_int64 * len(shape))(*shape),
-        dimensions=len(shape),
-        dtype=_abi.DTYPES[dtype],
-        values=address,
-    )
+    tensor = struct("bh_tensor")
+    label = ffi.new("char[]", _convert.string("a tensor's name", name))
+    kept = label, ffi.new("int64_t[]", list(shape)), values
+    tensor.name, tensor.shape, tensor.values = kept
+    tensor.dimensions = len(shape)
+    tensor.dtype = dtypes()[dtype]
+    return keeping(tensor, kept)
 
 
-def of_array(name: str, values: _convert.Array) -> Tensor:
-    return describe(name, values.shape, values.dtype.name, values.itemsize, values.ctypes.data)
+def of_array(name: str, values: _convert.Array) -> CData:
+    return describe(name, values.shape, values.dtype.name, values.itemsize, pointer(values))
 
 
-def borrow(name: str, values: object) -> Tensor:
+def borrow(name: str, values: object) -> CData:
     """An array that the engine is to change in place, so that a copy would not do."""
     if not isinstance(values, np.ndarray):
         raise TypeError(f"{name!r} must be a NumPy array, not {type(values).__name__}")
@@ -39,7 +36,3 @@ def borrow(name: str, values: object) -> Tensor:
             f"native byte order"
         )
     return of_array(name, values)
-
-
-def listed(tensors: Sequence[Tensor]) -> "ctypes.Array[Any]":
-    return (ctypes.POINTER(Tensor) * len(tensors))(*map(ctypes.pointer, tensors))

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
-import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,8 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .. import _convert, _library
-from .._abi import sparsity as abi
 from .._convert import Array, StrPath
+from .._library import CData, ffi, lib, pointer, struct
 from ..errors import ArgumentError
 from . import _tensors
 
@@ -35,18 +33,15 @@ class WeightMask(Mapping[str, NDArray[np.bool_]]):
 
     def __init__(self, arrays: Mapping[str, ArrayLike]) -> None:
         kept = {name: _booleans(name, values) for name, values in arrays.items()}
-        shapes = [_tensors.describe(name, a.shape, "float32", 4, 0) for name, a in kept.items()]
-        self._make("bh_weight_mask_new", _tensors.listed(shapes), len(shapes))
+        shapes = [_tensors.describe(n, a.shape, "float32", 4, ffi.NULL) for n, a in kept.items()]
+        self._make("bh_weight_mask_new", shapes, len(shapes))
         for name, values in kept.items():
             bits = np.packbits(values, axis=None, bitorder="little")
-            self._call("bh_weight_mask_write", name.encode(), bits.ctypes.data, len(bits))
+            self._call("bh_weight_mask_write", name.encode(), pointer(bits), len(bits))
 
     def _make(self, function: str, *arguments: object) -> None:
-        self._pointer = ctypes.c_void_p()
-        _library.call(function, *arguments, self._pointer)
-        weakref.finalize(
-            self, _library.function("bh_weight_mask_free"), self._pointer
-        ).atexit = False
+        made = _library.create("bh_weight_mask", function, *arguments)
+        self._pointer = ffi.gc(made, lib.bh_weight_mask_free)
 
     @classmethod
     def _from(cls, function: str, *arguments: object) -> WeightMask:
@@ -75,12 +70,12 @@ class WeightMask(Mapping[str, NDArray[np.bool_]]):
 
     def shape(self, name: str) -> tuple[int, ...]:
         part = self._parts[name]
-        return tuple(part.shape[: part.dimensions])
+        return tuple(part.shape[i] for i in range(part.dimensions))
 
     def bits(self, name: str) -> NDArray[np.uint8]:
         """One tensor's mask, packed: weight i is bit i % 8 of byte i // 8."""
         bits = np.empty((self.weights(name) + 7) // 8, np.uint8)
-        self._call("bh_weight_mask_read", name.encode(), bits.ctypes.data, len(bits))
+        self._call("bh_weight_mask_read", name.encode(), pointer(bits), len(bits))
         return bits
 
     def weights(self, name: str | None = None) -> int:
@@ -100,16 +95,16 @@ class WeightMask(Mapping[str, NDArray[np.bool_]]):
     def __repr__(self) -> str:
         return f"<WeightMask: {self}>"
 
-    def _about(self, name: str | None) -> abi.MaskInfo:
-        return self._info(abi.ALL_TENSORS) if name is None else self._parts[name]
+    def _about(self, name: str | None) -> CData:
+        return self._info(lib.BH_ALL_TENSORS) if name is None else self._parts[name]
 
-    def _info(self, index: int) -> abi.MaskInfo:
-        info = abi.MaskInfo(ctypes.sizeof(abi.MaskInfo))
+    def _info(self, index: int) -> CData:
+        info = struct("bh_mask_info")
         self._call("bh_weight_mask_info", index, info)
         return info
 
     @cached_property
-    def _parts(self) -> dict[str, abi.MaskInfo]:
+    def _parts(self) -> dict[str, CData]:
         parts = map(self._info, range(self._about(None).tensors))
         return {_library.text(part.name): part for part in parts}
 
@@ -136,21 +131,21 @@ class WeightMask(Mapping[str, NDArray[np.bool_]]):
     # ---- Two masks -------------------------------------------------------------------------------
 
     def __and__(self, other: WeightMask) -> WeightMask:
-        return self._combine(other, abi.BOTH)
+        return self._combine(other, lib.BH_COMBINE_BOTH)
 
     def __or__(self, other: WeightMask) -> WeightMask:
-        return self._combine(other, abi.EITHER)
+        return self._combine(other, lib.BH_COMBINE_EITHER)
 
     def __sub__(self, other: WeightMask) -> WeightMask:
-        return self._combine(other, abi.WITHOUT)
+        return self._combine(other, lib.BH_COMBINE_WITHOUT)
 
     def _combine(self, other: WeightMask, how: int) -> WeightMask:
         return self._from("bh_weight_mask_combine", self._pointer, _pointer_of(other), how)
 
     def overlap(self, other: WeightMask, name: str | None = None) -> Overlap:
         """In one tensor, or in all."""
-        found = abi.Overlap(ctypes.sizeof(abi.Overlap))
-        tensor = None if name is None else _convert.string("name", name)
+        found = struct("bh_overlap")
+        tensor = ffi.NULL if name is None else _convert.string("name", name)
         self._call("bh_weight_mask_compare", _pointer_of(other), tensor, found)
         return Overlap(found.both, found.either, found.ratio)
 
@@ -174,11 +169,11 @@ class WeightMask(Mapping[str, NDArray[np.bool_]]):
         return cls._from("bh_weight_mask_load", _convert.path("path", path))
 
     def __getstate__(self) -> bytes:
-        size = ctypes.c_size_t()
-        self._call("bh_weight_mask_save_buffer", None, 0, size)
-        data = ctypes.create_string_buffer(size.value)
-        self._call("bh_weight_mask_save_buffer", data, len(data), size)
-        return data.raw
+        size = ffi.new("size_t *")
+        self._call("bh_weight_mask_save_buffer", ffi.NULL, 0, size)
+        data = np.empty(size[0], np.uint8)
+        self._call("bh_weight_mask_save_buffer", pointer(data), len(data), size)
+        return data.tobytes()
 
     def __setstate__(self, data: bytes) -> None:
         self._make("bh_weight_mask_load_buffer", data, len(data))
@@ -194,7 +189,7 @@ def as_mask(source: MaskSource) -> WeightMask:
     return WeightMask(source) if isinstance(source, Mapping) else WeightMask.load(source)
 
 
-def _pointer_of(mask: object) -> ctypes.c_void_p:
+def _pointer_of(mask: object) -> CData:
     if not isinstance(mask, WeightMask):
         raise TypeError(f"a mask goes with another WeightMask, not with {type(mask).__name__}")
     return mask._pointer

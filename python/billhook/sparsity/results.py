@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from .._abi import sparsity as abi
+from .._library import CData
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Round:
     metric: float | None  # once trained, unless it was not finite
 
     @classmethod
-    def _of(cls, info: abi.Round) -> Round:
+    def _of(cls, info: CData) -> Round:
         cutoff, metric = (None if math.isnan(x) else x for x in (info.cutoff, info.metric))
         return cls(info.round, info.remaining, info.share, cutoff, metric)
 

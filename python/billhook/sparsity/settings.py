@@ -1,17 +1,15 @@
 """A weight pruner's optional settings."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
-from .. import _convert, _library
-from .._abi.sparsity import SparsityConfig, Tensor
+from .. import _convert
 from .._convert import StrPath
 from .._engine import EventCallback
+from .._library import CData
 from ..errors import ArgumentError
-from ..settings import OnError, fill_config
+from ..settings import OnError, config_fields
 from ..transport import Transport
-from . import _tensors
 
 Ties = Sequence[Sequence[str]]  # each tensor's names, in `NameFilter.order`
 
@@ -86,22 +84,16 @@ def _parts(name: str, given: str | Sequence[str] | None) -> list[str]:
     return list(parts)
 
 
-def _strings(name: str, parts: Sequence[str]) -> "ctypes.Array[ctypes.c_char_p]":
-    return (ctypes.c_char_p * len(parts))(*(_convert.string(name, part) for part in parts))
-
-
 def make_config(
-    tensors: Sequence[Tensor], ties: Ties, final: float, rounds: int, settings: WeightSettings
-) -> SparsityConfig:
-    """All but the callbacks, which the `Engine` adds."""
-    config = SparsityConfig()
-    _library.function("bh_sparsity_config_init")(config, ctypes.sizeof(config))
-    fill_config(config, settings, WeightSettings.__annotations__)
-    config.tensors, config.tensor_count = _tensors.listed(tensors), len(tensors)
-    config.final_share = _convert.real("final", final)
-    config.rounds = _convert.integer("rounds", rounds)
+    tensors: Sequence[CData], ties: Ties, final: float, rounds: int, settings: WeightSettings
+) -> dict[str, Any]:
+    """The fields of a bh_sparsity_config, but for the callbacks."""
+    config = config_fields(settings, WeightSettings.__annotations__)
+    config["tensors"], config["tensor_count"] = list(tensors), len(tensors)
+    config["final_share"] = _convert.real("final", final)
+    config["rounds"] = _convert.integer("rounds", rounds)
     names = NameFilter(settings)
-    include, exclude = names.needed(ties), names.exclude
-    config.include, config.include_count = _strings("include", include), len(include)
-    config.exclude, config.exclude_count = _strings("exclude", exclude), len(exclude)
+    for field, parts in ("include", names.needed(ties)), ("exclude", names.exclude):
+        config[field] = [_convert.string(field, part) for part in parts]
+        config[f"{field}_count"] = len(parts)
     return config

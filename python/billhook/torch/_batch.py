@@ -1,20 +1,19 @@
 """A batch of tensors: as the engine takes it, and as a loss to differentiate."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .. import _abi, _convert
-from .._batch import Form, address_list, form_of, in_declared_order, require_one_each
+from .. import _convert
+from .._batch import Form, form_of, require_one_each, signal_pointers
+from .._library import CData, address, dtypes, struct
 from ..errors import ArgumentError
 
 CPU = torch.device("cpu")
 
-_BATCH_SIZE = ctypes.sizeof(_abi.Batch)
-_DTYPES = {getattr(torch, name): code for name, code in _abi.FLOAT_DTYPES.items()}
+_FLOATS = {getattr(torch, name): name for name in _convert.FLOATS}
 
 
 def _place(values: Tensor, device: torch.device) -> Tensor:
@@ -58,7 +57,7 @@ class TensorBatch:
     def __init__(
         self, ids: Any, losses: Tensor, mask: Any, offsets: Any, device: torch.device
     ) -> None:
-        dtype = _DTYPES.get(losses.dtype)
+        dtype = _FLOATS.get(losses.dtype)
         if dtype is None:
             raise TypeError(
                 f"losses must be float32, float16, bfloat16 or float64, not {losses.dtype}"
@@ -80,20 +79,21 @@ class TensorBatch:
         self._values = _place(
             losses.detach().expand(count) if self.form is Form.MEAN else losses, device
         )
-        self.struct = _abi.Batch(
-            _BATCH_SIZE, count, self._ids.data_ptr(), self._values.data_ptr(), dtype
-        )
+        self.struct = batch = struct("bh_batch")
+        batch.count = count
+        batch.ids = address(self._ids.data_ptr())
+        batch.losses = address(self._values.data_ptr())
+        batch.dtype = dtypes()[dtype]
 
-    def tokens(self, *, score_only: bool) -> _abi.Tokens | None:
+    def tokens(self, *, score_only: bool) -> CData | None:
         if self._mask is None and self._offsets is None:
             return None
-        return _abi.Tokens(
-            size=ctypes.sizeof(_abi.Tokens),
-            length=self._values.shape[-1],
-            offsets=None if self._offsets is None else self._offsets.data_ptr(),
-            mask=None if self._mask is None else self._mask.data_ptr(),
-            score_only=score_only,
-        )
+        tokens = struct("bh_tokens")
+        tokens.length = self._values.shape[-1]
+        tokens.offsets = address(0 if self._offsets is None else self._offsets.data_ptr())
+        tokens.mask = address(0 if self._mask is None else self._mask.data_ptr())
+        tokens.score_only = score_only
+        return tokens
 
     def add_signals(self, signals: Mapping[str, Any], declared: Sequence[str]) -> None:
         self._signals = {}
@@ -101,14 +101,14 @@ class TensorBatch:
             values = _numbers(f"the signal {name!r}", given, self.device, torch.float32)
             require_one_each(f"the signal {name!r}", values.shape, self.count)
             self._signals[name] = values
-        addresses = {name: values.data_ptr() for name, values in self._signals.items()}
-        self.struct.signals = address_list(in_declared_order(addresses, declared))
-        self.struct.signal_dtype = _DTYPES[torch.float32]
+        pointers = {name: address(values.data_ptr()) for name, values in self._signals.items()}
+        self.struct.signals = self._signal_pointers = signal_pointers(pointers, declared)
+        self.struct.signal_dtype = dtypes()["float32"]
 
     def add_weights(self) -> None:
         # Fresh for each batch: the backward pass reads them, perhaps after further batches.
         self._weights = torch.empty(self.count, dtype=torch.float32, device=self.device)
-        self.struct.weights = self._weights.data_ptr()
+        self.struct.weights = address(self._weights.data_ptr())
 
     def weighted_loss(self, divisor: float | Tensor | None) -> Tensor:
         """Once the engine has filled in the weights. They promote half-precision to float32."""

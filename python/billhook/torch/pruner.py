@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import math
 import weakref
 from collections.abc import Callable, Mapping
@@ -15,12 +14,12 @@ from torch import Tensor
 from torch._compile import _disable_dynamo
 from torch.optim import Optimizer
 
-from .. import _abi, _convert
+from .. import _convert
 from .. import pruner as base
-from .._abi.cuda import CudaTotals
 from .._batch import Form
 from .._convert import StrPath
 from .._engine import warn
+from .._library import CData, address, ffi
 from ..errors import ArgumentError, DeviceError, OrderError, RanksError
 from ..settings import Settings
 from ._batch import CPU, TensorBatch
@@ -35,8 +34,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Sample = TypeVar("Sample")
-
-_TOTALS_WORDS = ctypes.sizeof(CudaTotals) // 8
 
 
 class Pruner(base.Pruner, Generic[Sample]):
@@ -143,7 +140,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         elif tokens is not None:
             self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
         else:
-            self._engine.call("bh_pruner_observe", batch.struct, None)
+            self._engine.call("bh_pruner_observe", batch.struct, ffi.NULL)
         self._count_rows(batch.ids, advance=advance, moves=moves)
         return batch.weighted_loss(count)
 
@@ -196,7 +193,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         # What a collate function drops must neither part the ranks' cursors nor add a step.
         whole = batching.size if batching and (self._shards > 1 or self._step_size) else None
         if ids.is_cpu and type(ids) is Tensor:
-            report = ctypes.string_at(ids.data_ptr(), ids.nbytes)  # quicker than by NumPy
+            report = ffi.buffer(address(ids.data_ptr()), ids.nbytes)[:]  # quicker than by NumPy
             self._count(report, advance=advance, moves=moves, batch_size=whole)
         elif moves and self._device_ids.must_read(len(ids), left := self._tally.left, batching):
             report = ids.cpu().numpy().tobytes()
@@ -293,19 +290,18 @@ class Pruner(base.Pruner, Generic[Sample]):
         self._gpu = device
         return True
 
-    def _report_on_gpu(
-        self, batch: TensorBatch, tokens: _abi.Tokens | None, *, score_only: bool
-    ) -> None:
-        stream = torch.cuda.current_stream(batch.device).cuda_stream
+    def _report_on_gpu(self, batch: TensorBatch, tokens: CData | None, *, score_only: bool) -> None:
+        stream = address(torch.cuda.current_stream(batch.device).cuda_stream)
         if tokens is not None:
-            totals = torch.empty(_TOTALS_WORDS, dtype=torch.int64, device=batch.device)
+            words = ffi.sizeof("bh_cuda_totals") // 8
+            totals = torch.empty(words, dtype=torch.int64, device=batch.device)
             self._engine.call(
-                "bh_cuda_observe_tokens", batch.struct, tokens, totals.data_ptr(), stream
+                "bh_cuda_observe_tokens", batch.struct, tokens, address(totals.data_ptr()), stream
             )
         elif score_only:
             self._engine.call("bh_cuda_score", batch.struct, stream)
         else:
-            self._engine.call("bh_cuda_observe", batch.struct, None, stream)
+            self._engine.call("bh_cuda_observe", batch.struct, ffi.NULL, stream)
 
     # ---- Checkpoints -----------------------------------------------------------------------------
 

@@ -7,7 +7,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from ... import _abi, _library
+from ... import _library
+from ..._library import address, dtypes, ffi
 from ...errors import ArgumentError, DeviceError
 from ...sparsity import WeightMask
 from ._model import describe
@@ -22,7 +23,7 @@ _captured: set[TensorMask] = set()  # a CUDA graph points to their bits, for who
 @cache
 def _engine_reaches_gpus() -> bool:
     try:
-        _library.call("bh_cuda_devices", None)
+        _library.call("bh_cuda_devices", ffi.NULL)
     except DeviceError:
         return False
     return True
@@ -91,7 +92,7 @@ class TensorMask:
         order = self._memory_order(tensor)
         saved = saved.to(tensor)
         if order is not None and tensor.is_cpu and saved.stride() == tensor.stride():
-            self._on_host("bh_weight_mask_restore", order, tensor, saved.data_ptr())
+            self._on_host("bh_weight_mask_restore", order, tensor, address(saved.data_ptr()))
             torch.autograd.graph.increment_version(tensor)
         else:
             values = tensor.detach()
@@ -148,12 +149,12 @@ class TensorMask:
         _library.call(
             "bh_cuda_apply_mask",
             device.index,
-            tensor.data_ptr(),
-            _abi.DTYPES[str(tensor.dtype).removeprefix("torch.")],
+            address(tensor.data_ptr()),
+            dtypes()[str(tensor.dtype).removeprefix("torch.")],
             tensor.numel(),
-            self._on_gpu[order, device].data_ptr(),
+            address(self._on_gpu[order, device].data_ptr()),
             0,
-            torch.cuda.current_stream(device).cuda_stream,
+            address(torch.cuda.current_stream(device).cuda_stream),
         )
 
     def _pruned_on(self, device: torch.device) -> Tensor:

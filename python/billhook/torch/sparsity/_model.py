@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..._abi import sparsity as abi
+from ..._library import CData, address
 from ...errors import ArgumentError
 from ...sparsity import WeightSettings, _tensors
 from ...sparsity.settings import NameFilter
@@ -69,10 +69,10 @@ class Weight:
             slot.tensor.detach().copy_(staged)
 
 
-def describe(name: str, values: Tensor, *, lend: bool = True) -> abi.Tensor:
+def describe(name: str, values: Tensor, *, lend: bool = True) -> CData:
     dtype = str(values.dtype).removeprefix("torch.")
-    address = values.data_ptr() if lend else 0
-    return _tensors.describe(name, values.shape, dtype, values.element_size(), address)
+    start = address(values.data_ptr() if lend else 0)
+    return _tensors.describe(name, values.shape, dtype, values.element_size(), start)
 
 
 def find_weights(
