@@ -140,7 +140,7 @@ bench-torch: build-tools all $(TORCH)
 	@$(INSTALL_TOOLS) examples
 	PYTHONPATH=python:examples .venv/bin/python bench/pytorch.py $(ARGS)
 
-gpu-kit:
+gpu-kit: $(VENV)
 	@$(INSTALL_TOOLS) build test examples
 	$(call configure,$(BUILD),$(EVERYTHING))
 	scripts/gpu-kit.sh "$(BUILD)" "$(KIT)"

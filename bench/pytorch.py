@@ -86,7 +86,7 @@ def share_row(dataset: TensorDataset, policy: str, epochs: int) -> tuple[str, ..
     functions = {name: engine.wrap(getattr(_library.lib, name)) for name in names}
     with contextlib.ExitStack() as patches:
         patches.enter_context(contextlib.redirect_stdout(io.StringIO()))
-        patches.enter_context(patch.multiple(_library.lib, **functions))
+        patches.enter_context(patch.dict(vars(_library.lib), functions))
         for name in ("__init__", "update", "plan", "ensure_plan"):
             patches.enter_context(patch.object(Pruner, name, package.wrap(getattr(Pruner, name))))
         run.wrap(example.train)(dataset, policy, epochs, save=None)

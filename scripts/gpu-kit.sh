@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: [REFERENCE=FILE] [FASHION_MNIST=FOLDER] gpu-kit.sh BUILD KIT
+# Usage: [REFERENCE=FILE] [FASHION_MNIST=FOLDER] [GPU_PYTHON=VERSION] gpu-kit.sh BUILD KIT
 #
 # Fills the folder KIT with what gpu-check.sh needs on a machine without a network or packages.
 # BUILD is configured with the tests and examples. The project itself is compiled over there.
@@ -40,6 +40,12 @@ for library in CMOCKA_LIBRARY OPENBLAS_LIBRARY ZLIB_LIBRARY_RELEASE; do
 done
 cp -L -t "$work/kit/data" "${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}"/*-ubyte.gz
 [[ -z ${REFERENCE:-} ]] || cp -L "$REFERENCE" "$work/kit/reference.py"
+
+# cffi is compiled for one version of Python: that of the other machine.
+site=$work/prefix/python${GPU_PYTHON:=3.12}
+.venv/bin/pip install --quiet --disable-pip-version-check --no-compile --only-binary=:all: \
+    --python-version "$GPU_PYTHON" --target "$site" --constraint requirements-dev.txt cffi
+rm -rf "${site:?}/bin"
 
 # Neither the working tree nor the cache will be at the same path there.
 cache=$(dirname "$(readlink "$build/bundled/luajit")")

@@ -10,6 +10,9 @@ data=${FASHION_MNIST:-/usr/share/datasets/fashion-mnist}
 [[ -n ${PYTHON:-} ]] || PYTHON=$(command -v .venv/bin/python || echo python3)
 export PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
 export BILLHOOK_LIBRARY=$build/libbillhook.so PYTHONPATH=$PWD/python:$PWD/examples${PYTHONPATH:+:$PYTHONPATH}
+if [[ -d $kit ]]; then
+    PYTHONPATH+=:$build/prefix/python$("$PYTHON" -c 'import sys; print(*sys.version_info[:2], sep=".")')
+fi
 export PYTHONUNBUFFERED=1 OMP_NUM_THREADS=1
 # Otherwise a pruner that cannot reach the GPU would only warn, and work on the host.
 readonly on_gpu_only=(-W "error:losses will be copied to the host")

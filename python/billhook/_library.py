@@ -41,7 +41,8 @@ def _load() -> dict[str, Any]:
     path, parser = str(_find()), FFI()
     parser.cdef("const char *bh_declarations(void);")
     try:
-        declarations = parser.string(parser.dlopen(path).bh_declarations())
+        library: Any = parser.dlopen(path)
+        declarations = parser.string(library.bh_declarations())
     except (OSError, AttributeError) as cause:
         raise ImportError(
             f"cannot load billhook's engine: {cause} (in a checkout, run make)"
