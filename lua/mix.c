@@ -1,4 +1,4 @@
-/* The `ctx` of policy.weights, and its answer. docs/mixing.md describes them. */
+/* The `ctx` of policy.weights, and its answer. docs/batches.md describes them. */
 #include "column/stored.h"
 #include "lua/decide.h"
 #include "lua/runtime.h"

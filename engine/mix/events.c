@@ -1,4 +1,4 @@
-/* What a mixer tells its host. docs/mixing.md lists it. */
+/* What a mixer tells its host. docs/formats.md lists it. */
 #include "mix/mixer.h"
 
 void bh_event_mix_settings(bh_event *event, const bh_source_set *set) {
