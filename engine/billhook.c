@@ -1,4 +1,5 @@
 /* The calls that need to know several parts: every kind of checkpoint, and the GPU's table. */
+
 #include "billhook.h"
 
 #include "base/error.h"
@@ -36,13 +37,13 @@ bh_status bh_cuda_devices(int32_t *count, bh_error *error) {
 }
 
 bh_status bh_cuda_attach(bh_pruner *pruner, int32_t device) {
-    return bh_placement_attach(&pruner->placement, &bh_cuda_table, device, &pruner->runner.error);
+    return bh_devices_attach(&pruner->devices, &bh_cuda_table, device, &pruner->runner.error);
 }
 
 void bh_cuda_detach(bh_pruner *pruner) {
-    bh_placement_detach(&pruner->placement, &pruner->runner.events);
+    bh_devices_detach(&pruner->devices, &pruner->runner.events);
 }
 
 bh_status bh_cuda_wait(bh_pruner *pruner) {
-    return bh_placement_wait(&pruner->placement, &pruner->runner.error);
+    return bh_devices_wait(&pruner->devices, &pruner->runner.error);
 }

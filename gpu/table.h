@@ -1,7 +1,7 @@
 #ifndef BH_GPU_TABLE_H
 #define BH_GPU_TABLE_H
 
-#include "prune/device.h"
+#include "prune/devices.h"
 
 extern const bh_device_table bh_cuda_table;
 

@@ -1,9 +1,9 @@
 /* What a script can do with a column. docs/lua.md describes each method. */
+#include "column/column.h"
 #include "column/formula.h"
 #include "column/kmeans.h"
 #include "column/select.h"
 #include "column/sort.h"
-#include "column/summary.h"
 #include "column/top_k.h"
 #include "lua/runtime.h"
 #include "lua/values.h"
@@ -155,7 +155,7 @@ static int extreme(lua_State *L, bool highest) {
     bh_column *column = within(L, 3);
     if (!highest)
         column = BH_PUSH_COLUMN(L, bh_column_unary(BH_NEGATE, column));
-    BH_PUSH_MASK(L, column->domain->ties_by_id ? bh_column_leading(column, count)
+    BH_PUSH_MASK(L, column->domain->ties_by_id ? bh_column_top_k(column, count)
                                                : bh_column_top(column, count, bh_next_key(L)));
     return 1;
 }

@@ -1,7 +1,8 @@
+
 #include "lua/plan.h"
 
+#include "column/column.h"
 #include "column/formula.h"
-#include "column/summary.h"
 #include "lua/runtime.h"
 #include "lua/values.h"
 

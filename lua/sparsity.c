@@ -23,7 +23,7 @@ static int context_top_each(lua_State *L) {
         quotas[i] = (bh_quota){slot->first + slot->count, bh_check_count(L, lua_gettop(L))};
         lua_pop(L, 1);
     }
-    BH_PUSH_MASK(L, bh_column_leading_each(column, quotas, shapes->count));
+    BH_PUSH_MASK(L, bh_column_top_k_each(column, quotas, shapes->count));
     return 1;
 }
 

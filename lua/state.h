@@ -3,7 +3,7 @@
 #define BH_LUA_STATE_H
 
 #include "lua/sandbox.h"
-#include "policy/state.h"
+#include "policy/call.h"
 
 /* Pushes a table of its own for a script to change. */
 void bh_push_state(lua_State *L, const bh_state *state);

@@ -48,4 +48,16 @@ void bh_column_read(const bh_column *column, size_t block, double *values);
 void bh_column_between(const bh_column *column, size_t block, double low, double high,
                        uint64_t *words);
 
+/* Reductions over the values of a column that are not missing. */
+
+typedef struct bh_summary {
+    size_t count;
+    double sum;
+    double min; /* these three are NaN when the count is 0 */
+    double max;
+    double mean; /* within [min, max], so the mean of equal values is that value */
+} bh_summary;
+
+bh_summary bh_column_summarize(const bh_column *column);
+
 #endif

@@ -1,11 +1,12 @@
 /* These loops run on one thread, in id order: that fixes the order of each group's sum and draws
  * without a table per slice, which many small groups could not afford. */
+
 #include "column/group.h"
 
 #include <string.h>
 
+#include "column/column.h"
 #include "column/kernels.h"
-#include "column/summary.h"
 
 bool bh_groups_view(bh_stored *numbers, bh_groups *groups) {
     if (numbers->storage != BH_STORAGE_U8 && numbers->storage != BH_STORAGE_U32)

@@ -275,7 +275,7 @@ static bool add_leading(bh_mask *mask, const bh_column *column, size_t first, bh
     return allocated;
 }
 
-bh_mask *bh_column_leading_each(const bh_column *column, const bh_quota *quotas, size_t runs) {
+bh_mask *bh_column_top_k_each(const bh_column *column, const bh_quota *quotas, size_t runs) {
     bh_mask *mask = bh_mask_none(column->domain);
     if (!mask)
         return NULL;
@@ -289,6 +289,6 @@ bh_mask *bh_column_leading_each(const bh_column *column, const bh_quota *quotas,
     return mask;
 }
 
-bh_mask *bh_column_leading(const bh_column *column, size_t count) {
-    return bh_column_leading_each(column, &(bh_quota){column->domain->length, count}, 1);
+bh_mask *bh_column_top_k(const bh_column *column, size_t count) {
+    return bh_column_top_k_each(column, &(bh_quota){column->domain->length, count}, 1);
 }

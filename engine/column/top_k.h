@@ -7,7 +7,7 @@
 #include "column/mask.h"
 
 /* The `count` highest values that are not missing (all, if there are fewer). */
-bh_mask *bh_column_leading(const bh_column *column, size_t count);
+bh_mask *bh_column_top_k(const bh_column *column, size_t count);
 
 /* The ids from the end of the run before, or from 0, up to `end`, and how many of them to take. */
 typedef struct bh_quota {
@@ -16,6 +16,6 @@ typedef struct bh_quota {
 } bh_quota;
 
 /* Likewise, within each of some runs of ids. */
-bh_mask *bh_column_leading_each(const bh_column *column, const bh_quota *quotas, size_t runs);
+bh_mask *bh_column_top_k_each(const bh_column *column, const bh_quota *quotas, size_t runs);
 
 #endif

@@ -1,3 +1,4 @@
+
 #include "meter/meters.h"
 
 #include "base/error.h"
@@ -5,8 +6,8 @@
 
 static bh_status set_up(bh_meters *meters, const bh_transport *transport, double timeout,
                         bh_error *error) {
-    BH_TRY(bh_team_open_alone(&meters->team, &meters->heap, transport, timeout, error));
-    const size_t ranks = (size_t)meters->team.transport.ranks;
+    BH_TRY(bh_ranks_open_alone(&meters->ranks, &meters->heap, transport, timeout, error));
+    const size_t ranks = (size_t)meters->ranks.transport.ranks;
     meters->reports = bh_alloc(&meters->heap, ranks * sizeof *meters->reports);
     return meters->reports ? BH_OK : BH_FAIL_MEMORY(error, "opening the meters");
 }
@@ -38,7 +39,7 @@ void bh_meters_close(bh_meters *meters) {
     bh_meters_truncate(meters, 0);
     bh_resize(&meters->heap, meters->listed, meters->room * sizeof *meters->listed, 0);
     bh_free(meters->reports);
-    bh_team_close(&meters->team);
+    bh_ranks_close(&meters->ranks);
     bh_heap_owner_free(meters);
 }
 
@@ -128,7 +129,7 @@ typedef bh_status (*entry_fn)(bh_meters *meters, const char *name, bh_sums sums)
 
 /* In rank order, so that every rank's sums round alike. */
 static bh_status for_entries(bh_meters *meters, gathered all, entry_fn visit) {
-    for (int32_t rank = 0; rank < meters->team.transport.ranks; rank++) {
+    for (int32_t rank = 0; rank < meters->ranks.transport.ranks; rank++) {
         const char *at = all.entries + (size_t)rank * all.stride;
         for (size_t left = meters->reports[rank].size; left > 0;) {
             const size_t size = strnlen(at, left) + 1 + sizeof(bh_sums);
@@ -174,7 +175,7 @@ static bh_status merge(bh_meters *meters, gathered all) {
 }
 
 static bh_status merge_many(bh_meters *meters, size_t largest) {
-    const size_t ranks = (size_t)meters->team.transport.ranks;
+    const size_t ranks = (size_t)meters->ranks.transport.ranks;
     char *all = largest < SIZE_MAX / 2 / ranks
                     ? bh_alloc_zeroed(&meters->heap, (ranks + 1) * largest)
                     : NULL;
@@ -182,11 +183,11 @@ static bh_status merge_many(bh_meters *meters, size_t largest) {
         .occasion = BH_OCCASION_SYNC,
         .status = all ? BH_OK : BH_FAIL_MEMORY(&meters->error, "syncing the meters"),
     };
-    bh_status status = bh_team_vote(&meters->team, &ballot, &meters->error);
+    bh_status status = bh_ranks_vote(&meters->ranks, &ballot, &meters->error);
     if (status == BH_OK && all) {
         char *mine = all + ranks * largest;
         write_entries(meters, mine);
-        status = bh_team_gather(&meters->team, mine, all, largest, &meters->error);
+        status = bh_ranks_gather(&meters->ranks, mine, all, largest, &meters->error);
         if (status == BH_OK)
             status = merge(meters, (gathered){all, largest});
     }
@@ -200,10 +201,10 @@ bh_status bh_meters_sync(bh_meters *meters) {
         mine.size += entry_size(meters->listed[i].name);
     if (mine.size <= sizeof mine.entries)
         write_entries(meters, mine.entries);
-    BH_TRY(bh_team_gather(&meters->team, &mine, meters->reports, sizeof mine, &meters->error));
+    BH_TRY(bh_ranks_gather(&meters->ranks, &mine, meters->reports, sizeof mine, &meters->error));
 
     size_t largest = 0;
-    for (int32_t rank = 0; rank < meters->team.transport.ranks; rank++)
+    for (int32_t rank = 0; rank < meters->ranks.transport.ranks; rank++)
         largest = meters->reports[rank].size > largest ? meters->reports[rank].size : largest;
     if (largest > sizeof mine.entries)
         return merge_many(meters, largest);

@@ -4,7 +4,7 @@
 
 #include "base/heap.h"
 #include "billhook/meter.h"
-#include "sync/team.h"
+#include "sync/ranks.h"
 
 typedef struct bh_sums {
     double count;
@@ -41,7 +41,7 @@ typedef struct bh_named_meter {
 
 struct bh_meters {
     bh_heap heap;
-    bh_team team;
+    bh_ranks ranks;
     bh_meter_report *reports; /* by rank */
     bh_named_meter *listed;
     size_t count;

@@ -116,7 +116,7 @@ static bool is_synced(const bh_mixer *mixer) {
     bool synced = set->step == mixer->synced_step;
     for (size_t i = 0; i < set->count; i++)
         synced &= set->sources[i].own.count == 0 && set->sources[i].own.non_finite == 0;
-    return synced || mixer->runner.team.transport.ranks == 1;
+    return synced || mixer->runner.ranks.transport.ranks == 1;
 }
 
 static bh_status prepare_save(void *self) {

@@ -19,18 +19,18 @@ static message *message_of(const bh_mixer *mixer, int32_t rank, size_t source) {
 }
 
 static message *outgoing(const bh_mixer *mixer, size_t source) {
-    return message_of(mixer, mixer->runner.team.transport.ranks, source);
+    return message_of(mixer, mixer->runner.ranks.transport.ranks, source);
 }
 
 bool bh_mixer_make_messages(bh_mixer *mixer) {
-    const size_t count = ((size_t)mixer->runner.team.transport.ranks + 1) * mixer->set.count;
+    const size_t count = ((size_t)mixer->runner.ranks.transport.ranks + 1) * mixer->set.count;
     mixer->messages = bh_alloc_zeroed(&mixer->runner.heap, count * sizeof(message));
     return mixer->messages != NULL;
 }
 
 static bh_status exchange(bh_mixer *mixer) {
-    return bh_team_gather(&mixer->runner.team, outgoing(mixer, 0), mixer->messages,
-                          mixer->set.count * sizeof(message), &mixer->runner.error);
+    return bh_ranks_gather(&mixer->runner.ranks, outgoing(mixer, 0), mixer->messages,
+                           mixer->set.count * sizeof(message), &mixer->runner.error);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
@@ -46,7 +46,7 @@ static const char *difference(const message *a, const message *b) {
 static bh_status agree_on_source(bh_mixer *mixer, size_t index) {
     bh_source *source = &mixer->set.sources[index];
     int64_t longest = source->length;
-    for (int32_t rank = 0; rank < mixer->runner.team.transport.ranks; rank++) {
+    for (int32_t rank = 0; rank < mixer->runner.ranks.transport.ranks; rank++) {
         const message *theirs = message_of(mixer, rank, index);
         const char *differing = difference(message_of(mixer, 0, index), theirs);
         if (differing)
@@ -88,7 +88,7 @@ bh_status bh_mixer_pool_losses(bh_mixer *mixer) {
     BH_TRY(exchange(mixer));
     for (size_t i = 0; i < set->count; i++) {
         bh_source *source = &set->sources[i];
-        for (int32_t rank = 0; rank < mixer->runner.team.transport.ranks; rank++)
+        for (int32_t rank = 0; rank < mixer->runner.ranks.transport.ranks; rank++)
             source->pooled = bh_losses_join(source->pooled, message_of(mixer, rank, i)->losses);
         source->own = (bh_losses){0};
     }

@@ -42,7 +42,7 @@ void bh_mixer_log_start(bh_mixer *mixer) {
     bh_event_count(&event, "format", BH_EVENT_FORMAT);
     bh_event_string(&event, "version", bh_version());
     bh_event_mix_settings(&event, &mixer->set);
-    bh_event_count(&event, "ranks", (uint64_t)mixer->runner.team.transport.ranks);
+    bh_event_count(&event, "ranks", (uint64_t)mixer->runner.ranks.transport.ranks);
     bh_runner_end_event(&mixer->runner, &event);
 }
 

@@ -72,10 +72,10 @@ bh_status bh_mixer_confirm(bh_mixer *mixer, bool has_batch) {
         &mixer->runner,
         (bh_ballot){.occasion = BH_OCCASION_CONFIRM, .status = status, .own = has_batch}));
 
-    const int32_t ranks = mixer->runner.team.transport.ranks;
+    const int32_t ranks = mixer->runner.ranks.transport.ranks;
     int32_t having = 0;
     for (int32_t rank = 0; rank < ranks; rank++)
-        having += bh_team_own(&mixer->runner.team, rank) != 0;
+        having += bh_ranks_own(&mixer->runner.ranks, rank) != 0;
     if (having == ranks || !source)
         return status;
     if (having > 0)

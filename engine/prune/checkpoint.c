@@ -1,5 +1,6 @@
 /* Each section's writer stands beside its reader. Stored files must keep opening: put new data in a
  * new section, and leave these as they are. */
+
 #include "prune/checkpoint.h"
 
 #include "base/error.h"
@@ -47,7 +48,7 @@ static void get_settings(bh_reader *reader, bh_settings *settings, bh_attached *
 }
 
 static void put_schedule(bh_writer *writer, const void *subject) {
-    const bh_schedule *schedule = &((const bh_pruner *)subject)->course.schedule;
+    const bh_schedule *schedule = &((const bh_pruner *)subject)->epoch_state.schedule;
     bh_put_word(writer, (uint64_t)schedule->samples);
     bh_put_word(writer, (uint64_t)schedule->epochs);
     bh_put_real(writer, schedule->save);
@@ -91,7 +92,7 @@ static void get_schedule(bh_reader *reader, bh_schedule *schedule) {
 
 static void put_history(bh_writer *writer, const void *subject) {
     const bh_pruner *pruner = subject;
-    const bh_history *history = &pruner->course.history;
+    const bh_history *history = &pruner->epoch_state.history;
     bh_put_word(writer, (uint64_t)history->non_finite);
     for (size_t channel = 0; channel < pruner->reports.channels; channel++)
         bh_put_stored(writer, history->latest[channel]);
@@ -146,12 +147,12 @@ enum {
 };
 
 static void put_plan(bh_writer *writer, const void *subject) {
-    const bh_lineup *lineup = &((const bh_pruner *)subject)->course.lineup;
-    const bh_weights *weights = &lineup->weights;
-    if (!lineup->sequence)
+    const bh_sealed_plan *sealed = &((const bh_pruner *)subject)->epoch_state.sealed;
+    const bh_weights *weights = &sealed->weights;
+    if (!sealed->sequence)
         return;
-    bh_put_word(writer, lineup->digest);
-    bh_put_sequence(writer, bh_lineup_planned(lineup));
+    bh_put_word(writer, sealed->digest);
+    bh_put_sequence(writer, bh_sealed_plan_planned(sealed));
     bh_put_real(writer, weights->sum);
     if (weights->each) {
         bh_put_word(writer, WEIGHTS_EACH);
@@ -164,13 +165,14 @@ static void put_plan(bh_writer *writer, const void *subject) {
         bh_put_mask(writer, weights->boosted);
 }
 
-static void get_plan(bh_reader *reader, const bh_domain *domain, int64_t kept, bh_lineup *lineup) {
-    bh_weights *weights = &lineup->weights;
+static void get_plan(bh_reader *reader, const bh_domain *domain, int64_t kept,
+                     bh_sealed_plan *sealed) {
+    bh_weights *weights = &sealed->weights;
     bh_reader_enter(reader, "PLAN");
     if (kept == 0)
         return;
-    lineup->digest = bh_get_word(reader);
-    lineup->sequence = bh_get_sequence(reader, domain);
+    sealed->digest = bh_get_word(reader);
+    sealed->sequence = bh_get_sequence(reader, domain);
     weights->sum = bh_get_real(reader);
     const uint64_t form = bh_get_at_most(reader, WEIGHTS_EACH);
     if (form == WEIGHTS_EACH)
@@ -180,28 +182,28 @@ static void get_plan(bh_reader *reader, const bh_domain *domain, int64_t kept, b
     if (form == WEIGHTS_TWO_LEVELS)
         weights->boosted = bh_get_mask(reader, domain);
     if (reader->status == BH_OK)
-        bh_expect(reader, lineup->sequence->members->count == (size_t)kept &&
-                              bh_lineup_digest(lineup) == lineup->digest);
+        bh_expect(reader, sealed->sequence->members->count == (size_t)kept &&
+                              bh_sealed_plan_digest(sealed) == sealed->digest);
 }
 
 static void put_packed(bh_writer *writer, const void *subject) {
-    const bh_lineup *lineup = &((const bh_pruner *)subject)->course.lineup;
-    bh_put_word(writer, lineup->packed_from);
-    bh_put_list(writer, lineup->sequence);
+    const bh_sealed_plan *sealed = &((const bh_pruner *)subject)->epoch_state.sealed;
+    bh_put_word(writer, sealed->packed_from);
+    bh_put_list(writer, sealed->sequence);
 }
 
 static bool is_packed(const void *subject) {
-    return ((const bh_pruner *)subject)->course.lineup.unpacked != NULL;
+    return ((const bh_pruner *)subject)->epoch_state.sealed.unpacked != NULL;
 }
 
-static void get_packed(bh_reader *reader, int64_t cursor, bh_lineup *lineup) {
+static void get_packed(bh_reader *reader, int64_t cursor, bh_sealed_plan *sealed) {
     if (!bh_reader_enter_optional(reader, "PACKED"))
         return;
     const size_t from = bh_get_at_most(reader, (uint64_t)cursor);
     bh_sequence *packed =
-        bh_expect(reader, lineup->sequence) ? bh_get_list(reader, lineup->sequence->members) : NULL;
+        bh_expect(reader, sealed->sequence) ? bh_get_list(reader, sealed->sequence->members) : NULL;
     if (packed)
-        bh_lineup_reorder(lineup, packed, from);
+        bh_sealed_plan_reorder(sealed, packed, from);
 }
 
 static const bh_section sections[] = {
@@ -215,37 +217,37 @@ static const bh_section sections[] = {
 
 static bh_status prepare_save(void *self) {
     bh_pruner *pruner = self;
-    if (pruner->runner.team.transport.ranks > 1 &&
-        pruner->course.schedule.cursor != pruner->synced_cursor)
+    if (pruner->runner.ranks.transport.ranks > 1 &&
+        pruner->epoch_state.schedule.cursor != pruner->synced_cursor)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER,
                        "cannot save: the cursor has moved since the ranks last synced, so this one "
                        "lacks the others' losses (sync on all ranks first)");
-    return bh_placement_collect(&pruner->placement, &pruner->runner.error);
+    return bh_devices_collect(&pruner->devices, &pruner->runner.error);
 }
 
 static void read_head(bh_reader *reader, void *saved) {
     bh_checkpoint *checkpoint = saved;
-    bh_course *course = &checkpoint->course;
+    bh_epoch_state *epoch_state = &checkpoint->epoch_state;
     get_settings(reader, &checkpoint->settings, &checkpoint->attached);
-    get_schedule(reader, &course->schedule);
+    get_schedule(reader, &epoch_state->schedule);
     bh_reader_enter(reader, "PLAN");
-    course->lineup.digest = course->schedule.kept > 0 ? bh_get_word(reader) : 0;
+    epoch_state->sealed.digest = epoch_state->schedule.kept > 0 ? bh_get_word(reader) : 0;
 }
 
 bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
                                   bh_checkpoint *checkpoint) {
-    bh_course *course = &checkpoint->course;
+    bh_epoch_state *epoch_state = &checkpoint->epoch_state;
     const size_t channels = 1 + checkpoint->settings.signal_count;
-    get_history(reader, domain, channels, &course->history);
+    get_history(reader, domain, channels, &epoch_state->history);
     get_reports(reader, domain, channels, &checkpoint->reports);
-    get_plan(reader, domain, course->schedule.kept, &course->lineup);
-    get_packed(reader, course->schedule.cursor, &course->lineup);
+    get_plan(reader, domain, epoch_state->schedule.kept, &epoch_state->sealed);
+    get_packed(reader, epoch_state->schedule.cursor, &epoch_state->sealed);
     return reader->status;
 }
 
 static void describe(bh_event *event, const bh_reader *reader, const void *saved) {
     const bh_checkpoint *checkpoint = saved;
-    const bh_schedule *schedule = &checkpoint->course.schedule;
+    const bh_schedule *schedule = &checkpoint->epoch_state.schedule;
     bh_event_count(event, "format", reader->version);
     bh_event_count(event, "bytes", reader->size);
     bh_event_saved_script(event, &checkpoint->script);
@@ -257,13 +259,13 @@ static void describe(bh_event *event, const bh_reader *reader, const void *saved
     bh_event_position(event, schedule);
     bh_event_flag(event, "done", schedule->done);
     if (schedule->kept > 0)
-        bh_event_hash(event, "digest", checkpoint->course.lineup.digest);
+        bh_event_hash(event, "digest", checkpoint->epoch_state.sealed.digest);
 }
 
 static void clear(void *saved) {
     bh_checkpoint *checkpoint = saved;
     bh_reports_close(&checkpoint->reports);
-    bh_course_clear(&checkpoint->course);
+    bh_epoch_state_clear(&checkpoint->epoch_state);
 }
 
 const bh_checkpoint_steps bh_pruner_checkpoint = {

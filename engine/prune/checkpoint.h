@@ -11,7 +11,7 @@ typedef struct bh_checkpoint {
     bh_attached attached; /* names and hashes, without values */
 
     /* The body, but for the schedule and the plan's digest, which belong to the head. */
-    bh_course course;
+    bh_epoch_state epoch_state;
     bh_reports reports;
 } bh_checkpoint;
 

@@ -2,7 +2,7 @@
  */
 #include "base/dtype.h"
 #include "base/error.h"
-#include "prune/device.h"
+#include "prune/devices.h"
 
 /* Values are converted this many at a time, on the stack. */
 enum {
@@ -129,7 +129,7 @@ static bh_token_totals store_tokens(const bh_device *device, const bh_step *step
     for (int64_t i = 0; i < batch->count; i++) {
         const size_t id = (size_t)batch->ids[i];
         const float weight =
-            step->score_only ? 1 : bh_weight_of(&device->course->lineup.weights, id);
+            step->score_only ? 1 : bh_weight_of(&device->epoch_state->sealed.weights, id);
         if (batch->weights)
             batch->weights[i] = weight;
         const token_total total = total_tokens(batch, step->tokens, i);
@@ -152,7 +152,7 @@ static bh_status observe(bh_device *device, const bh_step *step, bh_error *error
         *step->totals = store_tokens(device, step);
         return BH_OK;
     }
-    const bh_weights *weights = step->score_only ? NULL : &device->course->lineup.weights;
+    const bh_weights *weights = step->score_only ? NULL : &device->epoch_state->sealed.weights;
     const double sum = store_samples(device->reports, step->batch, weights);
     const double mean = step->batch->count ? sum / (double)step->batch->count : 0;
     if (step->mean)

@@ -5,9 +5,9 @@
 #include "prune/pruner.h"
 
 bh_status bh_pruner_require_plan(bh_pruner *pruner, const char *action) {
-    if (pruner->course.schedule.done)
+    if (pruner->epoch_state.schedule.done)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER, "cannot %s: the run is done", action);
-    if (pruner->course.schedule.epoch == 0)
+    if (pruner->epoch_state.schedule.epoch == 0)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER, "cannot %s before the first plan",
                        action);
     if (pruner->reopened)
@@ -19,7 +19,7 @@ bh_status bh_pruner_require_plan(bh_pruner *pruner, const char *action) {
 }
 
 int64_t bh_pruner_padded_length(const bh_pruner *pruner) {
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     const int64_t unit = schedule->step_size ? schedule->step_size : pruner->settings.shards;
     return pruner->start + (schedule->kept - pruner->start + unit - 1) / unit * unit;
 }
@@ -34,15 +34,15 @@ bh_status bh_pruner_read(bh_pruner *pruner, int64_t first, int64_t count, int64_
                        "cannot read %" PRId64 " positions from %" PRId64
                        ": this shard's part of the plan has %" PRId64,
                        count, first, own);
-    bh_lineup_read(&pruner->course.lineup,
-                   (size_t)(pruner->start + pruner->settings.shard + first * shards),
-                   (size_t)shards, (size_t)count, ids, weights);
+    bh_sealed_plan_read(&pruner->epoch_state.sealed,
+                        (size_t)(pruner->start + pruner->settings.shard + first * shards),
+                        (size_t)shards, (size_t)count, ids, weights);
     return BH_OK;
 }
 
 bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples) {
     BH_TRY(bh_pruner_require_plan(pruner, "advance"));
-    const int64_t left = bh_pruner_padded_length(pruner) - pruner->course.schedule.cursor;
+    const int64_t left = bh_pruner_padded_length(pruner) - pruner->epoch_state.schedule.cursor;
     if (samples < 0)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot advance by %" PRId64 " samples: the cursor only moves forward",
@@ -51,7 +51,7 @@ bh_status bh_pruner_advance(bh_pruner *pruner, int64_t samples) {
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot advance by %" PRId64 " samples: epoch %" PRId64 " has %" PRId64
                        " left (advance once per step, by that step's samples over all shards)",
-                       samples, pruner->course.schedule.epoch, left);
-    pruner->course.schedule.cursor += samples;
+                       samples, pruner->epoch_state.schedule.epoch, left);
+    pruner->epoch_state.schedule.cursor += samples;
     return BH_OK;
 }

@@ -1,13 +1,93 @@
 /* What a pruner tells its host as a run goes on. docs/formats.md lists it. */
+#include "store/events.h"
+#include "base/error.h"
+#include "column/column.h"
+#include "column/formula.h"
+#include "column/group.h"
+#include "column/mask.h"
+#include "column/select.h"
+#include "prune/attached.h"
+#include "prune/pruner.h"
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/error.h"
-#include "column/formula.h"
-#include "column/select.h"
-#include "column/summary.h"
-#include "prune/classes.h"
-#include "prune/pruner.h"
+/* ---- How a plan treats the classes of an attached column named "label" ----------------------- */
+
+typedef struct class_counts {
+    size_t count; /* labels from the lowest to the highest, in use or not; 0 if nothing is known */
+    double lowest;
+    uint32_t *sizes;
+    uint32_t *kept;
+    size_t dropped; /* classes with samples, but none in the plan */
+    double first_dropped;
+} class_counts;
+
+/* Leaves `classes` zeroed if there are no labels, they are no whole numbers, or memory runs out. */
+void count_classes(class_counts *classes, const bh_attached *attached, const bh_mask *members);
+void clear_classes(class_counts *classes);
+
+enum {
+    MAX_LOGGED_CLASSES = 1000
+};
+
+/* Labels such as -1 and 1 become group numbers by counting from the lowest. */
+static bh_column *from_zero(bh_column *labels, double *lowest) {
+    if (bh_as_stored(labels)->storage < BH_STORAGE_F32)
+        return bh_column_retain(labels);
+    *lowest = bh_column_summarize(labels).min;
+    bh_column *offset = bh_column_constant(labels->domain, *lowest);
+    bh_column *shifted = offset ? bh_column_binary(BH_SUBTRACT, labels, offset) : NULL;
+    bh_column *numbers = shifted ? bh_column_store(shifted) : NULL;
+    bh_column_release(shifted);
+    bh_column_release(offset);
+    return numbers;
+}
+
+void count_classes(class_counts *classes, const bh_attached *attached, const bh_mask *members) {
+    const size_t index = bh_attached_find(attached, "label");
+    if (index == attached->count)
+        return;
+    bh_column *numbers = from_zero(&attached->columns[index].values->column, &classes->lowest);
+    bh_mask *everyone = numbers ? bh_mask_all(members->domain) : NULL;
+    bh_groups groups;
+    if (everyone && bh_groups_view((bh_stored *)numbers, &groups)) {
+        classes->sizes = bh_mask_count_by_group(everyone, groups);
+        classes->kept = bh_mask_count_by_group(members, groups);
+        classes->count = classes->sizes && classes->kept ? groups.count : 0;
+    }
+    bh_mask_release(everyone);
+    bh_column_release(numbers);
+
+    for (size_t i = 0; i < classes->count; i++)
+        if (classes->sizes[i] > 0 && classes->kept[i] == 0 && classes->dropped++ == 0)
+            classes->first_dropped = classes->lowest + (double)i;
+}
+
+void clear_classes(class_counts *classes) {
+    bh_free(classes->sizes);
+    bh_free(classes->kept);
+    *classes = (class_counts){0};
+}
+
+/* Adds [label, kept, size] for each class, unless there are too many for a line of a log. */
+static void add_classes(bh_event *event, const class_counts *classes) {
+    size_t in_use = 0;
+    for (size_t i = 0; i < classes->count; i++)
+        in_use += classes->sizes[i] > 0;
+    if (in_use == 0 || in_use > MAX_LOGGED_CLASSES)
+        return;
+    bh_event_open(event, "classes", '[');
+    for (size_t i = 0; i < classes->count; i++) {
+        if (classes->sizes[i] == 0)
+            continue;
+        bh_event_open(event, NULL, '[');
+        bh_event_number(event, NULL, classes->lowest + (double)i);
+        bh_event_count(event, NULL, classes->kept[i]);
+        bh_event_count(event, NULL, classes->sizes[i]);
+        bh_event_close(event, ']');
+    }
+    bh_event_close(event, ']');
+}
 
 void bh_event_settings(bh_event *event, const bh_settings *settings, const bh_schedule *schedule) {
     bh_event_count(event, "samples", (uint64_t)schedule->samples);
@@ -45,8 +125,8 @@ void bh_pruner_log_start(bh_pruner *pruner) {
     bh_event event = bh_event_begin(&pruner->runner.events, "start");
     bh_event_count(&event, "format", BH_EVENT_FORMAT);
     bh_event_string(&event, "version", bh_version());
-    bh_event_settings(&event, &pruner->settings, &pruner->course.schedule);
-    bh_event_count(&event, "ranks", (uint64_t)pruner->runner.team.transport.ranks);
+    bh_event_settings(&event, &pruner->settings, &pruner->epoch_state.schedule);
+    bh_event_count(&event, "ranks", (uint64_t)pruner->runner.ranks.transport.ranks);
     bh_event_count(&event, "shards", (uint64_t)pruner->settings.shards);
     bh_runner_end_event(&pruner->runner, &event);
 }
@@ -56,7 +136,7 @@ void bh_pruner_log_checkpoint(void *self, const char *kind, const char *path, si
     bh_event event = bh_event_begin(&pruner->runner.events, kind);
     bh_event_string(&event, "path", path);
     bh_event_count(&event, "bytes", bytes);
-    bh_event_position(&event, &pruner->course.schedule);
+    bh_event_position(&event, &pruner->epoch_state.schedule);
     bh_runner_end_event(&pruner->runner, &event);
 }
 
@@ -73,7 +153,7 @@ bh_status bh_pruner_log(bh_pruner *pruner, const char *name, double value) {
     bh_event event = bh_event_begin(&pruner->runner.events, "log");
     bh_event_string(&event, "name", name);
     bh_event_number(&event, "value", value);
-    bh_event_position(&event, &pruner->course.schedule);
+    bh_event_position(&event, &pruner->epoch_state.schedule);
     bh_event_end(&event);
     return BH_OK;
 }
@@ -99,11 +179,11 @@ static void add_scores(bh_event *event, const bh_column *scores) {
     bh_event_close(event, '}');
 }
 
-static void add_weights(bh_event *event, const bh_lineup *lineup) {
-    const bh_weights *weights = &lineup->weights;
+static void add_weights(bh_event *event, const bh_sealed_plan *sealed) {
+    const bh_weights *weights = &sealed->weights;
     const size_t boosted = weights->boosted ? weights->boosted->count : 0;
     bh_summary range = {
-        .min = weights->levels[boosted == lineup->sequence->members->count],
+        .min = weights->levels[boosted == sealed->sequence->members->count],
         .max = weights->levels[boosted > 0],
     };
     if (weights->each)
@@ -122,26 +202,27 @@ static void add_coverage(bh_event *event, const bh_history *history) {
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
-static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
-    const bh_course *course = &pruner->course;
+static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const class_counts *classes) {
+    const bh_epoch_state *epoch_state = &pruner->epoch_state;
     bh_event event = bh_event_begin(&pruner->runner.events, "plan");
-    bh_event_position(&event, &course->schedule);
+    bh_event_position(&event, &epoch_state->schedule);
     bh_event_count(&event, "selected", (uint64_t)notes->selected);
     bh_event_count(&event, "padding",
-                   (uint64_t)(bh_pruner_padded_length(pruner) - course->schedule.kept));
-    bh_event_hash(&event, "digest", course->lineup.digest);
+                   (uint64_t)(bh_pruner_padded_length(pruner) - epoch_state->schedule.kept));
+    bh_event_hash(&event, "digest", epoch_state->sealed.digest);
     bh_event_number(&event, "seconds", round(notes->seconds * 1e6) / 1e6);
     bh_event_count(&event, "non_finite", (uint64_t)notes->non_finite);
-    add_weights(&event, &course->lineup);
-    add_scores(&event, &course->history.latest[BH_LOSS_CHANNEL]->column);
-    add_coverage(&event, &course->history);
-    bh_event_classes(&event, classes);
+    add_weights(&event, &epoch_state->sealed);
+    add_scores(&event, &epoch_state->history.latest[BH_LOSS_CHANNEL]->column);
+    add_coverage(&event, &epoch_state->history);
+    add_classes(&event, classes);
     bh_event_json(&event, "log", notes->log ? notes->log : "{}");
     bh_event_end(&event);
 }
 
-static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh_classes *classes) {
-    const bh_schedule *schedule = &pruner->course.schedule;
+static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes,
+                         const class_counts *classes) {
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     const char *name = pruner->runner.policy.running.name;
     if (notes->selected < notes->filled)
         bh_events_warn(&pruner->runner.events,
@@ -164,29 +245,29 @@ static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes, const bh
 }
 
 void bh_pruner_log_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
-    bh_classes classes = {0};
+    class_counts classes = {0};
     if (pruner->runner.events.on_warning || bh_events_wanted(&pruner->runner.events))
-        bh_classes_count(&classes, &pruner->attached, pruner->course.lineup.sequence->members);
+        count_classes(&classes, &pruner->attached, pruner->epoch_state.sealed.sequence->members);
     if (bh_events_wanted(&pruner->runner.events))
         log_plan(pruner, notes, &classes);
     warn_of_plan(pruner, notes, &classes);
-    bh_classes_clear(&classes);
+    clear_classes(&classes);
 }
 
 void bh_pruner_log_done(bh_pruner *pruner, const bh_history *outcome) {
-    const bh_course *course = &pruner->course;
-    if (course->schedule.left_out == 0)
+    const bh_epoch_state *epoch_state = &pruner->epoch_state;
+    if (epoch_state->schedule.left_out == 0)
         bh_events_warn(&pruner->runner.events,
                        "the run ended without having pruned: %s selected every sample in every "
                        "epoch%s",
                        pruner->runner.policy.running.name,
-                       course->schedule.epoch == 1 ? " (a one-pass run needs scores up front)"
-                                                   : "");
+                       epoch_state->schedule.epoch == 1 ? " (a one-pass run needs scores up front)"
+                                                        : "");
     if (!bh_events_wanted(&pruner->runner.events))
         return;
     bh_event event = bh_event_begin(&pruner->runner.events, "done");
-    bh_event_position(&event, &course->schedule);
-    bh_event_count(&event, "non_finite", (uint64_t)course->last_non_finite);
+    bh_event_position(&event, &epoch_state->schedule);
+    bh_event_count(&event, "non_finite", (uint64_t)epoch_state->last_non_finite);
     add_scores(&event, &outcome->latest[BH_LOSS_CHANNEL]->column);
     add_coverage(&event, outcome);
     bh_event_end(&event);

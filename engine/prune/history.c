@@ -1,6 +1,121 @@
 #include "prune/history.h"
 
+#include "base/smaller.h"
 #include "column/formula.h"
+#include "column/kernels.h"
+#include <fenv.h>
+#include <stdatomic.h>
+#include <string.h>
+
+/* ---- Merging --------------------------------------------------------------------------------- */
+
+typedef struct merging {
+    const float *fresh;
+    const bh_stored *before;
+    bh_decay decay;
+    bh_stored *after;
+    atomic_size_t *non_finite;
+} merging;
+
+static void apply_decay(bh_decay decay, const float *fresh, const float *before, float *after) {
+    for (size_t i = 0; i < BH_BLOCK; i++) {
+        const bool missing = isnan(before[i]);
+        if (isfinite(fresh[i]) && (!missing || decay.from_zero))
+            after[i] =
+                (float)(decay.factor * (missing ? 0 : before[i]) + (1 - decay.factor) * fresh[i]);
+    }
+}
+
+static size_t merge_block(const merging *merge, size_t block, float *after, uint64_t *reported) {
+    const float *fresh = merge->fresh + block * BH_BLOCK;
+    const float *before = bh_stored_block(merge->before, block);
+    const size_t non_finite =
+        merge->before->column.domain->kernels->merge(fresh, before, after, reported);
+    if (merge->decay.factor > 0)
+        apply_decay(merge->decay, fresh, before, after);
+    return non_finite;
+}
+
+static void fill_reported(const void *job, size_t block, uint64_t *words) {
+    const merging *merge = job;
+    const size_t non_finite =
+        merge_block(merge, block, bh_stored_block(merge->after, block), words);
+    if (non_finite > 0)
+        *merge->non_finite += non_finite;
+}
+
+bh_merged bh_merge(bh_reports *reports, size_t channel, const bh_stored *before, bh_decay decay) {
+    /* A decayed score cannot be undone, and scores that a script has kept cannot be reused. */
+    const bool in_place = decay.factor == 0 && before->column.references == 1;
+    bh_merged merged = {
+        .latest = in_place ? (bh_stored *)bh_column_retain(&reports->arrays[channel]->column)
+                           : bh_stored_new(reports->domain, BH_STORAGE_F32),
+    };
+    if (!merged.latest)
+        return merged;
+    atomic_size_t non_finite = 0;
+    const merging merge = {reports->fresh[channel], before, decay, merged.latest, &non_finite};
+    merged.reported = bh_mask_build(reports->domain, fill_reported, &merge);
+    merged.non_finite = non_finite;
+    if (in_place && merged.reported)
+        reports->overwritten[channel] = bh_mask_retain(merged.reported);
+    return merged;
+}
+
+static void undo_channel(float *fresh, const bh_mask *reported) {
+    for (size_t id = 0; id < reported->domain->blocks * BH_BLOCK; id++) {
+        const float report = isnan(fresh[id]) ? INFINITY : fresh[id];
+        fresh[id] = bh_mask_has(reported, id) ? report : -INFINITY;
+    }
+}
+
+void bh_merge_undo(bh_reports *reports) {
+    for (size_t channel = 0; channel < reports->channels; channel++) {
+        if (reports->overwritten[channel])
+            undo_channel(reports->fresh[channel], reports->overwritten[channel]);
+        bh_mask_release(reports->overwritten[channel]);
+        reports->overwritten[channel] = NULL;
+    }
+}
+
+void bh_merge_commit(bh_reports *reports, bh_stored *const *before) {
+    for (size_t channel = 0; channel < reports->channels; channel++) {
+        if (!reports->overwritten[channel])
+            continue;
+        bh_mask_release(reports->overwritten[channel]);
+        reports->overwritten[channel] = NULL;
+        bh_column_release(&reports->arrays[channel]->column);
+        reports->arrays[channel] = (bh_stored *)bh_column_retain(&before[channel]->column);
+        reports->fresh[channel] = before[channel]->values;
+    }
+    bh_reports_reset(reports);
+}
+
+void bh_merge_preview(const bh_reports *reports, const bh_stored *before, bh_decay decay,
+                      size_t first, size_t count, float *scores) {
+    const merging merge = {reports->fresh[BH_LOSS_CHANNEL], before, decay, NULL, NULL};
+    float merged[BH_BLOCK];
+    uint64_t reported[BH_BLOCK_WORDS];
+    fenv_t host_environment; /* a decay must round as it does in a plan */
+    fegetenv(&host_environment);
+    fesetenv(FE_DFL_ENV);
+    for (size_t id = first; id < first + count;) {
+        const size_t length = bh_smaller(BH_BLOCK - id % BH_BLOCK, first + count - id);
+        merge_block(&merge, id / BH_BLOCK, merged, reported);
+        memcpy(scores + (id - first), merged + id % BH_BLOCK, length * sizeof *scores);
+        id += length;
+    }
+    fesetenv(&host_environment);
+}
+
+size_t bh_merge_count_non_finite(const bh_reports *reports) {
+    size_t count = 0;
+    for (size_t id = 0; id < reports->domain->length; id++)
+        count += reports->fresh[BH_LOSS_CHANNEL][id] == INFINITY;
+    return count;
+}
+
+/* ---- The history ----------------------------------------------------------------------------- */
 
 bool bh_history_start(bh_history *history, const bh_domain *domain, size_t channels) {
     *history = (bh_history){0};

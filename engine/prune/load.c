@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "prune/checkpoint.h"
-#include "prune/keys.h"
+#include "prune/sealed_plan.h"
 
 /* ---- Whether it is this run ------------------------------------------------------------------ */
 
@@ -62,51 +62,52 @@ static bh_status match_schedule(const bh_reader *reader, bh_schedule *saved,
 
 /* ---- Making it ready ------------------------------------------------------------------------- */
 
-static bh_status prepare_course(bh_pruner *pruner, bh_checkpoint *saved) {
-    bh_course *course = &saved->course;
-    bh_schedule *schedule = &course->schedule;
+static bh_status prepare_epoch_state(bh_pruner *pruner, bh_checkpoint *saved) {
+    bh_epoch_state *epoch_state = &saved->epoch_state;
+    bh_schedule *schedule = &epoch_state->schedule;
     if (schedule->done) {
-        course->last_non_finite = (int64_t)bh_merge_count_non_finite(&saved->reports);
+        epoch_state->last_non_finite = (int64_t)bh_merge_count_non_finite(&saved->reports);
         return BH_OK;
     }
-    if (course->lineup.sequence)
-        BH_TRY(bh_course_follow_reports(course, &saved->reports, &pruner->runner.error));
+    if (epoch_state->sealed.sequence)
+        BH_TRY(bh_epoch_state_follow_reports(epoch_state, &saved->reports, &pruner->runner.error));
     const int64_t room = bh_schedule_room(schedule);
     if (schedule->kept <= room)
         return BH_OK;
     schedule->kept = room;
-    return bh_lineup_trim(&course->lineup, (size_t)schedule->cursor, (size_t)room,
-                          bh_epoch_key(pruner->settings.seed, schedule->epoch, BH_KEY_TRIM),
-                          &pruner->runner.error);
+    return bh_sealed_plan_trim(&epoch_state->sealed, (size_t)schedule->cursor, (size_t)room,
+                               bh_epoch_key(pruner->settings.seed, schedule->epoch, BH_KEY_TRIM),
+                               &pruner->runner.error);
 }
 
 bh_status bh_pruner_prepare_load(void *self, bh_reader *reader, unsigned flags, void *checkpoint) {
     bh_pruner *pruner = self;
     bh_checkpoint *saved = checkpoint;
-    BH_TRY(match_schedule(reader, &saved->course.schedule, &pruner->course.schedule, flags));
+    BH_TRY(
+        match_schedule(reader, &saved->epoch_state.schedule, &pruner->epoch_state.schedule, flags));
     BH_TRY(match_settings(reader, &saved->settings, &pruner->settings));
     BH_TRY(match_columns(reader, &saved->attached, &pruner->attached));
     BH_TRY(bh_checkpoint_read_body(reader, &pruner->domain, saved));
-    return prepare_course(pruner, saved);
+    return prepare_epoch_state(pruner, saved);
 }
 
 static void mark_reopened(bh_pruner *pruner) {
-    bh_schedule *schedule = &pruner->course.schedule;
+    bh_schedule *schedule = &pruner->epoch_state.schedule;
     schedule->cursor = bh_schedule_trained(schedule); /* the padding is worked out anew */
     pruner->start = 0;
     pruner->synced_cursor = schedule->cursor;
     pruner->reopened = true;
-    bh_placement_begin_epoch(&pruner->placement, &pruner->runner.events);
+    bh_devices_begin_epoch(&pruner->devices, &pruner->runner.events);
 }
 
 void bh_pruner_commit_load(void *self, void *checkpoint) {
     bh_pruner *pruner = self;
     bh_checkpoint *saved = checkpoint;
-    bh_course_clear(&pruner->course);
+    bh_epoch_state_clear(&pruner->epoch_state);
     bh_reports_close(&pruner->reports);
-    pruner->course = saved->course;
+    pruner->epoch_state = saved->epoch_state;
     pruner->reports = saved->reports;
-    saved->course = (bh_course){0};
+    saved->epoch_state = (bh_epoch_state){0};
     saved->reports = (bh_reports){0};
     mark_reopened(pruner);
 }
@@ -117,20 +118,21 @@ bh_status bh_pruner_reopen(bh_pruner *pruner) {
     BH_TRY(bh_pruner_sync(pruner));
 
     /* Any new order is made on a copy, which frees nothing, until all ranks have made it. */
-    bh_lineup *lineup = &pruner->course.lineup;
-    bh_course copy = pruner->course;
-    copy.lineup.unpacked = NULL;
+    bh_sealed_plan *sealed = &pruner->epoch_state.sealed;
+    bh_epoch_state copy = pruner->epoch_state;
+    copy.sealed.unpacked = NULL;
     bh_ballot ballot = {.occasion = BH_OCCASION_SYNC};
-    if (lineup->sequence && !copy.schedule.done)
-        ballot.status = bh_course_follow_reports(&copy, &pruner->reports, &pruner->runner.error);
-    bh_sequence *reordered = copy.lineup.unpacked ? copy.lineup.sequence : NULL;
+    if (sealed->sequence && !copy.schedule.done)
+        ballot.status =
+            bh_epoch_state_follow_reports(&copy, &pruner->reports, &pruner->runner.error);
+    bh_sequence *reordered = copy.sealed.unpacked ? copy.sealed.sequence : NULL;
     const bh_status status = bh_runner_vote(&pruner->runner, ballot);
     if (status != BH_OK) {
         bh_sequence_release(reordered);
         return status;
     }
     if (reordered)
-        bh_lineup_reorder(lineup, reordered, copy.lineup.packed_from);
+        bh_sealed_plan_reorder(sealed, reordered, copy.sealed.packed_from);
     mark_reopened(pruner);
     return BH_OK;
 }

@@ -30,14 +30,14 @@ static bh_status check_arrays(bh_pruner *pruner, const bh_batch *batch) {
 }
 
 static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool score_only) {
-    if (score_only && !pruner->course.schedule.done)
+    if (score_only && !pruner->epoch_state.schedule.done)
         return BH_OK;
     BH_TRY(bh_pruner_require_plan(pruner, "report a batch"));
-    if (batch->epoch != 0 && batch->epoch != pruner->course.schedule.epoch)
+    if (batch->epoch != 0 && batch->epoch != pruner->epoch_state.schedule.epoch)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ORDER,
                        "the batch is from epoch %" PRId64 ", but the current epoch is %" PRId64
                        ": the next epoch was probably planned before this batch's losses came in",
-                       batch->epoch, pruner->course.schedule.epoch);
+                       batch->epoch, pruner->epoch_state.schedule.epoch);
     return BH_OK;
 }
 
@@ -73,14 +73,14 @@ bh_status bh_pruner_observe(bh_pruner *pruner, const bh_batch *batch, double *we
     bh_batch checked;
     bh_step step = {.mean = weighted_mean};
     BH_TRY(accept(pruner, batch, &checked, &step));
-    return run(pruner, &pruner->placement.host, &step);
+    return run(pruner, &pruner->devices.host, &step);
 }
 
 bh_status bh_pruner_score(bh_pruner *pruner, const bh_batch *batch) {
     bh_batch checked;
     bh_step step = {.score_only = true};
     BH_TRY(accept(pruner, batch, &checked, &step));
-    return run(pruner, &pruner->placement.host, &step);
+    return run(pruner, &pruner->devices.host, &step);
 }
 
 bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch, bh_tokens *tokens) {
@@ -89,7 +89,7 @@ bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch, bh_
     bh_batch checked;
     bh_step step = {.totals = &totals};
     BH_TRY(accept_tokens(pruner, batch, &checked, tokens, &layout, &step));
-    BH_TRY(run(pruner, &pruner->placement.host, &step));
+    BH_TRY(run(pruner, &pruner->devices.host, &step));
     layout.weighted_sum = totals.weighted_sum;
     layout.unmasked = totals.unmasked;
     bh_sized_write(tokens, &layout, sizeof layout);
@@ -99,8 +99,8 @@ bh_status bh_pruner_observe_tokens(bh_pruner *pruner, const bh_batch *batch, bh_
 /* ---- From a GPU's ---------------------------------------------------------------------------- */
 
 static bh_status run_on_gpu(bh_pruner *pruner, const bh_step *step) {
-    BH_TRY(bh_placement_require_gpu(&pruner->placement, &pruner->runner.error));
-    return run(pruner, &pruner->placement.device, step);
+    BH_TRY(bh_devices_require_gpu(&pruner->devices, &pruner->runner.error));
+    return run(pruner, &pruner->devices.device, step);
 }
 
 bh_status bh_cuda_observe(bh_pruner *pruner, const bh_batch *batch, void *weighted_mean,

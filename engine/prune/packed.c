@@ -19,14 +19,14 @@ typedef struct proposal {
 } proposal;
 
 static bh_status lay_out_from(bh_pruner *pruner, bh_packer *packer, size_t from, proposal *next) {
-    bh_sequence *plan = pruner->course.lineup.sequence;
+    bh_sequence *plan = pruner->epoch_state.sealed.sequence;
     bh_mask *head = from ? bh_sequence_head(plan, from) : bh_mask_none(&pruner->domain);
     bh_mask *rest = head ? bh_mask_without(plan->members, head) : NULL;
     bh_layout_clear(&next->layout);
     next->from = from;
     const bh_status status =
-        rest ? bh_packer_lay_out(packer, pruner->course.schedule.epoch, rest->words, &next->layout,
-                                 &pruner->runner.error)
+        rest ? bh_packer_lay_out(packer, pruner->epoch_state.schedule.epoch, rest->words,
+                                 &next->layout, &pruner->runner.error)
              : BH_FAIL_MEMORY(&pruner->runner.error, "packing");
     bh_mask_release(rest);
     bh_mask_release(head);
@@ -34,9 +34,9 @@ static bh_status lay_out_from(bh_pruner *pruner, bh_packer *packer, size_t from,
 }
 
 /* Whether the layout is the one that the cursor has been moving through, by whole steps. */
-static bool resume(const bh_lineup *lineup, size_t cursor, size_t width, bh_layout *layout) {
-    const size_t done = cursor - lineup->packed_from;
-    if (memcmp(layout->ids, lineup->sequence->list + lineup->packed_from,
+static bool resume(const bh_sealed_plan *sealed, size_t cursor, size_t width, bh_layout *layout) {
+    const size_t done = cursor - sealed->packed_from;
+    if (memcmp(layout->ids, sealed->sequence->list + sealed->packed_from,
                (size_t)layout->summary.samples * sizeof *layout->ids) != 0)
         return false;
     size_t slot = 0;
@@ -47,7 +47,7 @@ static bool resume(const bh_lineup *lineup, size_t cursor, size_t width, bh_layo
 }
 
 static bool reorder(bh_pruner *pruner, proposal *next) {
-    const bh_sequence *plan = pruner->course.lineup.sequence;
+    const bh_sequence *plan = pruner->epoch_state.sealed.sequence;
     const size_t kept = plan->members->count;
     uint32_t *list = bh_alloc(&pruner->runner.heap, kept * sizeof *list);
     if (!list)
@@ -71,7 +71,7 @@ static bool weigh(const bh_weights *weights, bh_heap *heap, bh_layout *layout) {
 }
 
 static bh_status check(bh_pruner *pruner, const bh_packer *packer, const bh_packing *packing) {
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     if (packing)
         BH_TRY(bh_sized_check(packing, "bh_packing", &pruner->runner.error));
     if (!packer)
@@ -88,19 +88,19 @@ static bh_status check(bh_pruner *pruner, const bh_packer *packer, const bh_pack
 }
 
 static bh_status propose(bh_pruner *pruner, bh_packer *packer, proposal *next) {
-    const bh_lineup *lineup = &pruner->course.lineup;
-    const size_t cursor = (size_t)bh_schedule_trained(&pruner->course.schedule);
-    const bool packed_before = lineup->unpacked != NULL;
-    const size_t from = packed_before ? lineup->packed_from : cursor;
+    const bh_sealed_plan *sealed = &pruner->epoch_state.sealed;
+    const size_t cursor = (size_t)bh_schedule_trained(&pruner->epoch_state.schedule);
+    const bool packed_before = sealed->unpacked != NULL;
+    const size_t from = packed_before ? sealed->packed_from : cursor;
     BH_TRY(lay_out_from(pruner, packer, from, next));
     if (!packed_before ||
-        !resume(lineup, cursor, bh_recipe_width(&packer->recipe), &next->layout)) {
+        !resume(sealed, cursor, bh_recipe_width(&packer->recipe), &next->layout)) {
         if (from != cursor)
             BH_TRY(lay_out_from(pruner, packer, cursor, next));
         if (!reorder(pruner, next))
             return BH_FAIL_MEMORY(&pruner->runner.error, "packing");
     }
-    return weigh(&lineup->weights, &packer->heap, &next->layout)
+    return weigh(&sealed->weights, &packer->heap, &next->layout)
                ? BH_OK
                : BH_FAIL_MEMORY(&pruner->runner.error, "packing");
 }
@@ -111,24 +111,24 @@ static bh_status agree(bh_pruner *pruner, bh_status status, const proposal *next
         .status = status,
         .facts =
             {
-                BH_COUNT_FACT("the epoch", pruner->course.schedule.epoch),
-                BH_COUNT_FACT("the cursor", bh_schedule_trained(&pruner->course.schedule)),
+                BH_COUNT_FACT("the epoch", pruner->epoch_state.schedule.epoch),
+                BH_COUNT_FACT("the cursor", bh_schedule_trained(&pruner->epoch_state.schedule)),
                 BH_HASH_FACT("their packs, which need the same lengths, settings and seed",
                              next->layout.summary.digest),
             },
     };
-    return bh_team_vote(&pruner->runner.team, &ballot, &pruner->runner.error);
+    return bh_ranks_vote(&pruner->runner.ranks, &ballot, &pruner->runner.error);
 }
 
 static void commit(bh_pruner *pruner, bh_packer *packer, proposal *next, bh_packing *packing) {
-    bh_lineup *lineup = &pruner->course.lineup;
-    if (!lineup->unpacked && lineup->sequence->list && !packer->warned_of_order) {
+    bh_sealed_plan *sealed = &pruner->epoch_state.sealed;
+    if (!sealed->unpacked && sealed->sequence->list && !packer->warned_of_order) {
         packer->warned_of_order = true;
         bh_events_warn(&pruner->runner.events,
                        "the policy orders its plan, but packing does not keep that order");
     }
     if (next->sequence)
-        bh_lineup_reorder(lineup, next->sequence, next->from);
+        bh_sealed_plan_reorder(sealed, next->sequence, next->from);
     next->sequence = NULL;
     bh_packer_adopt(packer, &next->layout, packing);
 }

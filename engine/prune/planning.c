@@ -5,13 +5,13 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/sized.h"
-#include "prune/keys.h"
 #include "prune/pruner.h"
 #include "prune/script.h"
+#include "prune/sealed_plan.h"
 
 typedef struct next_epoch {
     bh_decision decision;
-    bh_course course;
+    bh_epoch_state epoch_state;
     bh_plan_notes notes;
     double began;
 } next_epoch;
@@ -22,14 +22,14 @@ static bh_status end_epoch(void *self, void *decision) {
     bh_pruner *pruner = self;
     next_epoch *next = decision;
     BH_TRY(bh_pruner_merge_reports(pruner));
-    return bh_course_end_epoch(&pruner->course, &pruner->reports, pruner->settings.decay,
-                               &next->course.history, &pruner->runner.error);
+    return bh_epoch_state_end_epoch(&pruner->epoch_state, &pruner->reports, pruner->settings.decay,
+                                    &next->epoch_state.history, &pruner->runner.error);
 }
 
 /* Brings a draft to whole steps within the budget, and seals it. */
 static bh_status fit_and_seal(bh_pruner *pruner, next_epoch *next, bh_draft *draft,
                               const char *culprit) {
-    const bh_schedule *schedule = &next->course.schedule;
+    const bh_schedule *schedule = &next->epoch_state.schedule;
     const uint64_t seed = pruner->settings.seed;
     bh_error *error = &pruner->runner.error;
     next->notes.selected = (int64_t)draft->members->count;
@@ -42,10 +42,10 @@ static bh_status fit_and_seal(bh_pruner *pruner, next_epoch *next, bh_draft *dra
         BH_TRY(bh_weights_check(draft, culprit, error));
     if (!bh_draft_cut(draft, (size_t)kept, bh_epoch_key(seed, schedule->epoch, BH_KEY_CUT)))
         return BH_FAIL_MEMORY(error, "planning");
-    BH_TRY(bh_lineup_seal(&next->course.lineup, draft,
-                          bh_epoch_key(seed, schedule->epoch, BH_KEY_ORDER),
-                          pruner->settings.normalize_weights, culprit, error));
-    next->decision.digest = next->course.lineup.digest;
+    BH_TRY(bh_sealed_plan_seal(&next->epoch_state.sealed, draft,
+                               bh_epoch_key(seed, schedule->epoch, BH_KEY_ORDER),
+                               pruner->settings.normalize_weights, culprit, error));
+    next->decision.digest = next->epoch_state.sealed.digest;
     return BH_OK;
 }
 
@@ -54,10 +54,10 @@ static bh_status propose(void *self, void *decision, const bh_script_call *call)
     next_epoch *next = decision;
     const bh_context context = {
         .settings = &pruner->settings,
-        .schedule = &next->course.schedule,
-        .history = &next->course.history,
+        .schedule = &next->epoch_state.schedule,
+        .history = &next->epoch_state.history,
         .attached = &pruner->attached,
-        .last_plan = bh_lineup_planned(&pruner->course.lineup),
+        .last_plan = bh_sealed_plan_planned(&pruner->epoch_state.sealed),
     };
     bh_draft draft = {0};
     bh_script_output *output = &next->decision.output;
@@ -81,19 +81,20 @@ static bh_status train_on_all(void *self, void *decision) {
 }
 
 static void discard(void *decision) {
-    bh_lineup_clear(&((next_epoch *)decision)->course.lineup);
+    bh_sealed_plan_clear(&((next_epoch *)decision)->epoch_state.sealed);
 }
 
 static void begin_epoch(bh_pruner *pruner, next_epoch *next) {
-    bh_course *course = &next->course;
-    course->schedule.kept = (int64_t)course->lineup.sequence->members->count;
-    course->schedule.left_out += course->schedule.samples - next->notes.filled;
-    next->notes.non_finite = course->history.non_finite - pruner->course.history.non_finite;
-    bh_merge_commit(&pruner->reports, pruner->course.history.latest);
-    bh_course_clear(&pruner->course);
-    pruner->course = *course;
-    *course = (bh_course){0};
-    bh_placement_begin_epoch(&pruner->placement, &pruner->runner.events);
+    bh_epoch_state *epoch_state = &next->epoch_state;
+    epoch_state->schedule.kept = (int64_t)epoch_state->sealed.sequence->members->count;
+    epoch_state->schedule.left_out += epoch_state->schedule.samples - next->notes.filled;
+    next->notes.non_finite =
+        epoch_state->history.non_finite - pruner->epoch_state.history.non_finite;
+    bh_merge_commit(&pruner->reports, pruner->epoch_state.history.latest);
+    bh_epoch_state_clear(&pruner->epoch_state);
+    pruner->epoch_state = *epoch_state;
+    *epoch_state = (bh_epoch_state){0};
+    bh_devices_begin_epoch(&pruner->devices, &pruner->runner.events);
     pruner->start = pruner->synced_cursor = 0;
     next->notes.seconds = bh_clock() - next->began;
     next->notes.log = next->decision.output.log;
@@ -101,11 +102,11 @@ static void begin_epoch(bh_pruner *pruner, next_epoch *next) {
 }
 
 static void end_run(bh_pruner *pruner, next_epoch *next) {
-    pruner->course.schedule = next->course.schedule;
-    pruner->course.last_non_finite =
-        next->course.history.non_finite - pruner->course.history.non_finite;
-    bh_placement_begin_epoch(&pruner->placement, &pruner->runner.events);
-    bh_pruner_log_done(pruner, &next->course.history);
+    pruner->epoch_state.schedule = next->epoch_state.schedule;
+    pruner->epoch_state.last_non_finite =
+        next->epoch_state.history.non_finite - pruner->epoch_state.history.non_finite;
+    bh_devices_begin_epoch(&pruner->devices, &pruner->runner.events);
+    bh_pruner_log_done(pruner, &next->epoch_state.history);
 }
 
 static void commit(void *self, void *decision) {
@@ -131,25 +132,25 @@ const bh_decision_steps bh_pruner_decision = {
 /* ---- The host's calls ------------------------------------------------------------------------ */
 
 static bh_status check_ready(bh_pruner *pruner) {
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     bh_runner *runner = &pruner->runner;
     if (schedule->epoch > 0 && schedule->cursor == 0)
         return BH_FAIL(&runner->error, BH_ERROR_ORDER,
                        "cannot plan again: the cursor has not moved in epoch %" PRId64
                        " (advance it after each optimiser step)",
                        schedule->epoch);
-    return bh_placement_prepare_merge(&pruner->placement, &runner->team, &runner->error);
+    return bh_devices_prepare_merge(&pruner->devices, &runner->ranks, &runner->error);
 }
 
 static bh_status decide(bh_pruner *pruner, bool trial) {
-    const bh_schedule schedule = bh_schedule_next(&pruner->course.schedule);
+    const bh_schedule schedule = bh_schedule_next(&pruner->epoch_state.schedule);
     next_epoch next = {
         .decision = {.turn = schedule.epoch, .ends_run = schedule.done, .trial = trial},
-        .course.schedule = schedule,
+        .epoch_state.schedule = schedule,
         .began = bh_clock(),
     };
     const bh_status status = bh_runner_decide(&pruner->runner, check_ready(pruner), &next.decision);
-    bh_course_clear(&next.course);
+    bh_epoch_state_clear(&next.epoch_state);
     bh_merge_undo(&pruner->reports);
     return status;
 }
@@ -162,30 +163,30 @@ static bh_status vote(bh_pruner *pruner, bh_occasion occasion, bh_status status)
 /* With nothing to plan, in a reopened epoch or after the end, the ranks only check that they agree.
  */
 static bh_status carry_on(bh_pruner *pruner) {
-    const bh_status ready = bh_placement_wait(&pruner->placement, &pruner->runner.error);
+    const bh_status ready = bh_devices_wait(&pruner->devices, &pruner->runner.error);
     BH_TRY(vote(pruner, BH_OCCASION_PLAN, ready));
     if (pruner->reopened)
-        pruner->start = pruner->course.schedule.cursor;
+        pruner->start = pruner->epoch_state.schedule.cursor;
     return BH_OK;
 }
 
 static void describe(const bh_pruner *pruner, bh_plan *plan) {
-    const bh_course *course = &pruner->course;
+    const bh_epoch_state *epoch_state = &pruner->epoch_state;
     const int64_t padded = bh_pruner_padded_length(pruner);
     const bh_plan current = {
-        .epoch = course->schedule.epoch,
+        .epoch = epoch_state->schedule.epoch,
         .count = (padded - pruner->start) / pruner->settings.shards,
-        .padding = padded - course->schedule.kept,
-        .kept = course->schedule.kept,
-        .weight_sum = course->lineup.weights.sum,
-        .digest = course->lineup.digest,
+        .padding = padded - epoch_state->schedule.kept,
+        .kept = epoch_state->schedule.kept,
+        .weight_sum = epoch_state->sealed.weights.sum,
+        .digest = epoch_state->sealed.digest,
         .start = pruner->start,
     };
     bh_sized_write(plan, &current, sizeof current);
 }
 
 bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     if (plan && bh_sized_check(plan, "bh_plan", &pruner->runner.error) != BH_OK)
         return vote(pruner, BH_OCCASION_PLAN, pruner->runner.error.status);
     if (schedule->done || (pruner->reopened && bh_schedule_unfinished(schedule)))
@@ -202,7 +203,7 @@ bh_status bh_pruner_plan(bh_pruner *pruner, bh_plan *plan) {
 
 /* Planning early gives up the rest of the epoch, so it must be known that the change will work. */
 bh_status bh_pruner_change_waiting(bh_pruner *pruner, bool *waiting) {
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     BH_TRY(bh_runner_change_waiting(&pruner->runner, waiting));
     if (!*waiting)
         return BH_OK;

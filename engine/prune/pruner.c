@@ -1,4 +1,5 @@
 /* A pruner's life, and the questions that a host may ask of it. */
+
 #include "prune/pruner.h"
 
 #include <inttypes.h>
@@ -13,8 +14,8 @@ static bh_status set_up(void *self, const void *given) {
     bh_pruner *pruner = self;
     const bh_config *config = given;
     bh_runner *runner = &pruner->runner;
-    bh_placement_init(&pruner->placement, &pruner->course, &pruner->reports);
-    BH_TRY(bh_schedule_init(&pruner->course.schedule, config, &runner->error));
+    bh_devices_init(&pruner->devices, &pruner->epoch_state, &pruner->reports);
+    BH_TRY(bh_schedule_init(&pruner->epoch_state.schedule, config, &runner->error));
     BH_TRY(bh_settings_init(&pruner->settings, config, &runner->error));
     pruner->domain = bh_domain_make(&runner->heap, (size_t)config->samples, config->threads,
                                     config->scalar_only);
@@ -22,7 +23,7 @@ static bh_status set_up(void *self, const void *given) {
 
     const size_t channels = 1 + pruner->settings.signal_count;
     if (!bh_reports_open(&pruner->reports, &pruner->domain, channels) ||
-        !bh_history_start(&pruner->course.history, &pruner->domain, channels))
+        !bh_history_start(&pruner->epoch_state.history, &pruner->domain, channels))
         return BH_FAIL_MEMORY(&runner->error, "making room for the scores");
     return BH_OK;
 }
@@ -30,7 +31,7 @@ static bh_status set_up(void *self, const void *given) {
 static bh_facts settings_facts(const void *self) {
     const bh_pruner *pruner = self;
     const bh_settings *settings = &pruner->settings;
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     const size_t signal_bytes = settings->signal_count * sizeof *settings->signals;
     return (bh_facts){{
         BH_COUNT_FACT("the number of samples", schedule->samples),
@@ -50,12 +51,12 @@ static bh_facts settings_facts(const void *self) {
 static bh_status check_shards(bh_pruner *pruner) {
     bh_runner *runner = &pruner->runner;
     const bh_settings *settings = &pruner->settings;
-    const int32_t ranks = runner->team.transport.ranks;
+    const int32_t ranks = runner->ranks.transport.ranks;
     BH_TRY(bh_runner_vote(
         runner, (bh_ballot){.occasion = BH_OCCASION_OPEN, .own = (uint64_t)settings->shard}));
     for (int64_t shard = 0; ranks > 1 && shard < settings->shards; shard++) {
         int32_t reader = 0;
-        while (reader < ranks && bh_team_own(&runner->team, reader) != (uint64_t)shard)
+        while (reader < ranks && bh_ranks_own(&runner->ranks, reader) != (uint64_t)shard)
             reader++;
         if (reader == ranks)
             return BH_FAIL(&runner->error, BH_ERROR_RANKS,
@@ -81,7 +82,7 @@ static uint64_t columns_hash(const bh_attached *attached) {
 
 static bh_facts position_facts(const void *self) {
     const bh_pruner *pruner = self;
-    const bh_schedule *schedule = &pruner->course.schedule;
+    const bh_schedule *schedule = &pruner->epoch_state.schedule;
     return (bh_facts){{
         BH_COUNT_FACT("having just loaded a checkpoint", pruner->reopened),
         BH_COUNT_FACT("the epoch", schedule->epoch),
@@ -90,17 +91,17 @@ static bh_facts position_facts(const void *self) {
         BH_COUNT_FACT("the samples spent", bh_schedule_spent(schedule)),
         BH_COUNT_FACT("being done", schedule->done),
         BH_COUNT_FACT("having ended the epoch", schedule->ended),
-        BH_HASH_FACT("the current plan", pruner->course.lineup.digest),
+        BH_HASH_FACT("the current plan", pruner->epoch_state.sealed.digest),
         BH_HASH_FACT("their attached columns", columns_hash(&pruner->attached)),
     }};
 }
 
 static void close_pruner(void *self) {
     bh_pruner *pruner = self;
-    if (pruner->placement.device.table)
-        bh_placement_close(&pruner->placement);
+    if (pruner->devices.device.table)
+        bh_devices_close(&pruner->devices);
     bh_reports_close(&pruner->reports);
-    bh_course_clear(&pruner->course);
+    bh_epoch_state_clear(&pruner->epoch_state);
     bh_attached_clear(&pruner->attached);
 }
 
@@ -139,15 +140,15 @@ const bh_error *bh_pruner_error(const bh_pruner *pruner) {
 /* ---- Bringing the ranks' reports together ---------------------------------------------------- */
 
 bh_status bh_pruner_merge_reports(bh_pruner *pruner) {
-    BH_TRY(bh_placement_merge(&pruner->placement, &pruner->runner.team, &pruner->runner.error));
-    pruner->synced_cursor = pruner->course.schedule.cursor;
+    BH_TRY(bh_devices_merge(&pruner->devices, &pruner->runner.ranks, &pruner->runner.error));
+    pruner->synced_cursor = pruner->epoch_state.schedule.cursor;
     return BH_OK;
 }
 
 bh_status bh_pruner_sync(bh_pruner *pruner) {
     bh_runner *runner = &pruner->runner;
     bh_ballot ballot = {.occasion = BH_OCCASION_SYNC};
-    ballot.status = bh_placement_prepare_merge(&pruner->placement, &runner->team, &runner->error);
+    ballot.status = bh_devices_prepare_merge(&pruner->devices, &runner->ranks, &runner->error);
     BH_TRY(bh_runner_vote_on_position(runner, ballot));
     ballot.status = bh_pruner_merge_reports(pruner);
     return bh_runner_vote(runner, ballot);
@@ -167,7 +168,7 @@ bh_status bh_pruner_reload(bh_pruner *pruner, const char *policy, const char *po
 }
 
 bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, float *scores) {
-    const int64_t samples = pruner->course.schedule.samples;
+    const int64_t samples = pruner->epoch_state.schedule.samples;
     if (first < 0 || count < 0 || count > samples - first)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "cannot read %" PRId64 " scores from id %" PRId64 ": there are %" PRId64
@@ -178,8 +179,8 @@ bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, floa
     if (!scores)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "the buffer for the scores is NULL");
-    const bh_stored *latest = pruner->course.history.latest[BH_LOSS_CHANNEL];
-    if (pruner->course.schedule.done)
+    const bh_stored *latest = pruner->epoch_state.history.latest[BH_LOSS_CHANNEL];
+    if (pruner->epoch_state.schedule.done)
         bh_merge_preview(&pruner->reports, latest, pruner->settings.decay, (size_t)first,
                          (size_t)count, scores);
     else
@@ -188,20 +189,20 @@ bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, floa
 }
 
 double bh_pruner_progress(const bh_pruner *pruner) {
-    return bh_schedule_progress(&pruner->course.schedule);
+    return bh_schedule_progress(&pruner->epoch_state.schedule);
 }
 
 bh_status bh_pruner_stats(bh_pruner *pruner, bh_stats *stats) {
     BH_TRY(bh_sized_check(stats, "bh_stats", &pruner->runner.error));
     bh_stats now = {
-        .non_finite = pruner->course.history.non_finite + pruner->course.last_non_finite,
+        .non_finite = pruner->epoch_state.history.non_finite + pruner->epoch_state.last_non_finite,
         .memory_bytes = (int64_t)pruner->runner.heap.bytes,
         .peak_memory_bytes = (int64_t)pruner->runner.heap.peak_bytes,
         .allocations = (int64_t)pruner->runner.heap.allocations,
-        .device_bytes = (int64_t)pruner->placement.device.device_bytes,
-        .pinned_bytes = (int64_t)pruner->placement.device.pinned_bytes,
+        .device_bytes = (int64_t)pruner->devices.device.device_bytes,
+        .pinned_bytes = (int64_t)pruner->devices.device.pinned_bytes,
     };
-    bh_schedule_describe(&pruner->course.schedule, &now);
+    bh_schedule_describe(&pruner->epoch_state.schedule, &now);
     bh_sized_write(stats, &now, sizeof now);
     return BH_OK;
 }

@@ -2,8 +2,8 @@
 #ifndef BH_PRUNE_PRUNER_H
 #define BH_PRUNE_PRUNER_H
 
-#include "prune/course.h"
-#include "prune/placement.h"
+#include "prune/devices.h"
+#include "prune/epoch_state.h"
 #include "prune/settings.h"
 #include "runner/runner.h"
 
@@ -13,9 +13,9 @@ struct bh_pruner {
     bh_settings settings;
     bh_attached attached;
 
-    bh_course course;
+    bh_epoch_state epoch_state;
     bh_reports reports;
-    bh_placement placement;
+    bh_devices devices;
     int64_t start; /* the position that shards count from: 0, except in a reopened epoch */
     bool reopened; /* by a load or on request, so the next plan is what is left of the epoch */
     int64_t synced_cursor; /* where the ranks last had the same reports */
@@ -26,7 +26,7 @@ extern const bh_decision_steps bh_pruner_decision;     /* planning.c */
 extern const bh_checkpoint_steps bh_pruner_checkpoint; /* checkpoint.c */
 
 /* COLLECTIVE. The one large exchange: afterwards each rank has every rank's reports. It follows a
- * vote on bh_placement_prepare_merge, and needs one itself, since a GPU can fail on one rank. */
+ * vote on bh_devices_prepare_merge, and needs one itself, since a GPU can fail on one rank. */
 bh_status bh_pruner_merge_reports(bh_pruner *pruner);
 
 /* Fails with BH_ERROR_ORDER unless there is a current plan, for a call that would `action`. */

@@ -1,4 +1,4 @@
-/* Copying ids and weights out of a lineup.
+/* Copying ids and weights out of a sealed plan.
  *
  * A shuffled plan looks its members up at random, at up to three cache misses each. So a long read
  * is a sweep: it sorts the positions into buckets of neighbouring members, looks up one bucket at a
@@ -8,7 +8,7 @@
 
 #include "base/parallel.h"
 #include "base/smaller.h"
-#include "prune/lineup.h"
+#include "prune/sealed_plan.h"
 
 enum {
     TILE = 16 * BH_BLOCK, /* positions that are sorted together, within the second-level cache */
@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct reading {
-    const bh_lineup *lineup;
+    const bh_sealed_plan *sealed;
     size_t first;
     size_t stride;
     size_t count;
@@ -39,7 +39,7 @@ static reading part_of(reading read, size_t skipped, size_t count) {
 
 /* `tickets` has room for BH_FEISTEL_BATCH more than are read. */
 static void draw_tickets(reading read, uint32_t *tickets) {
-    const bh_sequence *sequence = read.lineup->sequence;
+    const bh_sequence *sequence = read.sealed->sequence;
     const size_t kept = sequence->members->count;
     for (size_t done = 0; done < read.count;) {
         const size_t position = (read.first + done * read.stride) % kept;
@@ -51,10 +51,10 @@ static void draw_tickets(reading read, uint32_t *tickets) {
 }
 
 /* Turns tickets into ids, and finds their weights unless `found` is NULL. */
-static void look_up(const bh_lineup *lineup, size_t count, uint32_t *tickets,
+static void look_up(const bh_sealed_plan *sealed, size_t count, uint32_t *tickets,
                     float *restrict found) {
-    const bh_weights weights = lineup->weights; /* so that the loop is compiled for each form */
-    bh_sequence_redeem(lineup->sequence, count, tickets);
+    const bh_weights weights = sealed->weights; /* so that the loop is compiled for each form */
+    bh_sequence_redeem(sealed->sequence, count, tickets);
     if (!found)
         return;
 #pragma GCC unroll 8
@@ -67,7 +67,7 @@ static void read_directly(reading whole) {
     for (size_t done = 0; done < whole.count; done += BH_BLOCK) {
         const reading read = part_of(whole, done, BH_BLOCK);
         draw_tickets(read, ids);
-        look_up(read.lineup, read.count, ids, read.weights);
+        look_up(read.sealed, read.count, ids, read.weights);
         for (size_t i = 0; read.ids && i < read.count; i++)
             read.ids[i] = ids[i];
     }
@@ -141,7 +141,7 @@ static void look_up_bucket(reading read, size_t tiles, size_t bucket) {
         }
         tile *own = tile_at(read, index);
         const size_t start = own->starts[bucket];
-        look_up(read.lineup, own->starts[bucket + 1] - start, own->sorted + start,
+        look_up(read.sealed, own->starts[bucket + 1] - start, own->sorted + start,
                 read.weights ? read.weights + index * TILE + start : NULL);
     }
 }
@@ -161,8 +161,8 @@ static void unsort_tile(reading read, tile *restrict copy) {
 
 /* Roughly how much memory the look-ups range over. */
 static size_t table_bytes(reading read) {
-    const bh_sequence *sequence = read.lineup->sequence;
-    const bh_weights *weights = &read.lineup->weights;
+    const bh_sequence *sequence = read.sealed->sequence;
+    const bh_weights *weights = &read.sealed->weights;
     const size_t samples = sequence->members->domain->length;
     const size_t weight_bytes = weights->each      ? samples * sizeof(float)
                                 : weights->boosted ? samples / 8
@@ -174,7 +174,7 @@ static void sweep(reading read) {
     /* Few are a little quicker while each fits the cache. At a billion, more take 40% off. */
     const size_t buckets = table_bytes(read) / FEW_BUCKETS > CACHED_BYTES ? BUCKETS : FEW_BUCKETS;
     unsigned shift = 0;
-    while ((bh_sequence_ticket_limit(read.lineup->sequence) - 1) >> shift >= buckets)
+    while ((bh_sequence_ticket_limit(read.sealed->sequence) - 1) >> shift >= buckets)
         shift++;
     const size_t tiles = read.count < TILE ? 0 : read.count / TILE - 1;
     spare *room = (spare *)tile_at(read, tiles);
@@ -201,10 +201,10 @@ static void read_task(void *job, size_t task, int worker) {
     share->read(part_of(share->whole, task * share->task_size, share->task_size));
 }
 
-void bh_lineup_read(const bh_lineup *lineup, size_t first, size_t stride, size_t count,
-                    int64_t *ids, float *weights) {
-    const int threads = lineup->sequence->members->domain->threads;
-    sharing share = {{lineup, first, stride, count, ids, weights}, DIRECT_TASK, read_directly};
+void bh_sealed_plan_read(const bh_sealed_plan *sealed, size_t first, size_t stride, size_t count,
+                         int64_t *ids, float *weights) {
+    const int threads = sealed->sequence->members->domain->threads;
+    sharing share = {{sealed, first, stride, count, ids, weights}, DIRECT_TASK, read_directly};
 
     /* A sweep pays once it has more to look up than there are cache lines to look in. */
     const size_t bytes = table_bytes(share.whole);

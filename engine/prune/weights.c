@@ -1,9 +1,10 @@
+
 #include "prune/weights.h"
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "column/column.h"
 #include "column/formula.h"
-#include "column/summary.h"
 
 void bh_weights_clear(bh_weights *weights) {
     bh_column_release((bh_column *)weights->each);

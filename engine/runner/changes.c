@@ -7,7 +7,7 @@
 
 bh_status bh_runner_look(bh_runner *runner, bh_edit *edit) {
     *edit = (bh_edit){.kind = BH_EDIT_NONE};
-    if (!runner->watch || !bh_team_leads(&runner->team))
+    if (!runner->watch || !bh_ranks_is_first(&runner->ranks))
         return BH_OK;
     return bh_policy_look(&runner->policy, &runner->heap, edit, &runner->error);
 }
@@ -24,7 +24,7 @@ bh_status bh_runner_change_waiting(bh_runner *runner, bool *waiting) {
     ballot.own = edit.kind == BH_EDIT_FOUND || runner->policy.pending.text;
     bh_script_close(&edit.script);
     BH_TRY(bh_runner_vote(runner, ballot));
-    *waiting = bh_team_own(&runner->team, 0) != 0;
+    *waiting = bh_ranks_own(&runner->ranks, 0) != 0;
     return BH_OK;
 }
 
@@ -64,13 +64,13 @@ static bh_status read_changes(bh_runner *runner, const void *message, size_t siz
 
 static bh_status transmit(bh_runner *runner, const changes *sent, void *message, size_t size,
                           changes *got) {
-    const bool leads = bh_team_leads(&runner->team);
+    const bool leads = bh_ranks_is_first(&runner->ranks);
     bh_ballot ballot = {.occasion = BH_OCCASION_PLAN};
     ballot.status = message ? BH_OK : BH_FAIL_MEMORY(&runner->error, "sharing the changed policy");
     BH_TRY(bh_runner_vote(runner, ballot));
     if (leads)
         bh_container_to_buffer(contents_of(sent), message);
-    BH_TRY(bh_team_broadcast(&runner->team, message, size, 0, &runner->error));
+    BH_TRY(bh_ranks_broadcast(&runner->ranks, message, size, 0, &runner->error));
     ballot.status = leads ? BH_OK : read_changes(runner, message, size, got);
     return bh_runner_vote(runner, ballot);
 }
@@ -81,7 +81,7 @@ static void follow_leader(bh_runner *runner, changes *got, bh_edit *edit) {
                        strcmp(own->params, got->pending.params) == 0))
         bh_events_warn(&runner->events,
                        "rank %d was handed a policy that rank 0 was not, so it is dropped",
-                       runner->team.transport.rank);
+                       runner->ranks.transport.rank);
     bh_script_close(own);
     *own = got->pending;
     *edit = got->edit;
@@ -91,20 +91,20 @@ static void follow_leader(bh_runner *runner, changes *got, bh_edit *edit) {
 bh_status bh_runner_share_changes(bh_runner *runner, bh_status status, bh_edit *edit) {
     const changes sent = {runner->policy.pending, *edit};
     const bool to_send =
-        runner->team.transport.ranks > 1 && (sent.pending.text || edit->kind != BH_EDIT_NONE);
+        runner->ranks.transport.ranks > 1 && (sent.pending.text || edit->kind != BH_EDIT_NONE);
     BH_TRY(bh_runner_vote(runner, (bh_ballot){
                                       .occasion = BH_OCCASION_PLAN,
                                       .status = status,
                                       .own = to_send ? bh_container_size(contents_of(&sent)) : 0,
                                   }));
-    const size_t size = bh_team_own(&runner->team, 0);
+    const size_t size = bh_ranks_own(&runner->ranks, 0);
     changes got = {0};
     if (size > 0) {
         void *message = bh_alloc(&runner->heap, size);
         status = transmit(runner, &sent, message, size, &got);
         bh_free(message);
     }
-    if (status == BH_OK && !bh_team_leads(&runner->team))
+    if (status == BH_OK && !bh_ranks_is_first(&runner->ranks))
         follow_leader(runner, &got, edit);
     bh_script_close(&got.pending);
     bh_script_close(&got.edit.script);

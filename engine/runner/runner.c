@@ -1,4 +1,5 @@
 /* Opening and closing a job, and the votes by which its ranks keep in step. */
+
 #include "runner/runner.h"
 
 #include "base/error.h"
@@ -7,7 +8,7 @@
 /* ---- Votes ----------------------------------------------------------------------------------- */
 
 bh_status bh_runner_vote(bh_runner *runner, bh_ballot ballot) {
-    return bh_team_vote(&runner->team, &ballot, &runner->error);
+    return bh_ranks_vote(&runner->ranks, &ballot, &runner->error);
 }
 
 static void add_fact(bh_ballot *ballot, bh_fact fact) {
@@ -88,8 +89,8 @@ static void put_off_if_copies_differ(bh_runner *runner) {
         .facts = {BH_HASH_FACT("the policy's script", bh_script_hash(&runner->policy.running))},
     };
     bh_error difference;
-    if (bh_team_vote(&runner->team, &ballot, &difference) == BH_ERROR_RANKS &&
-        bh_team_own(&runner->team, 0))
+    if (bh_ranks_vote(&runner->ranks, &ballot, &difference) == BH_ERROR_RANKS &&
+        bh_ranks_own(&runner->ranks, 0))
         bh_script_close(&runner->policy.running);
 }
 
@@ -103,13 +104,14 @@ static bh_status set_up(bh_runner *runner, const bh_runner_config *shared, const
         BH_TRY(put_off_if_edited(runner, bh_runner_require_script(runner)));
 
     /* Last, so that a refused config leaves no file. */
-    return bh_events_open(&runner->events, bh_team_leads(&runner->team) ? shared->event_log : NULL,
+    return bh_events_open(&runner->events,
+                          bh_ranks_is_first(&runner->ranks) ? shared->event_log : NULL,
                           &runner->error);
 }
 
 static bh_status start(bh_runner *runner, const bh_runner_config *shared, const void *config) {
-    BH_TRY(bh_team_open(&runner->team, &runner->heap, shared->transport, shared->sync_timeout,
-                        &runner->error));
+    BH_TRY(bh_ranks_open(&runner->ranks, &runner->heap, shared->transport, shared->sync_timeout,
+                         &runner->error));
     bh_ballot ballot = {
         .occasion = BH_OCCASION_OPEN,
         .status = set_up(runner, shared, config),
@@ -131,7 +133,7 @@ bh_status bh_runner_open(const bh_job *job, bh_runner_config shared, const void 
             bh_error_set(&reason, BH_ERROR_MEMORY, "out of memory while opening the %s", job->noun);
         else
             bh_error_set(&reason, BH_ERROR_ARGUMENT, "the place for the new %s is NULL", job->noun);
-        return bh_team_decline(shared.transport, shared.sync_timeout, reason, error);
+        return bh_ranks_decline(shared.transport, shared.sync_timeout, reason, error);
     }
     runner->job = job;
     const bh_status status = start(runner, &shared, config);
@@ -154,7 +156,7 @@ void bh_runner_close(bh_runner *runner) {
     bh_free(runner->request.params);
     bh_free(runner->request.source);
     bh_free(runner->request.policy);
-    bh_team_close(&runner->team);
+    bh_ranks_close(&runner->ranks);
     bh_events_close(&runner->events);
     bh_heap_owner_free(runner);
 }

@@ -10,7 +10,7 @@
 #include "policy/call.h"
 #include "policy/policy.h"
 #include "store/events.h"
-#include "sync/team.h"
+#include "sync/ranks.h"
 
 /* The policy as a config named it. Any part may be NULL. */
 typedef struct bh_request {
@@ -23,7 +23,7 @@ typedef struct bh_runner {
     bh_heap heap;
     const struct bh_job *job;
     const bh_domain *domain; /* what a script's columns have a value for; the job sets it */
-    bh_team team;
+    bh_ranks ranks;
     bh_events events;
     bh_error error;
 

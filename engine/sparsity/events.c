@@ -16,7 +16,7 @@ void bh_sparsity_log_start(bh_sparsity *sparsity) {
     bh_event_count(&event, "weights", sparsity->mask.shapes.weights);
     bh_event_schedule(&event, &sparsity->rounds, sparsity->runner.seed);
     bh_event_flag(&event, "lower_is_better", sparsity->lower_is_better);
-    bh_event_count(&event, "ranks", (uint64_t)sparsity->runner.team.transport.ranks);
+    bh_event_count(&event, "ranks", (uint64_t)sparsity->runner.ranks.transport.ranks);
     bh_event_tensors(&event, &sparsity->mask);
     bh_runner_end_event(&sparsity->runner, &event);
 }

@@ -1,4 +1,5 @@
 /* A weight pruner's life, and all that a host may ask of it between rounds. */
+
 #include "sparsity/sparsity.h"
 
 #include <inttypes.h>
@@ -65,7 +66,7 @@ static bh_status start(void *self) {
 }
 
 uint64_t bh_sparsity_digest(const bh_sparsity *sparsity, const bh_mask *bits) {
-    return sparsity->runner.team.transport.ranks > 1 ? bh_mask_hash(0, bits) : 0;
+    return sparsity->runner.ranks.transport.ranks > 1 ? bh_mask_hash(0, bits) : 0;
 }
 
 static bh_facts position_facts(const void *self) {

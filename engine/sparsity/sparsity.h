@@ -5,7 +5,6 @@
 #include "runner/runner.h"
 #include "sparsity/model.h"
 #include "sparsity/rounds.h"
-#include "sparsity/scores.h"
 
 struct bh_sparsity {
     bh_runner runner;

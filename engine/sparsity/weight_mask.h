@@ -3,7 +3,7 @@
 #define BH_SPARSITY_WEIGHT_MASK_H
 
 #include "column/mask.h"
-#include "sparsity/bits.h"
+#include "sparsity/kernels.h"
 #include "sparsity/shapes.h"
 #include "store/events.h"
 

@@ -1,4 +1,5 @@
 
+
 #include "gpu/cuda/gpu_copy.h"
 
 #include <string.h>
@@ -73,7 +74,7 @@ static cudaError_t upload(bh_gpu_copy *copy, float *target, size_t count) {
 /* `first` and `count` are whole blocks. */
 static void stage_weights(bh_gpu_copy *copy, size_t first, size_t count) {
     const bh_mask *planned = bh_device_planned(copy->device);
-    const bh_weights *weights = &copy->device->course->lineup.weights;
+    const bh_weights *weights = &copy->device->epoch_state->sealed.weights;
     memset(copy->stage, 0, count * sizeof(float));
     for (size_t word = first / 64; planned && word < (first + count) / 64; word++)
         for (uint64_t bits = planned->words[word]; bits; bits &= bits - 1) {

@@ -6,7 +6,7 @@
 #include <cuda_runtime_api.h>
 
 #include "gpu/cuda/kernels.h"
-#include "prune/device.h"
+#include "prune/devices.h"
 
 typedef struct bh_gpu_copy {
     bh_device *device;

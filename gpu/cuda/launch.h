@@ -5,7 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include "gpu/cuda/kernels.h"
-#include "prune/device.h"
+#include "prune/devices.h"
 
 /* CUDA would otherwise load each at its first launch, which can wait and allocate. */
 cudaError_t bh_load_kernels(void);

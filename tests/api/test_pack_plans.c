@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "support/crew.h"
 #include "support/packed.h"
+#include "support/rank_group.h"
 #include "support/saved.h"
 
 enum {
@@ -233,39 +233,39 @@ static bh_status call_pack(member *self) {
 }
 
 TEST(ranks_agree_although_their_packs_differ_in_size) {
-    crew *all = crew_open(3, .samples = SAMPLES, .epochs = 3, .policy = "infobatch");
+    rank_group *all = rank_group_open(3, .samples = SAMPLES, .epochs = 3, .policy = "infobatch");
     for (int32_t rank = 0; rank < 3; rank++)
         jobs[rank] = packer_for(3);
     rig *alone = rig_open(.samples = SAMPLES, .epochs = 3, .policy = "infobatch");
-    while (crew_plan(all)) {
+    while (rank_group_plan(all)) {
         assert_true(rig_epoch(alone, loss_is_noisy));
         assert_all_ok(all, call_pack);
         for (int32_t rank = 0; rank < 3; rank++) {
             packed_read(jobs[rank]);
-            packed_train(jobs[rank], crew_rig(all, rank), ALL_STEPS, rank, loss_is_noisy);
-            assert_int_equal(crew_rig(all, rank)->plan.digest, alone->plan.digest);
-            assert_same(bh_pruner_progress(crew_rig(all, rank)->pruner),
+            packed_train(jobs[rank], rank_group_rig(all, rank), ALL_STEPS, rank, loss_is_noisy);
+            assert_int_equal(rank_group_rig(all, rank)->plan.digest, alone->plan.digest);
+            assert_same(bh_pruner_progress(rank_group_rig(all, rank)->pruner),
                         bh_pruner_progress(alone->pruner));
         }
     }
     for (int32_t rank = 0; rank < 3; rank++)
         packed_close(jobs[rank]);
     rig_close(alone);
-    crew_close(all);
+    rank_group_close(all);
 }
 
 TEST(ranks_that_pack_differently_all_fail) {
-    crew *all = crew_open(3, .samples = SAMPLES);
+    rank_group *all = rank_group_open(3, .samples = SAMPLES);
     for (int32_t rank = 0; rank < 3; rank++)
         jobs[rank] = packer_for(rank == 2 ? 4 : 3);
-    assert_true(crew_plan(all));
+    assert_true(rank_group_plan(all));
     assert_all_refused(all, call_pack, BH_ERROR_RANKS, "the same lengths, settings and seed");
     assert_int_equal(bh_packer_read(jobs[0]->packer, 0, 0, NULL, NULL), BH_ERROR_ORDER);
     all->members[1].instead = call_sync;
     assert_all_refused(all, call_pack, BH_ERROR_RANKS, "rank 0 called pack, and rank 1 sync");
     for (int32_t rank = 0; rank < 3; rank++)
         packed_close(jobs[rank]);
-    crew_close(all);
+    rank_group_close(all);
 }
 
 int main(void) {

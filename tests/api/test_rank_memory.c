@@ -1,6 +1,6 @@
 /* One rank runs out of memory, at each allocation in turn. The others must hear of it. */
 #include "prune/pruner.h"
-#include "support/crew.h"
+#include "support/rank_group.h"
 
 /* The interpreter's thousands of allocations all fail the same way, so most are passed over. */
 enum {
@@ -59,12 +59,12 @@ static void sweep_opening(int32_t victim, bool lasting) {
     int refusals = 0;
     for (int n = 0; n == 0 || at_opening.struck; n++) {
         at_opening = (shortage){.left = n, .lasting = lasting};
-        crew *all = crew_new(2, .policy = "infobatch");
+        rank_group *all = rank_group_new(2, .policy = "infobatch");
         all->members[victim].instead = open_when_short;
-        const bh_status status = crew_call(all, call_open);
+        const bh_status status = rank_group_call(all, call_open);
         assert_true(status == BH_OK || (status == BH_ERROR_MEMORY && at_opening.struck));
         refusals += status != BH_OK;
-        crew_close(all);
+        rank_group_close(all);
     }
     assert_true(refusals > 20);
 }
@@ -84,11 +84,11 @@ typedef struct scene {
     int64_t epochs;
 } scene;
 
-static crew *set_up(scene setting) {
-    crew *all = crew_open(2, .epochs = setting.epochs, .policy_source = setting.running,
-                          .on_error = BH_ON_ERROR_TRAIN_ALL);
-    crew_epoch(all, loss_is_noisy);
-    rig *first = crew_rig(all, 0);
+static rank_group *set_up(scene setting) {
+    rank_group *all = rank_group_open(2, .epochs = setting.epochs, .policy_source = setting.running,
+                                      .on_error = BH_ON_ERROR_TRAIN_ALL);
+    rank_group_epoch(all, loss_is_noisy);
+    rig *first = rank_group_rig(all, 0);
     if (setting.pending)
         assert_ok(first, bh_pruner_reload(first->pruner, NULL, setting.pending, NULL));
     return all;
@@ -96,33 +96,34 @@ static crew *set_up(scene setting) {
 
 /* A failure changes nothing, so the same ranks try again until the shortage comes too late. */
 static void sweep_planning(scene setting, int32_t victim, bool lasting) {
-    crew *healthy = set_up(setting);
-    const bh_status expected = crew_call(healthy, call_plan);
+    rank_group *healthy = set_up(setting);
+    const bh_status expected = rank_group_call(healthy, call_plan);
     assert_true(expected >= BH_OK);
 
-    crew *all = set_up(setting);
+    rank_group *all = set_up(setting);
     shortage lack = {0};
     int refusals = 0;
     for (int n = 0;; n++) {
         lack = (shortage){.left = n, .lasting = lasting};
-        impose(&lack, &crew_rig(all, victim)->pruner->runner.heap);
-        const bh_status status = crew_call(all, call_plan);
+        impose(&lack, &rank_group_rig(all, victim)->pruner->runner.heap);
+        const bh_status status = rank_group_call(all, call_plan);
         if (status == BH_ERROR_MEMORY && lack.struck) {
             assert_contains(all->members[1 - victim].error.message, "on rank");
-            assert_int_equal(rig_stats(crew_rig(all, 1 - victim)).epoch, 1);
+            assert_int_equal(rig_stats(rank_group_rig(all, 1 - victim)).epoch, 1);
             refusals++;
             continue;
         }
         assert_int_equal(status, expected);
         for (int32_t rank = 0; rank < 2; rank++)
-            assert_int_equal(crew_rig(all, rank)->plan.digest, crew_rig(healthy, 0)->plan.digest);
-        crew_close(all);
+            assert_int_equal(rank_group_rig(all, rank)->plan.digest,
+                             rank_group_rig(healthy, 0)->plan.digest);
+        rank_group_close(all);
         if (!lack.struck)
             break;
         all = set_up(setting);
     }
     assert_true(refusals > 2);
-    crew_close(healthy);
+    rank_group_close(healthy);
 }
 
 static void sweep_both_ranks(scene setting) {

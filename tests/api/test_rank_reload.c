@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "prune/pruner.h"
-#include "support/crew.h"
+#include "support/rank_group.h"
 #include "support/saved.h"
 
 #define KEEPS(count) PLAN("return ctx:all():limit(" #count ")")
@@ -22,37 +22,37 @@ static void edit(int32_t rank, const char *text) {
     write_text(paths[rank], text);
 }
 
-static crew *new_on_files(void) {
-    crew *all = crew_new(RANKS, .watch = true);
+static rank_group *new_on_files(void) {
+    rank_group *all = rank_group_new(RANKS, .watch = true);
     for (int32_t rank = 0; rank < RANKS; rank++) {
         edit(rank, KEEPS(10));
-        crew_rig(all, rank)->config.policy = paths[rank];
+        rank_group_rig(all, rank)->config.policy = paths[rank];
     }
     return all;
 }
 
-static void check_next_epoch_keeps(crew *all, int64_t kept) {
-    assert_true(crew_epoch(all, loss_is_id));
-    assert_int_equal(crew_rig(all, all->size - 1)->plan.kept, kept);
+static void check_next_epoch_keeps(rank_group *all, int64_t kept) {
+    assert_true(rank_group_epoch(all, loss_is_id));
+    assert_int_equal(rank_group_rig(all, all->size - 1)->plan.kept, kept);
 }
 
-static crew *start(crew *all) {
+static rank_group *start(rank_group *all) {
     assert_all_ok(all, call_open);
     check_next_epoch_keeps(all, 10);
     return all;
 }
 
-static void check_waiting(crew *all, bool expected) {
+static void check_waiting(rank_group *all, bool expected) {
     assert_all_ok(all, call_ask);
     for (int32_t rank = 0; rank < all->size; rank++)
         assert_int_equal(all->members[rank].waiting, expected);
 }
 
-static void check_one_warning_each(const crew *all, const char *fragment) {
-    assert_int_equal(crew_rig(all, 0)->warning_count, 1);
-    assert_contains(crew_rig(all, 0)->warnings, fragment);
+static void check_one_warning_each(const rank_group *all, const char *fragment) {
+    assert_int_equal(rank_group_rig(all, 0)->warning_count, 1);
+    assert_contains(rank_group_rig(all, 0)->warnings, fragment);
     for (int32_t rank = 1; rank < all->size; rank++)
-        assert_string_equal(crew_rig(all, rank)->warnings, crew_rig(all, 0)->warnings);
+        assert_string_equal(rank_group_rig(all, rank)->warnings, rank_group_rig(all, 0)->warnings);
 }
 
 static void hand_over(rig *run, const char *source, const char *params) {
@@ -62,7 +62,7 @@ static void hand_over(rig *run, const char *source, const char *params) {
 /* ---- Edits ----------------------------------------------------------------------------------- */
 
 TEST(only_the_file_of_rank_0_counts) {
-    crew *all = start(new_on_files());
+    rank_group *all = start(new_on_files());
     edit(1, KEEPS(30));
     check_waiting(all, false);
     check_next_epoch_keeps(all, 10);
@@ -74,39 +74,39 @@ TEST(only_the_file_of_rank_0_counts) {
     all->line.traffic = (wire_traffic){0};
     check_next_epoch_keeps(all, 20);
     assert_int_equal(all->line.traffic.messages, 3); /* the script is not sent again */
-    crew_close(all);
+    rank_group_close(all);
 }
 
 TEST(a_broken_edit_is_refused_once_by_all) {
-    crew *all = start(new_on_files());
+    rank_group *all = start(new_on_files());
     edit(0, "return (");
     check_next_epoch_keeps(all, 10);
     check_next_epoch_keeps(all, 10);
     check_one_warning_each(all, "0.lua:1:");
     edit(0, KEEPS(20));
     check_next_epoch_keeps(all, 20);
-    crew_close(all);
+    rank_group_close(all);
 }
 
 TEST(so_is_a_file_that_rank_0_cannot_read) {
-    crew *all = start(new_on_files());
+    rank_group *all = start(new_on_files());
     assert_int_equal(remove(paths[0]), 0);
     assert_int_equal(mkdir(paths[0], 0700), 0);
     check_next_epoch_keeps(all, 10);
     check_next_epoch_keeps(all, 10);
     check_one_warning_each(all, "was refused");
     assert_int_equal(remove(paths[0]), 0);
-    crew_close(all);
+    rank_group_close(all);
 }
 
 TEST(an_edit_that_fails_on_one_rank_is_refused_by_all) {
-    crew *all = new_on_files();
-    crew_rig(all, 2)->config.memory_limit = 8 << 20;
+    rank_group *all = new_on_files();
+    rank_group_rig(all, 2)->config.memory_limit = 8 << 20;
     start(all);
     edit(0, NEEDS_16_MIB);
     check_next_epoch_keeps(all, 10);
     check_one_warning_each(all, "the old one goes on: on rank 2:");
-    crew_close(all);
+    rank_group_close(all);
 }
 
 static bool dawdle_over_a_large_block(void *user, size_t growth) {
@@ -119,25 +119,26 @@ static bool dawdle_over_a_large_block(void *user, size_t growth) {
 }
 
 TEST(so_is_one_that_times_out_on_one_rank) {
-    crew *all = new_on_files();
-    crew_rig(all, 1)->config.time_limit = 1.5;
+    rank_group *all = new_on_files();
+    rank_group_rig(all, 1)->config.time_limit = 1.5;
     start(all);
     bool once = true;
-    crew_rig(all, 1)->pruner->runner.heap.guard = (bh_heap_guard){dawdle_over_a_large_block, &once};
+    rank_group_rig(all, 1)->pruner->runner.heap.guard =
+        (bh_heap_guard){dawdle_over_a_large_block, &once};
     edit(0, NEEDS_16_MIB);
     check_next_epoch_keeps(all, 10);
     check_one_warning_each(all, "stopped at the time limit of 1.5 s");
-    crew_close(all);
+    rank_group_close(all);
 }
 
 TEST(any_rank_saves_that_a_refused_edit_was_undone) {
-    crew *all = start(new_on_files());
+    rank_group *all = start(new_on_files());
     edit(0, "return (");
     check_next_epoch_keeps(all, 10);
     edit(0, KEEPS(10));
-    crew_plan(all);
+    rank_group_plan(all);
 
-    const blob saved = rig_save(crew_rig(all, RANKS - 1));
+    const blob saved = rig_save(rank_group_rig(all, RANKS - 1));
     rig *resumed = rig_open(.policy = paths[RANKS - 1], .watch = true);
     rig_load(resumed, saved, 0);
     free(saved.bytes);
@@ -146,54 +147,55 @@ TEST(any_rank_saves_that_a_refused_edit_was_undone) {
     rig_plan(resumed);
     assert_contains(resumed->warnings, "was refused");
     rig_close(resumed);
-    crew_close(all);
+    rank_group_close(all);
 }
 
 /* ---- Scripts that are handed over ------------------------------------------------------------ */
 
 TEST(rank_0_may_be_the_only_one_to_get_a_script) {
-    crew *all = start(crew_new(RANKS, .policy_source = KEEPS(10)));
-    hand_over(crew_rig(all, 0), KEEPS(20), NULL);
+    rank_group *all = start(rank_group_new(RANKS, .policy_source = KEEPS(10)));
+    hand_over(rank_group_rig(all, 0), KEEPS(20), NULL);
     check_waiting(all, true);
     check_next_epoch_keeps(all, 20);
     for (int32_t rank = 0; rank < RANKS; rank++)
-        hand_over(crew_rig(all, rank), KEEPS(30), NULL);
+        hand_over(rank_group_rig(all, rank), KEEPS(30), NULL);
     check_next_epoch_keeps(all, 30);
-    assert_int_equal(crew_rig(all, 1)->warning_count, 0);
-    crew_close(all);
+    assert_int_equal(rank_group_rig(all, 1)->warning_count, 0);
+    rank_group_close(all);
 }
 
 TEST(parameters_travel_too) {
-    crew *all = crew_open(RANKS, .policy = "infobatch");
-    crew_epoch(all, loss_is_id);
-    hand_over(crew_rig(all, 0), NULL, "{\"ratio\": 0.9}");
+    rank_group *all = rank_group_open(RANKS, .policy = "infobatch");
+    rank_group_epoch(all, loss_is_id);
+    hand_over(rank_group_rig(all, 0), NULL, "{\"ratio\": 0.9}");
     check_next_epoch_keeps(all, 55);
-    crew_close(all);
+    rank_group_close(all);
 }
 
 TEST(what_another_rank_got_is_dropped_with_a_warning) {
-    crew *all = start(crew_new(RANKS, .policy_source = KEEPS(10)));
-    hand_over(crew_rig(all, 1), KEEPS(30), NULL);
+    rank_group *all = start(rank_group_new(RANKS, .policy_source = KEEPS(10)));
+    hand_over(rank_group_rig(all, 1), KEEPS(30), NULL);
     check_waiting(all, false);
     check_next_epoch_keeps(all, 10);
-    assert_contains(crew_rig(all, 1)->warnings, "rank 1 was handed a policy that rank 0 was not");
+    assert_contains(rank_group_rig(all, 1)->warnings,
+                    "rank 1 was handed a policy that rank 0 was not");
 
-    hand_over(crew_rig(all, 0), KEEPS(20), NULL);
-    hand_over(crew_rig(all, 2), KEEPS(30), NULL);
+    hand_over(rank_group_rig(all, 0), KEEPS(20), NULL);
+    hand_over(rank_group_rig(all, 2), KEEPS(30), NULL);
     check_next_epoch_keeps(all, 20);
-    assert_contains(crew_rig(all, 2)->warnings, "rank 2 was handed");
-    crew_close(all);
+    assert_contains(rank_group_rig(all, 2)->warnings, "rank 2 was handed");
+    rank_group_close(all);
 }
 
 TEST(a_handed_script_stands_in_for_a_broken_edit) {
-    crew *all = start(new_on_files());
+    rank_group *all = start(new_on_files());
     edit(0, KEEPS(20));
-    rig *first = crew_rig(all, 0);
+    rig *first = rank_group_rig(all, 0);
     assert_ok(first, bh_pruner_reload(first->pruner, paths[0], NULL, NULL));
     edit(0, PLAN("error('no')"));
     check_next_epoch_keeps(all, 20);
     check_one_warning_each(all, "0.lua:1: no");
-    crew_close(all);
+    rank_group_close(all);
 }
 
 int main(void) {

@@ -3,9 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "support/crew.h"
 #include "support/mixing.h"
 #include "support/net.h"
+#include "support/rank_group.h"
 
 #define KEEP(count) PLAN("return ctx:all():limit(" #count ")")
 #define KEEP_UNTIL(count, last) \
@@ -114,16 +114,16 @@ TEST(handed_parameters_that_fail_later_give_way_to_those_before) {
 
 TEST(all_ranks_go_back_together) {
     write_text("my.lua", KEEP(10));
-    crew *all = crew_open_config(2, WATCHING(.epochs = 4));
-    crew_epoch(all, loss_is_id);
+    rank_group *all = rank_group_open_config(2, WATCHING(.epochs = 4));
+    rank_group_epoch(all, loss_is_id);
     write_text("my.lua", KEEP_UNTIL(20, 2));
-    crew_epoch(all, loss_is_id);
-    crew_epoch(all, loss_is_id);
+    rank_group_epoch(all, loss_is_id);
+    rank_group_epoch(all, loss_is_id);
     for (int32_t rank = 0; rank < 2; rank++) {
-        assert_int_equal(crew_rig(all, rank)->plan.kept, 10);
-        assert_int_equal(crew_rig(all, rank)->warning_count, 1);
+        assert_int_equal(rank_group_rig(all, rank)->plan.kept, 10);
+        assert_int_equal(rank_group_rig(all, rank)->warning_count, 1);
     }
-    crew_close(all);
+    rank_group_close(all);
 }
 
 /* ---- Planning early -------------------------------------------------------------------------- */
@@ -206,19 +206,20 @@ TEST(ranks_restart_although_only_the_first_has_the_refused_edit) {
     write_text(paths[0], KEEP(10));
     write_text(paths[1], KEEP(10));
     for (int64_t epoch = 1; epoch <= 2; epoch++) {
-        crew *all = crew_new_config(2, WATCHING(.epochs = 4));
+        rank_group *all = rank_group_new_config(2, WATCHING(.epochs = 4));
         for (int32_t rank = 0; rank < 2; rank++)
-            crew_rig(all, rank)->config.policy = paths[rank];
+            rank_group_rig(all, rank)->config.policy = paths[rank];
         assert_all_ok(all, call_open);
         for (int32_t rank = 0; epoch == 2 && rank < 2; rank++)
-            assert_ok(crew_rig(all, rank),
-                      bh_pruner_load(crew_rig(all, rank)->pruner, "run.ckpt", 0));
-        assert_true(crew_epoch(all, loss_is_id));
-        assert_int_equal(crew_rig(all, 1)->plan.epoch, epoch);
+            assert_ok(rank_group_rig(all, rank),
+                      bh_pruner_load(rank_group_rig(all, rank)->pruner, "run.ckpt", 0));
+        assert_true(rank_group_epoch(all, loss_is_id));
+        assert_int_equal(rank_group_rig(all, 1)->plan.epoch, epoch);
         assert_all_ok(all, call_sync);
-        assert_ok(crew_rig(all, 0), bh_pruner_save(crew_rig(all, 0)->pruner, "run.ckpt"));
+        assert_ok(rank_group_rig(all, 0),
+                  bh_pruner_save(rank_group_rig(all, 0)->pruner, "run.ckpt"));
         write_text(paths[0], "return {");
-        crew_close(all);
+        rank_group_close(all);
     }
 }
 

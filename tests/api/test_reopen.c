@@ -1,7 +1,7 @@
 /* Reopening an epoch does what saving and loading would. */
 #include <stdlib.h>
 
-#include "support/crew.h"
+#include "support/rank_group.h"
 #include "support/saved.h"
 
 /* Trains on 14 samples of the second epoch: the plan's first, or every other one. */
@@ -53,17 +53,17 @@ static bh_status call_reopen(member *self) {
 }
 
 TEST(ranks_share_out_the_rest_and_keep_their_losses) {
-    crew *all = crew_open(2, .epochs = 2);
-    crew_plan(all);
-    const int64_t theirs = crew_rig(all, 1)->ids[0];
-    crew_steps(all, 0, 10, loss_is_id);
+    rank_group *all = rank_group_open(2, .epochs = 2);
+    rank_group_plan(all);
+    const int64_t theirs = rank_group_rig(all, 1)->ids[0];
+    rank_group_steps(all, 0, 10, loss_is_id);
     assert_all_ok(all, call_reopen);
-    assert_true(crew_epoch(all, loss_is_id));
-    assert_int_equal(crew_rig(all, 1)->plan.start, 20);
-    assert_int_equal(crew_rig(all, 1)->plan.count, 40);
-    crew_plan(all);
-    assert_same(rig_score_of(crew_rig(all, 0), theirs), (double)theirs);
-    crew_close(all);
+    assert_true(rank_group_epoch(all, loss_is_id));
+    assert_int_equal(rank_group_rig(all, 1)->plan.start, 20);
+    assert_int_equal(rank_group_rig(all, 1)->plan.count, 40);
+    rank_group_plan(all);
+    assert_same(rig_score_of(rank_group_rig(all, 0), theirs), (double)theirs);
+    rank_group_close(all);
 }
 
 int main(void) {

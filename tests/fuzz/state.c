@@ -19,7 +19,7 @@ static void replace_state(bh_pruner *pruner, const uint8_t *bytes, size_t size) 
     state->tree_size = size;
     state->values = bh_alloc_zeroed(&pruner->runner.heap, 2 * sizeof *state->values);
     state->value_count = 2;
-    state->values[0].column = bh_column_retain(&pruner->course.history.latest[0]->column);
+    state->values[0].column = bh_column_retain(&pruner->epoch_state.history.latest[0]->column);
     state->values[1].mask = bh_mask_all(&pruner->domain);
 }
 

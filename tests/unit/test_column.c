@@ -1,9 +1,9 @@
 /* Stored columns, formulas and summaries. */
 #include <stdlib.h>
 
+#include "column/column.h"
 #include "column/formula.h"
 #include "column/stored.h"
-#include "column/summary.h"
 #include "support/check.h"
 #include "support/specimen.h"
 

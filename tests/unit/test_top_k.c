@@ -106,7 +106,7 @@ static void check_counts(recipe value_of, size_t length, int threads) {
     const size_t counts[] = {0,           1,           present / 10, present / 3, present / 2,
                              present - 1, present + 1, present,      length};
     for (size_t i = 0; i < LENGTH(counts); i++) {
-        bh_mask *mask = bh_column_leading(self.column, counts[i]);
+        bh_mask *mask = bh_column_top_k(self.column, counts[i]);
         assert_int_equal(mask->count, check_taken(&self, present, mask, counts[i]));
         bh_mask_release(mask);
     }
@@ -136,7 +136,7 @@ TEST(each_run_gets_its_own_count) {
     for (size_t i = 0; i < LENGTH(recipes); i++) {
         trial self;
         open_trial(&self, recipes[i], 300000, 2);
-        bh_mask *mask = bh_column_leading_each(self.column, quotas, LENGTH(quotas));
+        bh_mask *mask = bh_column_top_k_each(self.column, quotas, LENGTH(quotas));
         size_t total = 0;
         for (size_t run = 0, first = 0; run < LENGTH(quotas); first = quotas[run++].end)
             total += check_taken(&self, sort_run(&self, first, quotas[run].end), mask,

@@ -2,7 +2,7 @@
 #ifndef BH_TESTS_GPU_PLACE_H
 #define BH_TESTS_GPU_PLACE_H
 
-#include "prune/device.h"
+#include "prune/devices.h"
 #include "support/check.h"
 
 #ifndef ON_CPU

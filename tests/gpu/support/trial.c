@@ -1,3 +1,4 @@
+
 #include "gpu/support/trial.h"
 
 #include <stdlib.h>
@@ -28,13 +29,13 @@ trial *trial_open(weight_form form, uint64_t seed) {
             test->expected[channel][id] = -INFINITY;
 
     bh_pruner *pruner = run->pruner;
-    const bh_weights *weights = &pruner->course.lineup.weights;
+    const bh_weights *weights = &pruner->epoch_state.sealed.weights;
     assert_int_equal(weights->each      ? EACH_ITS_OWN
                      : weights->boosted ? TWO_LEVELS
                                         : ALL_ALIKE,
                      form);
-    test->device =
-        (bh_device){.table = place_table, .course = &pruner->course, .reports = &pruner->reports};
+    test->device = (bh_device){
+        .table = place_table, .epoch_state = &pruner->epoch_state, .reports = &pruner->reports};
     assert_ok(run, place_table->open(&test->device, &pruner->runner.error));
     assert_ok(run, place_table->begin_epoch(&test->device, &pruner->runner.error));
     return test;

@@ -1,10 +1,11 @@
-#include "support/crew.h"
+
+#include "support/rank_group.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-crew *crew_new_config(int32_t size, bh_config config) {
-    crew *all = zeroed(1, sizeof *all);
+rank_group *rank_group_new_config(int32_t size, bh_config config) {
+    rank_group *all = zeroed(1, sizeof *all);
     all->size = size;
     wire_open(&all->line, size);
     config.shards = size;
@@ -17,15 +18,15 @@ crew *crew_new_config(int32_t size, bh_config config) {
     return all;
 }
 
-crew *crew_open_config(int32_t size, bh_config config) {
-    crew *all = crew_new_config(size, config);
+rank_group *rank_group_open_config(int32_t size, bh_config config) {
+    rank_group *all = rank_group_new_config(size, config);
     assert_all_ok(all, call_open);
     return all;
 }
 
-void crew_close(crew *all) {
+void rank_group_close(rank_group *all) {
     for (int32_t rank = 0; rank < all->size; rank++)
-        rig_close(crew_rig(all, rank));
+        rig_close(rank_group_rig(all, rank));
     wire_close(&all->line);
     free(all);
 }
@@ -57,7 +58,7 @@ static void *take_part(void *argument) {
     return NULL;
 }
 
-static void run_on_all(crew *all, collective call) {
+static void run_on_all(rank_group *all, collective call) {
     const int32_t size = all->size;
     pthread_t threads[MAX_RANKS];
     bool started[MAX_RANKS];
@@ -81,14 +82,14 @@ static const char *message_of(const member *self) {
     return self->status < 0 ? self->error.message : "no error";
 }
 
-static const member *first_present(const crew *all) {
+static const member *first_present(const rank_group *all) {
     const member *self = all->members;
     while (self->absent)
         self++;
     return self;
 }
 
-bh_status check_same_outcome(crew *all, collective call, const char *file, int line) {
+bh_status check_same_outcome(rank_group *all, collective call, const char *file, int line) {
     run_on_all(all, call);
     const member *first = first_present(all);
     for (const member *other = first; other < all->members + all->size; other++) {
@@ -102,7 +103,7 @@ bh_status check_same_outcome(crew *all, collective call, const char *file, int l
     return first->status;
 }
 
-void check_all(crew *all, collective call, bh_status expected, const char *fragment,
+void check_all(rank_group *all, collective call, bh_status expected, const char *fragment,
                const char *file, int line) {
     const bh_status status = check_same_outcome(all, call, file, line);
     if (status != expected)
@@ -115,34 +116,35 @@ void check_all(crew *all, collective call, bh_status expected, const char *fragm
 
 /* ---- Training -------------------------------------------------------------------------------- */
 
-bool crew_plan(crew *all) {
-    const bh_status status = crew_call(all, call_plan);
+bool rank_group_plan(rank_group *all) {
+    const bh_status status = rank_group_call(all, call_plan);
     if (status == BH_DONE)
         return false;
-    assert_ok(crew_rig(all, 0), status);
+    assert_ok(rank_group_rig(all, 0), status);
     for (int32_t rank = 0; rank < all->size; rank++) {
-        rig_read(crew_rig(all, rank));
-        assert_memory_equal(&crew_rig(all, rank)->plan, &crew_rig(all, 0)->plan, sizeof(bh_plan));
+        rig_read(rank_group_rig(all, rank));
+        assert_memory_equal(&rank_group_rig(all, rank)->plan, &rank_group_rig(all, 0)->plan,
+                            sizeof(bh_plan));
     }
     return true;
 }
 
-void crew_train(crew *all, loss_fn loss) {
+void rank_group_train(rank_group *all, loss_fn loss) {
     for (int32_t rank = 0; rank < all->size; rank++)
-        rig_train(crew_rig(all, rank), loss);
+        rig_train(rank_group_rig(all, rank), loss);
 }
 
-bool crew_epoch(crew *all, loss_fn loss) {
-    if (!crew_plan(all))
+bool rank_group_epoch(rank_group *all, loss_fn loss) {
+    if (!rank_group_plan(all))
         return false;
-    crew_train(all, loss);
+    rank_group_train(all, loss);
     return true;
 }
 
-void crew_steps(crew *all, int64_t first, int64_t count, loss_fn loss) {
+void rank_group_steps(rank_group *all, int64_t first, int64_t count, loss_fn loss) {
     for (int64_t position = first; position < first + count; position++)
         for (int32_t rank = 0; rank < all->size; rank++) {
-            rig *run = crew_rig(all, rank);
+            rig *run = rank_group_rig(all, rank);
             rig_observe(run, run->ids[position], loss(run->ids[position], run->plan.epoch));
             rig_advance(run, run->config.shards);
         }

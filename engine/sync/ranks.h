@@ -2,9 +2,9 @@
  *
  * After each step that may fail on one rank alone, they vote. A rank brings its status and the
  * facts that must be the same everywhere, and all leave with one outcome and one message. So no
- * rank ever waits in a collective that another has skipped. A single process is a team of one. */
-#ifndef BH_SYNC_TEAM_H
-#define BH_SYNC_TEAM_H
+ * rank ever waits in a collective that another has skipped. A single process is a single rank. */
+#ifndef BH_SYNC_RANKS_H
+#define BH_SYNC_RANKS_H
 
 #include "base/heap.h"
 #include "billhook.h"
@@ -47,43 +47,45 @@ typedef struct bh_fact {
 typedef struct bh_ballot {
     bh_occasion occasion;
     bh_status status; /* if it is a failure, the vote's `error` already says why */
-    uint64_t own;     /* for the others to read with bh_team_own; may differ */
+    uint64_t own;     /* for the others to read with bh_ranks_own; may differ */
     double grace;     /* seconds that a healthy rank may lag by now, on top of the time-out */
     bh_fact facts[BH_MAX_FACTS + 1];
 } bh_ballot;
 
-typedef struct bh_team {
+typedef struct bh_ranks {
     bh_transport transport;
     double timeout;
     struct bh_vote *votes; /* the latest, by rank */
     bh_error breakdown;    /* once the transport has failed, its collectives may be out of step */
-} bh_team;
+} bh_ranks;
 
-/* Collective. `transport` may be NULL. Close the team either way. */
-bh_status bh_team_open(bh_team *team, bh_heap *heap, const bh_transport *transport, double timeout,
-                       bh_error *error);
-void bh_team_close(bh_team *team);
+/* Collective. `transport` may be NULL. Close the ranks either way. */
+bh_status bh_ranks_open(bh_ranks *ranks, bh_heap *heap, const bh_transport *transport,
+                        double timeout, bh_error *error);
+void bh_ranks_close(bh_ranks *ranks);
 
 /* The same, but local: the others do not hear of a failure. */
-bh_status bh_team_open_alone(bh_team *team, bh_heap *heap, const bh_transport *transport,
-                             double timeout, bh_error *error);
+bh_status bh_ranks_open_alone(bh_ranks *ranks, bh_heap *heap, const bh_transport *transport,
+                              double timeout, bh_error *error);
 
-/* In place of bh_team_open, for a rank that has failed already: the others fail with it. */
-bh_status bh_team_decline(const bh_transport *transport, double timeout, bh_error reason,
-                          bh_error *error);
+/* In place of bh_ranks_open, for a rank that has failed already: the others fail with it. */
+bh_status bh_ranks_decline(const bh_transport *transport, double timeout, bh_error reason,
+                           bh_error *error);
 
-static inline bool bh_team_leads(const bh_team *team) {
-    return team->transport.rank == 0;
+static inline bool bh_ranks_is_first(const bh_ranks *ranks) {
+    return ranks->transport.rank == 0;
 }
 
 /* The rest are collective. The lowest rank's failure wins, then the first fact that differs. */
-bh_status bh_team_vote(bh_team *team, const bh_ballot *ballot, bh_error *error);
-bh_status bh_team_gather(bh_team *team, const void *mine, void *all, size_t size, bh_error *error);
-bh_status bh_team_broadcast(bh_team *team, void *bytes, size_t size, int32_t root, bh_error *error);
-bh_status bh_team_reduce_max(bh_team *team, float *values, size_t count, bool on_device,
+bh_status bh_ranks_vote(bh_ranks *ranks, const bh_ballot *ballot, bh_error *error);
+bh_status bh_ranks_gather(bh_ranks *ranks, const void *mine, void *all, size_t size,
+                          bh_error *error);
+bh_status bh_ranks_broadcast(bh_ranks *ranks, void *bytes, size_t size, int32_t root,
                              bh_error *error);
+bh_status bh_ranks_reduce_max(bh_ranks *ranks, float *values, size_t count, bool on_device,
+                              bh_error *error);
 
 /* What a rank brought as its own to the latest vote. */
-uint64_t bh_team_own(const bh_team *team, int32_t rank);
+uint64_t bh_ranks_own(const bh_ranks *ranks, int32_t rank);
 
 #endif
