@@ -48,6 +48,11 @@ static int last_positions(lua_State *L) {
     return 1;
 }
 
+static int stop_at_losses(lua_State *L) {
+    *context_of(L)->stopped_at_losses = true;
+    return luaL_error(L, "the other shards' losses are missing");
+}
+
 /* ---- Fields ---------------------------------------------------------------------------------- */
 
 static void set_history(lua_State *L, const bh_history *history) {
@@ -91,10 +96,22 @@ static void push_context(lua_State *L, const void *context) {
     static const luaL_Reg methods[] = {
         {"all", context_all}, {"keep", context_keep}, {"past", context_past}, {NULL, NULL}};
     static const luaL_Reg lazy_fields[] = {{"position", last_positions}, {NULL, NULL}};
+    static const luaL_Reg without_losses[] = {{"score", stop_at_losses},
+                                              {"seen", stop_at_losses},
+                                              {"reported", stop_at_losses},
+                                              {"age", stop_at_losses},
+                                              {"signals", stop_at_losses},
+                                              {"position", last_positions},
+                                              {NULL, NULL}};
 
     bh_plan_open(L);
     push_fields(L, context);
-    bh_finish_context(L, methods, lazy_fields);
+    const bool hidden = ((const bh_context *)context)->stopped_at_losses != NULL;
+    for (const luaL_Reg *field = without_losses; hidden && field->name; field++) {
+        lua_pushnil(L);
+        lua_setfield(L, -2, field->name);
+    }
+    bh_finish_context(L, methods, hidden ? without_losses : lazy_fields);
 }
 
 /* ---- The answer ------------------------------------------------------------------------------ */

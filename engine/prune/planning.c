@@ -49,19 +49,54 @@ static bh_status fit_and_seal(bh_pruner *pruner, next_epoch *next, bh_draft *dra
     return BH_OK;
 }
 
+/* Counts the losses at a shard's trained positions, up to `enough`. The first position is left out,
+ * since it may also be another shard's padding. */
+static int count_losses(const bh_pruner *pruner, const bh_mask *reported, int64_t shard,
+                        int enough) {
+    const int64_t shards = pruner->settings.shards;
+    const int64_t end = bh_schedule_trained(&pruner->epoch_state.schedule);
+    int found = 0;
+    for (int64_t at = pruner->start + shards + shard; at < end && found < enough; at += shards) {
+        uint32_t ids[BH_BLOCK];
+        bh_sequence_read(pruner->epoch_state.sealed.sequence, (size_t)at, 1, 1, ids);
+        found += bh_mask_has(reported, ids[0]);
+    }
+    return found;
+}
+
+/* Without a transport, it is the host that must bring the shards' losses together. */
+static bool lacks_other_shards(const bh_pruner *pruner, const bh_mask *reported) {
+    enum {
+        TOO_MANY_FOR_CHANCE = 8
+    };
+    const bh_settings *settings = &pruner->settings;
+    return settings->shards > 1 && pruner->runner.ranks.transport.ranks == 1 &&
+           count_losses(pruner, reported, settings->shard, TOO_MANY_FOR_CHANCE) ==
+               TOO_MANY_FOR_CHANCE &&
+           count_losses(pruner, reported, (settings->shard + 1) % settings->shards, 1) == 0;
+}
+
 static bh_status propose(void *self, void *decision, const bh_script_call *call) {
     bh_pruner *pruner = self;
     next_epoch *next = decision;
+    const bool partial = lacks_other_shards(pruner, next->epoch_state.history.reported);
+    bool stopped_at_losses = false;
     const bh_context context = {
         .settings = &pruner->settings,
         .schedule = &next->epoch_state.schedule,
         .history = &next->epoch_state.history,
         .attached = &pruner->attached,
         .last_plan = bh_sealed_plan_planned(&pruner->epoch_state.sealed),
+        .stopped_at_losses = partial ? &stopped_at_losses : NULL,
     };
     bh_draft draft = {0};
     bh_script_output *output = &next->decision.output;
     bh_status status = bh_script_plan(call, &context, &draft, output, &pruner->runner.error);
+    if (stopped_at_losses)
+        status = BH_FAIL(
+            &pruner->runner.error, BH_ERROR_RANKS,
+            "only this shard's losses were reported, so each shard would make another plan: "
+            "give the pruner a transport, or report the losses of all shards");
     if (status == BH_OK) {
         char culprit[sizeof pruner->runner.error.message / 2];
         snprintf(culprit, sizeof culprit, "%s:%d", call->script->name, output->line);

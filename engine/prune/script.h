@@ -15,6 +15,10 @@ typedef struct bh_context {
     const bh_history *history;
     const bh_attached *attached;
     bh_sequence *last_plan; /* whole, as planned; NULL in the first epoch */
+
+    /* NULL, unless other shards' losses are missing. A script that reads the losses would then give
+     * each shard another plan, so it is stopped and this is set. */
+    bool *stopped_at_losses;
 } bh_context;
 
 /* Gives a draft that is not empty. Clear it and the output even after a failure. */

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from billhook import ArgumentError, OrderError, Pruner, RanksError, TransportError
-from runs import finish, script, train
+from runs import finish, losses_of, script, train
 
 
 class Table:
@@ -61,6 +61,21 @@ def test_a_signal_stays_with_its_loss_on_any_number_of_ranks(ranks):
         return set(zip(plan.ids, plan.weights, strict=True))
 
     assert set.union(*on_ranks(ranks, job)) == {(0, 11), (1, 8)}
+
+
+def test_shards_without_a_transport_must_be_given_each_others_losses():
+    whole, shard = Pruner(101, epochs=5), Pruner(101, epochs=5, shard=1, shards=2)
+    everyones = train(whole, whole.plan()).ids
+    train(shard, shard.plan())
+    with pytest.raises(RanksError, match="only this shard's losses were reported"):
+        shard.plan()
+    shard.score(everyones, losses_of(everyones))
+    assert shard.plan().digest == whole.plan().digest
+
+
+def test_a_policy_that_reads_no_losses_needs_no_transport():
+    shard = Pruner(101, "random", epochs=5, shard=1, shards=2)
+    assert finish(shard) == finish(Pruner(101, "random", epochs=5))
 
 
 def test_ranks_that_differ_are_told_in_what():
