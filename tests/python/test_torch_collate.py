@@ -110,6 +110,34 @@ def test_mixup_keeps_its_order_its_draws_and_its_samples():
     torch.testing.assert_close(found, run(lambda data: list(DataLoader(data, 8, collate_fn=mixup))))
 
 
+def random_flips(rows):
+    flipped = torch.rand(len(rows)) < 0.5
+    return torch.tensor(rows) * (1 - 2 * flipped), flipped
+
+
+def shuffled_negatives(rows):
+    x = torch.tensor(rows)
+    return x + torch.rand(len(x)), x[torch.randperm(len(x))]
+
+
+@pytest.mark.parametrize("size", [2, 8])
+@pytest.mark.parametrize("collate_fn", [random_flips, shuffled_negatives])
+def test_random_parts_are_not_taken_for_a_new_order(collate_fn, size):
+    for seed in range(6):
+        torch.manual_seed(seed)
+        ids, _ = zip(*batches(collate_fn, range(1, 33), size), strict=True)
+        assert torch.cat(ids).tolist() == list(range(32))
+
+
+def test_ids_follow_a_sort_beside_a_random_part():
+    def noisy(rows):
+        x = torch.tensor(sorted(rows, reverse=True))
+        return x + torch.rand(len(x)), x
+
+    for ids, (_, x) in batches(noisy, range(48)):
+        assert torch.equal(ids, x)
+
+
 def test_an_order_that_the_batch_does_not_show_is_refused_unless_made_in_place():
     def packed(samples):
         samples.sort(key=length, reverse=True)

@@ -27,6 +27,7 @@ Path = tuple[Hashable, ...]
 Keys = Sequence[Hashable]
 
 _DEEPEST = 4  # levels of a batch to look into: objects may refer to each other
+_ROWS_TO_REPEAT = 64  # so many do not come out the same by chance
 
 
 @dataclass(frozen=True)
@@ -75,17 +76,26 @@ def find_rows(
     If no part of the batch shows its samples, as after mixup, they are taken to be in order.
     """
     with generators_restored():
-        alone = [_collate_alone(collate_fn, sample) for sample in samples]
-    kept = [position for position, result in enumerate(alone) if not is_empty(result)]
-    parts = list(_columns(batch, [alone[position] for position in kept], ())) if kept else []
-    columns = [part for part in parts if part is not None]
-    if not columns:
-        return list(range(len(samples))), None
-    matched = [column for column in columns if Counter(column.rows) == Counter(column.samples)]
-    if all(column.rows == column.samples for column in matched):
-        return kept, columns[0].place
-    order = _permutation(matched, whole=len(matched) == len(parts))
+        results = [_try_collate(collate_fn, [sample]) for sample in samples]
+        kept = [position for position, result in enumerate(results) if not is_empty(result)]
+        alone = [results[position] for position in kept]
+        parts = list(_columns(batch, alone, ())) if kept else []
+        columns = [part for part in parts if part is not None]
+        if not columns:
+            return list(range(len(samples))), None
+        matched = [column for column in columns if Counter(column.rows) == Counter(column.samples)]
+        whole = len(matched) == len(parts)
+        # Beside parts that have changed, random labels or shuffled negatives show no new order.
+        for _ in range(0 if whole else max(_ROWS_TO_REPEAT // len(samples), 1)):
+            if not _in_order(matched):
+                again = list(_columns(_try_collate(collate_fn, samples), alone, ()))
+                matched = [column for column in matched if column in again]
+    order = range(len(kept)) if _in_order(matched) else _permutation(matched, whole=whole)
     return [kept[position] for position in order], columns[0].place
+
+
+def _in_order(columns: list[_Column]) -> bool:
+    return all(column.rows == column.samples for column in columns)
 
 
 def unknown_rows(change: str) -> ArgumentError:
@@ -122,9 +132,9 @@ def generators_restored() -> Iterator[None]:
         np.random.set_state(numpy)  # noqa: NPY002
 
 
-def _collate_alone(collate_fn: Callable[[list[Any]], Any], sample: Any) -> Any:
+def _try_collate(collate_fn: Callable[[list[Any]], Any], samples: Sequence[Any]) -> Any:
     try:
-        return collate_fn([sample])
+        return collate_fn(copies(samples))
     except Exception:  # most functions fail once they have dropped their only sample
         return None
 
