@@ -12,7 +12,7 @@ from billhook.torch._trainers import PlanLoader
         (8, 4, False, [4, 4]),
         (9, 4, False, [4, 3, 2]),
         (10, 4, False, [4, 4, 2]),
-        (5, 2, False, [2, 3]),
+        (5, 2, False, [2, 2, 2]),
         (3, 1, False, [1, 1, 1]),
         (1, 4, False, [2]),
         (9, 4, True, [4, 4]),

@@ -33,8 +33,9 @@ def check_loader_options(batch_size: int, options: dict[str, Any]) -> None:
 class _PlanBatches:
     """Cuts this shard's part of the plan into batches, of which none is too small for the model.
 
-    BatchNorm fails on a single sample, so the batch before gives up one. A whole plan that is
-    shorter than the smallest batch is repeated, since a budget must be spent to its end.
+    BatchNorm fails on a single sample, so the batch before gives up one. If none can, the sample
+    comes twice: a larger batch might not fit in memory. Under drop_last, a whole plan that is
+    shorter than a batch is repeated, since a budget must be spent to its end.
     """
 
     def __init__(self, pruner: Pruner[Any], size: int, drop_last: bool) -> None:
@@ -45,13 +46,13 @@ class _PlanBatches:
         if not plan:
             return 0
         if not self._drop_last:
-            return max(len(plan), min(self._size, 2))
+            alone = len(plan) % self._size == 1
+            return len(plan) + (alone and (self._size == 2 or len(plan) == 1))
         whole = len(plan) - len(plan) % self._size
         return whole if whole or plan.start else self._size
 
     def __len__(self) -> int:
-        whole, rest = divmod(self._samples(), self._size)
-        return whole + (rest > 0 and self._size > 2)  # pairs have none to give up: the last has 3
+        return -(-self._samples() // self._size)
 
     def samples_in(self, batches: int) -> int:
         if batches >= len(self):
@@ -61,7 +62,8 @@ class _PlanBatches:
 
     def __iter__(self) -> Iterator[list[int]]:
         if plan := self._pruner._coming_plan():
-            ids = plan.ids if len(plan) >= self._samples() else np.resize(plan.ids, self._samples())
+            missing = self._samples() - len(plan)
+            ids = np.pad(plan.ids, (0, missing), "symmetric") if missing > 0 else plan.ids
             for batch in range(len(self)):
                 yield ids[self.samples_in(batch) : self.samples_in(batch + 1)].tolist()
 
