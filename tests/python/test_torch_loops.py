@@ -10,7 +10,7 @@ import torch
 from accelerate.data_loader import BatchSamplerShard
 from billhook import ArgumentError, OrderError, PolicyError
 from billhook.torch import Pruner
-from torch.utils.data import DataLoader
+from torch.utils.data import BatchSampler, DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 pytestmark = pytest.mark.filterwarnings("ignore:the run ended without having pruned")
@@ -198,6 +198,17 @@ def test_total_steps_holds_though_samples_are_dropped_and_batches_skipped(skippe
                 optimizer.step()
                 steps += 1
     assert steps == total == 12
+
+
+def test_a_pool_that_batches_are_cut_from_is_not_taken_for_a_batch():
+    pruner = Pruner(range(32), "full", epochs=2, save=0.25, step_size=4)
+    assert pruner.total_steps == 12
+    pools = BatchSampler(pruner.sampler, 16, drop_last=False)
+    batches = (batch for pool in pools for batch in BatchSampler(sorted(pool), 4, drop_last=False))
+    for done, (ids, values) in enumerate(DataLoader(pruner.dataset, batch_sampler=batches), 1):
+        pruner.update(ids, values.float())
+        assert pruner.stats.cursor == 4 * done
+    assert done == 8
 
 
 def test_total_steps_of_another_size_than_the_real_ones_is_refused():

@@ -11,13 +11,12 @@ from torch.utils.data import DistributedSampler, Sampler
 from ..pruner import Plan
 from ..settings import Settings
 from ..torch import Pruner
-from ..torch._callers import Batching, callers, calling_batching, refuse_second_sharding
+from ..torch._callers import LOADERS, Batching, callers, calling_batching, refuse_second_sharding
 from ..torch.data import MapDataset
 from ..torch.distributed import is_distributed
 from ._ledger import Ledger
 
 _ENDLESS = 1_000_000  # epochs
-_LOADERS = ("torch.utils.data.dataloader", "torchdata.stateful_dataloader.stateful_dataloader")
 
 
 class Run:
@@ -93,7 +92,7 @@ class EpochSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         # A generator, so an unused one begins nothing.
         refuse_second_sharding()
-        yield from self._run.begin_pass(calling_batching(), next(callers(*_LOADERS), None)).draw()
+        yield from self._run.begin_pass(calling_batching(), next(callers(*LOADERS), None)).draw()
 
     def __len__(self) -> int:
         if self._run.ledger is not None:

@@ -16,6 +16,7 @@ from ..errors import OrderError
 from ..pruner import Plan
 from .distributed import is_distributed
 
+LOADERS = ("torch.utils.data.dataloader", "torchdata.stateful_dataloader.stateful_dataloader")
 _BATCH_SAMPLERS = ("torch.utils.data.sampler", "torchdata.stateful_dataloader.sampler")
 
 
@@ -61,6 +62,12 @@ def calling_batching() -> Batching | None:
         return None
     known = vars(frame.f_locals["self"]) | dict(frame.f_locals)  # torchdata calls from __init__
     return Batching(known["batch_size"], known["drop_last"]) if "drop_last" in known else None
+
+
+def loader_batching() -> Batching | None:
+    """None also if other code takes that BatchSampler's lists, as pools to cut batches from."""
+    taker = next((frame for frame in _frames() if _module(frame) not in _BATCH_SAMPLERS), None)
+    return calling_batching() if taker and _module(taker) in LOADERS else None
 
 
 def refuse_second_sharding() -> None:

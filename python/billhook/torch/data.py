@@ -15,7 +15,7 @@ from torch.utils.data import Dataset, DistributedSampler, IterableDataset, Sampl
 from .. import pruner as base
 from ..errors import OrderError
 from ..pruner import Plan
-from ._callers import callers, calling_batching, refuse_second_sharding
+from ._callers import callers, loader_batching, refuse_second_sharding
 from ._passes import Pass
 from ._rows import Place, copies, find_rows, is_empty, unknown_rows
 
@@ -165,13 +165,13 @@ class PlanSampler(Sampler[int]):
         self.pruner = pruner
 
     def __len__(self) -> int:
-        plan, batching = self.pruner._coming_plan(), calling_batching()
+        plan, batching = self.pruner._coming_plan(), loader_batching()
         return len(plan or ()) + (len(batching.repeats(plan)) if plan and batching else 0)
 
     def __iter__(self) -> Iterator[int]:
         refuse_second_sharding()
         plan = self.pruner._coming_plan()
-        return _PlanIterator(self.pruner, plan, self.pruner._begin_pass(calling_batching()))
+        return _PlanIterator(self.pruner, plan, self.pruner._begin_pass(loader_batching()))
 
     def set_epoch(self, epoch: int) -> None:
         """Does nothing, for loops written for DistributedSampler: the pruner knows the epoch."""
