@@ -7,6 +7,7 @@ they are first used.
 import importlib
 from typing import TYPE_CHECKING
 
+from .comparison import Comparison, compare
 from .describe import (
     ParamInfo,
     PolicyInfo,
@@ -40,6 +41,7 @@ from .transport import Transport
 __all__ = [
     "ArgumentError",
     "CheckpointError",
+    "Comparison",
     "DeviceError",
     "Error",
     "FileError",
@@ -71,6 +73,7 @@ __all__ = [
     "WeightMask",
     "WeightPruner",
     "WeightSettings",
+    "compare",
     "describe_checkpoint",
     "describe_policy",
     "init_log",

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from . import _convert, _library
@@ -23,6 +23,7 @@ class ParamInfo:
 class PolicyInfo:
     help: str
     params: dict[str, ParamInfo]
+    source: str = field(default="", repr=False)  # the script's text
 
 
 def version() -> str:
@@ -41,7 +42,8 @@ def describe_policy(policy: StrPath) -> PolicyInfo:
     info = _library.create("bh_policy_info", "bh_policy_describe", _convert.path("policy", policy))
     try:
         params = [_param(info.params[i]) for i in range(info.param_count)]
-        return PolicyInfo(_library.text(info.help), {param.name: param for param in params})
+        named = {param.name: param for param in params}
+        return PolicyInfo(_library.text(info.help), named, _library.text(info.source))
     finally:
         lib.bh_policy_info_free(info)
 
