@@ -195,6 +195,14 @@ METHOD(column_count_by, by_group, BH_GROUP_COUNT)
 METHOD(column_sum_by, by_group, BH_GROUP_SUM)
 METHOD(column_mean_by, by_group, BH_GROUP_MEAN)
 
+static int column_rank_by(lua_State *L) {
+    bh_check_column(L, 1);
+    const bh_groups groups = bh_check_groups(L, 2);
+    const bh_column *column = within(L, 3);
+    BH_PUSH_COLUMN(L, bh_column_rank_by_group(column, groups, bh_next_key(L)));
+    return 1;
+}
+
 #define ENTRY(name) \
     { #name, column_##name }
 
@@ -205,7 +213,7 @@ const luaL_Reg bh_column_methods[] = {
     ENTRY(missing), ENTRY(count),    ENTRY(sum),    ENTRY(mean),     ENTRY(min),
     ENTRY(max),     ENTRY(variance), ENTRY(std),    ENTRY(quantile), ENTRY(top),
     ENTRY(bottom),  ENTRY(rank),     ENTRY(kmeans), ENTRY(count_by), ENTRY(sum_by),
-    ENTRY(mean_by), {NULL, NULL},
+    ENTRY(mean_by), ENTRY(rank_by),  {NULL, NULL},
 };
 
 const luaL_Reg bh_arithmetic[] = {

@@ -48,6 +48,16 @@ static int last_positions(lua_State *L) {
     return 1;
 }
 
+/* A function, since a field that is nil would be taken for a misspelling. */
+static int share_to_save(lua_State *L) {
+    const bh_schedule *schedule = context_of(L)->schedule;
+    if (schedule->budget)
+        lua_pushnumber(L, schedule->save);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
 static int stop_at_losses(lua_State *L) {
     *context_of(L)->stopped_at_losses = true;
     return luaL_error(L, "the other shards' losses are missing");
@@ -56,7 +66,8 @@ static int stop_at_losses(lua_State *L) {
 /* ---- Fields ---------------------------------------------------------------------------------- */
 
 static void set_history(lua_State *L, const bh_history *history) {
-    bh_set_column(L, "score", &history->latest[BH_LOSS_CHANNEL]->column);
+    bh_set_column(L, "loss", &history->latest[BH_LOSS_CHANNEL]->column);
+    bh_set_column(L, "score", &bh_history_scores(history)->column);
     bh_set_mask(L, "seen", history->seen);
     bh_set_mask(L, "reported", history->reported);
     bh_set_mask(L, "trained", history->trained);
@@ -95,14 +106,12 @@ static void push_fields(lua_State *L, const bh_context *context) {
 static void push_context(lua_State *L, const void *context) {
     static const luaL_Reg methods[] = {
         {"all", context_all}, {"keep", context_keep}, {"past", context_past}, {NULL, NULL}};
-    static const luaL_Reg lazy_fields[] = {{"position", last_positions}, {NULL, NULL}};
-    static const luaL_Reg without_losses[] = {{"score", stop_at_losses},
-                                              {"seen", stop_at_losses},
-                                              {"reported", stop_at_losses},
-                                              {"age", stop_at_losses},
-                                              {"signals", stop_at_losses},
-                                              {"position", last_positions},
-                                              {NULL, NULL}};
+    static const luaL_Reg lazy_fields[] = {
+        {"position", last_positions}, {"save", share_to_save}, {NULL, NULL}};
+    static const luaL_Reg without_losses[] = {
+        {"loss", stop_at_losses},     {"score", stop_at_losses}, {"seen", stop_at_losses},
+        {"reported", stop_at_losses}, {"age", stop_at_losses},   {"signals", stop_at_losses},
+        {"position", last_positions}, {"save", share_to_save},   {NULL, NULL}};
 
     bh_plan_open(L);
     push_fields(L, context);
@@ -125,7 +134,7 @@ static void take_plan(lua_State *L, const void *context, void *answer) {
     const bh_history *history = ((const bh_context *)context)->history;
     bh_runtime_push(L, "policy", "check_plan");
     lua_pushvalue(L, -2);
-    BH_PUSH_COLUMN(L, bh_column_retain(&history->latest[BH_LOSS_CHANNEL]->column));
+    BH_PUSH_COLUMN(L, bh_column_retain(&bh_history_scores(history)->column));
     lua_call(L, 2, 0);
 
     taken *result = answer;

@@ -8,7 +8,7 @@
 #include "embedded.h"
 
 /* The methods that can do without their receiver and still find arguments enough. */
-#define METHODS_THAT_SHIFT "clamp where count_by sum_by mean_by"
+#define METHODS_THAT_SHIFT "clamp where count_by sum_by mean_by rank_by"
 
 /* A token, with what goes around it in the copy. Probes are linked by their number plus 1. */
 typedef struct slot {

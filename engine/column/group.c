@@ -6,7 +6,9 @@
 #include <string.h>
 
 #include "column/column.h"
+#include "column/formula.h"
 #include "column/kernels.h"
+#include "column/sort.h"
 
 bool bh_groups_view(bh_stored *numbers, bh_groups *groups) {
     if (numbers->storage != BH_STORAGE_U8 && numbers->storage != BH_STORAGE_U32)
@@ -122,6 +124,34 @@ bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
     self->table[groups.count] = NAN;
     bh_free(totals);
     return &self->column;
+}
+
+/* ---- Ranks ----------------------------------------------------------------------------------- */
+
+static size_t slot_of_sample(bh_groups groups, uint32_t id) {
+    if (groups.numbers->storage == BH_STORAGE_U32)
+        return slot_of(groups, ((const uint32_t *)groups.numbers->values)[id]);
+    return slot_of(groups, ((const uint8_t *)groups.numbers->values)[id]);
+}
+
+bh_column *bh_column_rank_by_group(const bh_column *column, bh_groups groups, bh_key key) {
+    bh_mask *present = bh_column_present(column);
+    uint32_t *ids = present ? bh_column_sort(column, present, key) : NULL;
+    uint32_t *counts = ids ? new_table(groups, sizeof *counts) : NULL;
+    bh_stored *ranks = counts ? bh_stored_new(column->domain, BH_STORAGE_U32) : NULL;
+    if (ranks) {
+        uint32_t *places = ranks->values;
+        memset(places, 0xff, column->domain->length * sizeof *places); /* missing */
+        for (size_t i = 0; i < present->count; i++) {
+            const size_t slot = slot_of_sample(groups, ids[i]);
+            if (slot < groups.count)
+                places[ids[i]] = counts[slot]++;
+        }
+    }
+    bh_free(counts);
+    bh_free(ids);
+    bh_mask_release(present);
+    return ranks ? &ranks->column : NULL;
 }
 
 /* ---- Sampling -------------------------------------------------------------------------------- */

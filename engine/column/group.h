@@ -1,4 +1,4 @@
-/* Statistics and sampling within groups: classes, clusters, the batches of the last plan. */
+/* Statistics, ranks and sampling within groups: classes, clusters, the last plan's batches. */
 #ifndef BH_COLUMN_GROUP_H
 #define BH_COLUMN_GROUP_H
 
@@ -31,6 +31,10 @@ typedef enum bh_group_statistic {
  * they are within the range of a float. */
 bh_column *bh_column_by_group(const bh_column *column, bh_groups groups,
                               bh_group_statistic statistic);
+
+/* Each value's place within its group, from 0, in the order of bh_column_sort. It is missing for a
+ * missing value, and for a sample with no group. */
+bh_column *bh_column_rank_by_group(const bh_column *column, bh_groups groups, bh_key key);
 
 /* How many of the mask's members each group has, as a bh_alloc block. */
 uint32_t *bh_mask_count_by_group(const bh_mask *mask, bh_groups groups);

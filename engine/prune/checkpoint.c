@@ -94,7 +94,8 @@ static void put_history(bh_writer *writer, const void *subject) {
     const bh_pruner *pruner = subject;
     const bh_history *history = &pruner->epoch_state.history;
     bh_put_word(writer, (uint64_t)history->non_finite);
-    for (size_t channel = 0; channel < pruner->reports.channels; channel++)
+    bh_put_stored(writer, bh_history_scores(history));
+    for (size_t channel = 1; channel < pruner->reports.channels; channel++)
         bh_put_stored(writer, history->latest[channel]);
     bh_put_mask(writer, history->seen);
     bh_put_mask(writer, history->reported);
@@ -116,6 +117,25 @@ static void get_history(bh_reader *reader, const bh_domain *domain, size_t chann
     history->age = bh_get_tally(reader, domain);
     history->visits = bh_get_tally(reader, domain);
     history->rest = bh_get_tally(reader, domain);
+}
+
+static void put_losses(bh_writer *writer, const void *subject) {
+    const bh_history *history = &((const bh_pruner *)subject)->epoch_state.history;
+    bh_put_stored(writer, history->latest[BH_LOSS_CHANNEL]);
+}
+
+static bool has_decayed(const void *subject) {
+    return ((const bh_pruner *)subject)->epoch_state.history.decayed != NULL;
+}
+
+/* Without this section, the scores of HISTORY are the losses too. */
+static void get_losses(bh_reader *reader, const bh_domain *domain, const bh_settings *settings,
+                       bh_history *history) {
+    if (!bh_reader_enter_optional(reader, "losses") ||
+        !bh_expect(reader, settings->decay.factor > 0))
+        return;
+    history->decayed = history->latest[BH_LOSS_CHANNEL];
+    history->latest[BH_LOSS_CHANNEL] = bh_get_float32(reader, domain);
 }
 
 static void put_reports(bh_writer *writer, const void *subject) {
@@ -207,10 +227,15 @@ static void get_packed(bh_reader *reader, int64_t cursor, bh_sealed_plan *sealed
 }
 
 static const bh_section sections[] = {
-    {"PACKED", put_packed, is_packed}, {"SETTINGS", put_settings, NULL},
-    {"SCHEDULE", put_schedule, NULL},  BH_RUNNER_SECTIONS,
-    {"HISTORY", put_history, NULL},    {"REPORTS", put_reports, NULL},
-    {"PLAN", put_plan, NULL},          {0},
+    {"PACKED", put_packed, is_packed},
+    {"SETTINGS", put_settings, NULL},
+    {"SCHEDULE", put_schedule, NULL},
+    BH_RUNNER_SECTIONS,
+    {"HISTORY", put_history, NULL},
+    {"REPORTS", put_reports, NULL},
+    {"PLAN", put_plan, NULL},
+    {"losses", put_losses, has_decayed},
+    {0},
 };
 
 /* ---- The whole ------------------------------------------------------------------------------- */
@@ -239,6 +264,7 @@ bh_status bh_checkpoint_read_body(bh_reader *reader, const bh_domain *domain,
     bh_epoch_state *epoch_state = &checkpoint->epoch_state;
     const size_t channels = 1 + checkpoint->settings.signal_count;
     get_history(reader, domain, channels, &epoch_state->history);
+    get_losses(reader, domain, &checkpoint->settings, &epoch_state->history);
     get_reports(reader, domain, channels, &checkpoint->reports);
     get_plan(reader, domain, epoch_state->schedule.kept, &epoch_state->sealed);
     get_packed(reader, epoch_state->schedule.cursor, &epoch_state->sealed);

@@ -213,7 +213,7 @@ static void log_plan(bh_pruner *pruner, const bh_plan_notes *notes, const class_
     bh_event_number(&event, "seconds", round(notes->seconds * 1e6) / 1e6);
     bh_event_count(&event, "non_finite", (uint64_t)notes->non_finite);
     add_weights(&event, &epoch_state->sealed);
-    add_scores(&event, &epoch_state->history.latest[BH_LOSS_CHANNEL]->column);
+    add_scores(&event, &bh_history_scores(&epoch_state->history)->column);
     add_coverage(&event, &epoch_state->history);
     add_classes(&event, classes);
     bh_event_json(&event, "log", notes->log ? notes->log : "{}");
@@ -268,7 +268,7 @@ void bh_pruner_log_done(bh_pruner *pruner, const bh_history *outcome) {
     bh_event event = bh_event_begin(&pruner->runner.events, "done");
     bh_event_position(&event, &epoch_state->schedule);
     bh_event_count(&event, "non_finite", (uint64_t)epoch_state->last_non_finite);
-    add_scores(&event, &outcome->latest[BH_LOSS_CHANNEL]->column);
+    add_scores(&event, &bh_history_scores(outcome)->column);
     add_coverage(&event, outcome);
     bh_event_end(&event);
 }

@@ -142,6 +142,7 @@ bool bh_history_start(bh_history *history, const bh_domain *domain, size_t chann
 void bh_history_clear(bh_history *history) {
     for (size_t channel = 0; channel < BH_MAX_CHANNELS; channel++)
         bh_column_release((bh_column *)history->latest[channel]);
+    bh_column_release((bh_column *)history->decayed);
     bh_mask_release(history->seen);
     bh_mask_release(history->reported);
     bh_mask_release(history->trained);
@@ -153,14 +154,21 @@ void bh_history_clear(bh_history *history) {
 
 static bool merge_reports(bh_history *next, const bh_history *history, bh_reports *reports,
                           bh_decay decay) {
-    for (size_t channel = 0; channel < reports->channels; channel++) {
-        const bool losses = channel == BH_LOSS_CHANNEL;
+    if (decay.factor > 0) { /* first, since the other merges may write over the reports */
         const bh_merged merged =
-            bh_merge(reports, channel, history->latest[channel], losses ? decay : (bh_decay){0});
+            bh_merge(reports, BH_LOSS_CHANNEL, bh_history_scores(history), decay);
+        next->decayed = merged.latest;
+        if (!merged.reported)
+            return false;
+        bh_mask_release(merged.reported);
+    }
+    for (size_t channel = 0; channel < reports->channels; channel++) {
+        const bh_merged merged =
+            bh_merge(reports, channel, history->latest[channel], (bh_decay){0});
         next->latest[channel] = merged.latest;
         if (!merged.reported)
             return false;
-        if (losses) {
+        if (channel == BH_LOSS_CHANNEL) {
             next->reported = merged.reported;
             next->non_finite = history->non_finite + (int64_t)merged.non_finite;
         } else {

@@ -44,7 +44,8 @@ size_t bh_merge_count_non_finite(const bh_reports *reports);
 /* ---- The history ----------------------------------------------------------------------------- */
 
 typedef struct bh_history {
-    bh_stored *latest[BH_MAX_CHANNELS]; /* float32: the scores, then the signals */
+    bh_stored *latest[BH_MAX_CHANNELS]; /* float32: the losses, then the signals */
+    bh_stored *decayed;                 /* the losses' running means; NULL without decay */
     bh_mask *seen;                      /* has ever reported a loss */
     bh_mask *reported;                  /* did so in the last epoch */
     bh_mask *trained;                   /* was in the last plan, before the cursor */
@@ -53,6 +54,10 @@ typedef struct bh_history {
     bh_tally *rest;                     /* epochs since last trained in */
     int64_t non_finite;                 /* losses, in all epochs */
 } bh_history;
+
+static inline bh_stored *bh_history_scores(const bh_history *history) {
+    return history->decayed ? history->decayed : history->latest[BH_LOSS_CHANNEL];
+}
 
 /* These return false when memory runs out. The new history must be cleared either way. */
 bool bh_history_start(bh_history *history, const bh_domain *domain, size_t channels);

@@ -179,7 +179,7 @@ bh_status bh_pruner_scores(bh_pruner *pruner, int64_t first, int64_t count, floa
     if (!scores)
         return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
                        "the buffer for the scores is NULL");
-    const bh_stored *latest = pruner->epoch_state.history.latest[BH_LOSS_CHANNEL];
+    const bh_stored *latest = bh_history_scores(&pruner->epoch_state.history);
     if (pruner->epoch_state.schedule.done)
         bh_merge_preview(&pruner->reports, latest, pruner->settings.decay, (size_t)first,
                          (size_t)count, scores);

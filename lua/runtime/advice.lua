@@ -38,7 +38,7 @@ local HABITS = {
     ["thin(mask, 0)"] = "drop remove without",
   },
   ctx = {
-    ["ctx.score"] = "loss losses",
+    ["ctx.loss"] = "losses",
     ["ctx.columns.label"] = "label labels",
     ["ctx.signals.correct"] = "correct",
     ["ctx.samples"] = "n size count",

@@ -21,8 +21,10 @@
 ---@field epoch integer counts plans from 1; under a budget it may pass `epochs`
 ---@field epochs integer
 ---@field samples integer
+---@field save? number the share of the samples that the budget saves; nil without one
 ---@field progress number the share of the run that is done
----@field score billhook.Column the latest loss; missing if there is none
+---@field loss billhook.Column the latest loss; missing if there is none
+---@field score billhook.Column the same, or its running mean under `score_decay`
 ---@field seen billhook.Mask has ever reported
 ---@field reported billhook.Mask reported since the last plan
 ---@field age billhook.Column plans made since the last report
@@ -113,6 +115,7 @@ function Context:log(name, value) end
 ---@field count_by billhook.ByGroup
 ---@field sum_by billhook.ByGroup
 ---@field mean_by billhook.ByGroup
+---@field rank_by billhook.ByGroup
 ---@operator add(billhook.Operand): billhook.Column
 ---@operator sub(billhook.Operand): billhook.Column
 ---@operator mul(billhook.Operand): billhook.Column

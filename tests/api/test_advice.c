@@ -92,7 +92,7 @@ TEST(an_unknown_name_leads_to_a_known_one) {
         {"x = seen:thin(seen, 0.5)", "write ctx:keep(mask) first"},
         {"x = seen:xyzzy()", "it has both, count, count_by, either"},
         {"plan:sort(score)", "write order(column)"},
-        {"x = ctx.loss", "write ctx.score"},
+        {"x = ctx.losses", "write ctx.loss"},
         {"x = ctx.label", "write ctx.columns.label"},
         {"x = ctx.xyzzy", "it has age, all, column"},
         {"x = True", "write true"},

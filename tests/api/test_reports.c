@@ -1,7 +1,8 @@
 /* From reported losses, signals and attached columns to what a policy sees. */
 #include <float.h>
+#include <stdlib.h>
 
-#include "support/rig.h"
+#include "support/saved.h"
 
 #define WEIGHT_IS_ID_PLUS_ONE PLAN("return ctx:all():weigh(ctx.id + 1)")
 #define BATCH(...) (&(bh_batch){.size = sizeof(bh_batch), __VA_ARGS__})
@@ -198,6 +199,38 @@ TEST(weights_are_normalised_after_the_cut) {
          "  texts[id + 1] = " column "[id] and ('%.17g'):format(" column "[id]) or '-' end " \
          "print('[' .. table.concat(texts, ' ') .. ']') return ctx:all()")
 
+TEST(the_latest_loss_is_kept_beside_a_decayed_score_and_survives_a_resume) {
+    rig *run = planned(rig_open(.samples = 3, .epochs = 5, .score_decay = 0.75,
+                                .policy_source = SHOW("ctx.loss")));
+    rig_observe(run, 0, 8);
+    rig_observe(run, 1, 8);
+    next_epoch(run);
+    rig_observe(run, 0, 4);
+    next_epoch(run);
+    assert_contains(run->warnings, "[4 8 -]");
+
+    const blob saved = rig_save(run);
+    rig *resumed = rig_open_config(run->config);
+    rig_load(resumed, saved, 0);
+    rig_plan(resumed);
+    rig_observe(resumed, 1, 2);
+    next_epoch(resumed);
+    assert_contains(resumed->warnings, "[4 2 -]");
+    assert_same(rig_score_of(resumed, 0), 7);
+    assert_same(rig_score_of(resumed, 1), 6.5);
+    free(saved.bytes);
+    rig_close(resumed);
+    rig_close(run);
+}
+
+TEST(a_script_sees_the_share_to_save) {
+    rig *run =
+        planned(rig_open(.save = 0.25,
+                         .policy_source = PLAN("print('save = ' .. ctx.save) return ctx:all()")));
+    assert_contains(run->warnings, "save = 0.25");
+    rig_close(run);
+}
+
 static const char *const SIGNALS[] = {"correct", "margin"};
 
 TEST(signals_merge_like_losses_but_never_decay) {
@@ -363,6 +396,8 @@ int main(void) {
         cmocka_unit_test(a_loss_that_is_not_finite_is_counted_and_makes_the_score_missing),
         cmocka_unit_test(losses_come_in_four_types),
         cmocka_unit_test(score_decay_keeps_a_running_mean),
+        cmocka_unit_test(the_latest_loss_is_kept_beside_a_decayed_score_and_survives_a_resume),
+        cmocka_unit_test(a_script_sees_the_share_to_save),
         cmocka_unit_test(a_score_only_report_takes_any_id_at_any_time),
         cmocka_unit_test(observing_gives_the_weights_and_the_weighted_mean),
         cmocka_unit_test(a_long_batch_is_taken_whole),

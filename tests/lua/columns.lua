@@ -164,6 +164,13 @@ test("each sample gets the statistic of its group", function(ctx)
   expect.column(score:sum_by(label * 1000), "4 4 4 12 12 12 0 -")
 end)
 
+test("ranks count from 0 within each group", function(ctx)
+  local score, label = ctx.score, ctx.columns.label
+  expect.column(score:rank_by(label), "1 0 - 1 0 2 - -")
+  expect.column(score:rank_by(label, score:gt(1)), "0 - - 0 - 1 - -")
+  expect.outcomes("3 0 - 4 1 5 - 2, 3 1 - 4 0 5 - 2", function() return score:rank_by(0) end)
+end)
+
 test("groups must be small whole numbers", function(ctx)
   for _, groups in ipairs({ ctx.id / 2, ctx.id - 1, ctx.id + 2 ^ 20, ctx.id / 0 }) do
     expect.error("groups must be whole numbers from 0", ctx.score.mean_by, ctx.score, groups)

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "column/group.h"
+#include "column/sort.h"
 #include "support/check.h"
 #include "support/specimen.h"
 #include "support/subset.h"
@@ -150,7 +151,36 @@ TEST(groups_are_sampled_uniformly_and_independently) {
     bh_column_release(&numbers->column);
 }
 
-static bool try_both(specimen *subject) {
+static void check_ranks(specimen *subject, size_t group_count) {
+    const grouping drawn = draw_groups(&subject->domain, group_count);
+    bh_column *overall = bh_column_rank(subject->column, 42);
+    bh_column *within = bh_column_rank_by_group(subject->column, drawn.groups, 42);
+    double *places = specimen_read(overall);
+    double *actual = specimen_read(within);
+    for (size_t id = 0; id < SAMPLES; id += 7) {
+        double ahead = isnan(places[id]) || isnan(drawn.of[id]) ? NAN : 0;
+        for (size_t other = 0; other < SAMPLES; other++)
+            ahead += drawn.of[other] == drawn.of[id] && places[other] < places[id];
+        assert_same(actual[id], ahead);
+    }
+    free(actual);
+    free(places);
+    bh_column_release(within);
+    bh_column_release(overall);
+    bh_column_release(&drawn.groups.numbers->column);
+}
+
+TEST(a_rank_counts_the_members_of_the_group_that_come_earlier) {
+    const specimen_shape shapes[] = {SHAPE_HOLES, SHAPE_FEW_VALUES};
+    for (size_t i = 0; i < LENGTH(shapes); i++) {
+        specimen *subject = specimen_new(shapes[i], SAMPLES, 1);
+        for (size_t j = 0; j < LENGTH(GROUP_COUNTS); j++)
+            check_ranks(subject, GROUP_COUNTS[j]);
+        specimen_free(subject);
+    }
+}
+
+static bool try_each(specimen *subject) {
     bh_stored *numbers = bh_column_copy(subject->column);
     bh_groups groups;
     if (!numbers || !bh_groups_view(numbers, &groups))
@@ -158,7 +188,9 @@ static bool try_both(specimen *subject) {
     bh_column *means = bh_column_by_group(subject->column, groups, BH_GROUP_MEAN);
     bh_mask *all = means ? bh_mask_all(&subject->domain) : NULL;
     bh_mask *sample = all ? bh_mask_sample_by_group(all, groups, 0.5, 42) : NULL;
-    const bool succeeded = sample != NULL;
+    bh_column *ranks = sample ? bh_column_rank_by_group(subject->column, groups, 42) : NULL;
+    const bool succeeded = ranks != NULL;
+    bh_column_release(ranks);
     bh_mask_release(sample);
     bh_mask_release(all);
     bh_column_release(means);
@@ -168,7 +200,7 @@ static bool try_both(specimen *subject) {
 
 TEST(running_out_of_memory_leaks_nothing) {
     specimen *subject = specimen_new(SHAPE_FEW_VALUES, SAMPLES, 1);
-    specimen_starve(subject, try_both);
+    specimen_starve(subject, try_each);
     specimen_free(subject);
 }
 
@@ -179,6 +211,7 @@ int main(void) {
         cmocka_unit_test(groups_are_whole_numbers_that_fit_a_table),
         cmocka_unit_test(a_sample_takes_an_exact_share_of_each_group),
         cmocka_unit_test(groups_are_sampled_uniformly_and_independently),
+        cmocka_unit_test(a_rank_counts_the_members_of_the_group_that_come_earlier),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
