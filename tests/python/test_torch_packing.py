@@ -50,7 +50,7 @@ def test_labels_padding_and_other_fields_are_carried_along():
     assert batch.input_ids.tolist() == [1, 2, 3, 4, 5, 9, 9]
     assert batch.targets.tolist() == [-100, 3, -100, 5, -100, -100, -100]
     assert (batch.offsets.tolist(), batch.cu_seqlens.tolist()) == ([0, 3, 5, 5], [0, 3, 5, 7])
-    assert (batch.extras["pixels"].shape, batch.extras["source"]) == ((3, 4), ["web"])
+    assert (batch.extras["pixels"].shape, batch.extras["source"]) == ((3, 4), [None, None, "web"])
 
 
 def test_an_empty_pack_becomes_a_filler_without_targets():

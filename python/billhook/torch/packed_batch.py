@@ -1,7 +1,6 @@
 """A pack's samples as one sequence, with all that keeps them apart."""
 
 import reprlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -23,7 +22,8 @@ class PackedBatch(NamedTuple):
     offsets: Tensor  # where each sample begins, and then the end; for `Pruner.update`
     cu_seqlens: Tensor  # the same as int32, with filler and padding too; for varlen attention
     max_seqlen: int
-    extras: dict[str, Any]  # the samples' other fields: tensors end to end, the rest in lists
+    # The other fields: tensors end to end, the rest in lists, with None where a sample has none.
+    extras: dict[str, Any]
 
     @property
     def targets(self) -> Tensor:
@@ -67,14 +67,13 @@ class PackCollate:
         self.filler = [pad_id] if filler is None else filler
 
     def __call__(self, samples: Sequence[Any]) -> PackedBatch:
-        tokens, labels, extras = [], [], defaultdict(list)
+        tokens, labels, others = [], [], []
         for sample in samples if len(samples) else [self.filler]:
             fields = dict(sample) if isinstance(sample, Mapping) else {"input_ids": sample}
             own_tokens, own_labels = _take_text(fields)
             tokens.append(own_tokens)
             labels.append(own_labels)
-            for name, value in fields.items():
-                extras[name].append(value)
+            others.append(fields)
         if padding := max(max(self.pad_to, 1) - sum(map(len, tokens)), 0):
             tokens.append(torch.full((padding,), self.pad_id, device="cpu"))
             labels.append(tokens[-1])
@@ -84,6 +83,7 @@ class PackCollate:
         index = torch.arange(int(bounds[-1]), device="cpu")
         positions = index - bounds[:-1].repeat_interleave(lengths[1:])
         unlabelled = (positions == 0) | (index >= bounds[len(samples)])
+        names = dict.fromkeys(name for fields in others for name in fields)
         return PackedBatch(
             input_ids=torch.cat(tokens),
             position_ids=positions,
@@ -91,7 +91,7 @@ class PackCollate:
             offsets=bounds[: len(samples) + 1],
             cu_seqlens=bounds.unique_consecutive().int(),
             max_seqlen=int(lengths.max()),
-            extras={name: _join(name, values) for name, values in extras.items()},
+            extras={name: _join(name, others) for name in names},
         )
 
 
@@ -124,9 +124,10 @@ def _row(name: str, values: Any, length: int | None = None) -> Tensor:
     return row
 
 
-def _join(name: str, values: list[Any]) -> Any:
+def _join(name: str, samples: list[dict[str, Any]]) -> Any:
+    values = [fields[name] for fields in samples if name in fields]
     if not all(isinstance(value, Tensor | np.ndarray) for value in values):
-        return values
+        return [fields.get(name) for fields in samples]
     try:
         return torch.cat([torch.atleast_1d(torch.as_tensor(value)) for value in values])
     except (RuntimeError, TypeError) as error:
