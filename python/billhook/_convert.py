@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._library import CData, dtypes, ffi
+from ._library import dtypes
 from .errors import ArgumentError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -78,17 +78,6 @@ def params(values: Mapping[str, object]) -> bytes:
         raise ArgumentError(
             f"params must be finite numbers, strings or booleans, not {plain!r}"
         ) from None
-
-
-def change(
-    policy: StrPath | None, source: str | None, values: Mapping[str, object] | None
-) -> tuple[bytes | CData, ...]:
-    """The arguments of a reload, in which None leaves a part as it is."""
-    return (
-        ffi.NULL if policy is None else path("policy", policy),
-        ffi.NULL if source is None else string("policy_source", source),
-        ffi.NULL if values is None else params(values),
-    )
 
 
 # ---- Arrays --------------------------------------------------------------------------------------

@@ -196,5 +196,5 @@ class Pruned(Feed):
         """Collective. An epoch that an earlier mixer began is resumed: planning would end it."""
         pruner, plan = self._pruner, self._pruner.current_plan
         if plan is not None and plan.start < pruner.stats.cursor < plan.kept:
-            pruner.load_state_dict(pruner.state_dict())
+            pruner._reopen()
         return pruner.ensure_plan()

@@ -1,5 +1,12 @@
 """One exception class for each status of the engine. A call that raises one has changed nothing."""
 
+import sys
+import warnings
+from pathlib import Path
+from types import FrameType
+
+_PACKAGE = Path(__file__).parent
+
 
 class Error(Exception):
     """The base of all of billhook's errors."""
@@ -42,7 +49,7 @@ class DeviceError(Error):
 
 
 class InterruptError(Error):
-    """The script was stopped by `Pruner.interrupt`, or by Ctrl-C on another rank."""
+    """The script was stopped by `interrupt`, or by Ctrl-C on another rank."""
 
 
 class PruningWarning(UserWarning):
@@ -61,3 +68,12 @@ BY_STATUS: dict[str, type[Error]] = {
     "BH_ERROR_DEVICE": DeviceError,
     "BH_ERROR_INTERRUPTED": InterruptError,
 }
+
+
+def warn(message: str) -> None:
+    """Warns in the name of the first caller outside this package."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, PruningWarning, stacklevel=level)

@@ -13,8 +13,7 @@ from lightning.pytorch.strategies import DeepSpeedStrategy, FSDPStrategy, ModelP
 from torch import Tensor
 
 from ._convert import StrPath
-from ._engine import warn
-from .errors import ArgumentError, CheckpointError, OrderError
+from .errors import ArgumentError, CheckpointError, OrderError, warn
 from .settings import Settings
 from .torch._accumulation import StepMean, parameters_of
 from .torch._step_counts import check_epoch_scheduler, check_scheduler, check_step_size
@@ -128,9 +127,10 @@ class Pruning(Callback):
         """A trainer that has trained this module goes on with its run. All else starts anew."""
         changes = self._changes()
         goes_on = trainer.global_step > 0 and self._module is not None and self._module() is module
-        self._carried = self.state_dict() if goes_on and not changes & {"dataset", "seed"} else None
         if goes_on and not changes:
+            self._carried = self._position()
             return
+        self._carried = self.state_dict() if goes_on and not changes & {"dataset", "seed"} else None
         layout = trainer.distributed_sampler_kwargs or {"rank": 0, "num_replicas": 1}
         shards: Settings = {"shard": layout["rank"], "shards": layout["num_replicas"]}
         settings: Settings = {"seed": self.seed, **shards, **self.settings}
@@ -157,7 +157,7 @@ class Pruning(Callback):
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._carried is not None:  # only now, since the module's setup attaches the columns
-            self.load_state_dict({**self._carried, "batches": 0})
+            self._resume({**self._carried, "batches": 0}, reopen="checkpoint" not in self._carried)
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage == "fit":
@@ -298,20 +298,23 @@ class Pruning(Callback):
     # ---- Checkpoints -----------------------------------------------------------------------------
 
     def state_dict(self) -> dict[str, Any]:
-        if self._pruner is None:
-            return {}
+        return {} if self._pruner is None else {**self._pruner.state_dict(), **self._position()}
+
+    def _position(self) -> dict[str, Any]:
         return {
-            **self._pruner.state_dict(),
             "batches": self._stepped if self._mid_epoch() else 0,
             "plan_end": self._plan_end,
-            "progress": self._pruner.progress,
+            "progress": self.pruner.progress,
             "max_epochs": self._max_epochs,
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """This callback's epochs, save and step_size count, so that a run can be made longer."""
-        if self._trainer is None:  # validate and test load checkpoints too
-            return
+        if self._trainer is not None:  # validate and test load checkpoints too
+            self._resume(state_dict, reopen=False)
+
+    def _resume(self, state_dict: dict[str, Any], *, reopen: bool) -> None:
+        """With `reopen`, the pruner is the one that stopped there, and needs no checkpoint."""
         before, limit = state_dict.get("max_epochs") or -1, self._max_epochs or -1
         if self.epochs <= before < limit != _DEFAULT_MAX_EPOCHS and not self.pruner.stats.budget:
             raise ArgumentError(
@@ -319,7 +322,10 @@ class Pruning(Callback):
                 f"epochs={self.epochs}: raise that too"
             )
         pruner, self._carried = self.pruner, None
-        pruner.load_state_dict(state_dict, new_schedule=True)
+        if reopen:
+            pruner._reopen()
+        else:
+            pruner.load_state_dict(state_dict, new_schedule=True)
         self._resumed_at = self._stepped = state_dict["batches"]
         self._lengthened = pruner.progress < state_dict.get("progress", 0)
         if pruner.stats.cursor == state_dict.get("plan_end"):

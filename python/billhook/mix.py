@@ -7,22 +7,23 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sized
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, NoReturn, TypedDict, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _convert, _feeds
 from ._convert import StrPath
-from ._engine import Engine, EventCallback
+from ._handle import EventCallback
 from ._library import CData, enum, lib, pointer, struct
+from ._runner import Runner
 from .errors import ArgumentError, CheckpointError, OrderError
 from .pruner import Pruner
 from .settings import OnError, config_fields
 from .transport import Transport
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Unpack
 
 Key = TypeVar("Key", bound=Hashable)
 OnEnd = Literal["cycle", "drop", "stop"]
@@ -64,7 +65,7 @@ class SourceStats:
     active: bool  # it was given a weight, and has not been dropped
 
 
-class Mixer(Generic[Key]):
+class Mixer(Runner, Generic[Key]):
     """Yields (batch, source) from a dict of loaders. All ranks get the same source at each step.
 
         mixer = billhook.Mixer({"web": web, "books": books}, {"web": 3, "books": 1}, steps=1000)
@@ -83,6 +84,8 @@ class Mixer(Generic[Key]):
 
     With a transport, opening and iterating are collective.
     """
+
+    _KIND = _NOUN = "mixer"
 
     def __init__(
         self,
@@ -117,16 +120,13 @@ class Mixer(Generic[Key]):
             for key, loader in loaders.items()
         ]
         self._ended = False
-        self._engine = self._open(weights)
+        self._open_weighted(weights)
 
-    def _open(self, weights: Mapping[Key, float] | None) -> Engine:
-        settings = self._settings
-        config = _make_config(self._sources, settings)
+    def _open_weighted(self, weights: Mapping[Key, float] | None) -> None:
+        config = _make_config(self._sources, self._settings)
         if weights is not None:
             config["weights"] = self._weights(self._by_source("weights", weights))
-        engine = Engine(settings.get("transport"), settings.get("on_event"), kind="mixer")
-        engine.open(config)
-        return engine
+        self._open(config, self._settings)
 
     def _by_source(self, name: str, values: Mapping[Key, Any] | None) -> dict[Key, Any]:
         if not isinstance(values, Mapping | None):
@@ -194,21 +194,12 @@ class Mixer(Generic[Key]):
 
     def close(self) -> None:
         """Frees the engine and the loaders' iterators now. The pruners stay open."""
-        self._engine.run(self._engine.close)
-        self._forget()
+        super().close()
+        self._drop_iterators()
 
-    def _forget(self) -> None:
+    def _drop_iterators(self) -> None:
         for source in self._sources:
             source.feed.forget()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a mixer cannot be pickled or copied: use state_dict and load_state_dict")
 
     # ---- Steps -----------------------------------------------------------------------------------
 
@@ -224,19 +215,19 @@ class Mixer(Generic[Key]):
             if in_doubt and self._run("bh_mixer_confirm", has_batch) == lib.BH_DONE:
                 source.feed.finish()
                 continue
-            self._engine.call("bh_mixer_advance")
+            self._handle.call("bh_mixer_advance")
             source.feed.release()
             yield batch, self._keys[draw.source]
         self._ended = True
-        self._forget()
+        self._drop_iterators()
 
     def _draw(self) -> CData | None:
         draw = struct("bh_draw")
-        if self._engine.call("bh_mixer_meeting_due"):
+        if self._handle.call("bh_mixer_meeting_due"):
             status = self._run("bh_mixer_draw", draw)
         else:
-            status = self._engine.call("bh_mixer_draw", draw)
-            self._engine.pass_on()
+            status = self._handle.call("bh_mixer_draw", draw)
+            self._handle.deliver_events()
         return None if status == lib.BH_DONE else draw
 
     def observe(self, source: Key, loss: ArrayLike, count: int | None = None) -> None:
@@ -245,10 +236,10 @@ class Mixer(Generic[Key]):
             raise ArgumentError(f"there is no source {source!r}")
         index, losses = self._indices[source], _convert.losses(loss).astype(np.float64)
         if count is None:
-            self._engine.call("bh_mixer_observe_each", index, pointer(losses), losses.size)
+            self._handle.call("bh_mixer_observe_each", index, pointer(losses), losses.size)
         elif losses.size == 1:
             count = _convert.integer("count", _convert.scalar("count", count))
-            self._engine.call("bh_mixer_observe", index, losses.item(), count)
+            self._handle.call("bh_mixer_observe", index, losses.item(), count)
         else:
             raise ArgumentError(f"a count goes with one mean loss, not with {losses.size} losses")
 
@@ -256,7 +247,7 @@ class Mixer(Generic[Key]):
 
     def _stats(self) -> CData:
         stats = struct("bh_mixer_stats")
-        self._engine.call("bh_mixer_get_stats", stats)
+        self._handle.call("bh_mixer_get_stats", stats)
         return stats
 
     @property
@@ -285,22 +276,12 @@ class Mixer(Generic[Key]):
 
     def _source_stats(self, index: int) -> SourceStats:
         now = struct("bh_source_stats")
-        self._engine.call("bh_mixer_get_source", index, now)
+        self._handle.call("bh_mixer_get_source", index, now)
         loss = None if math.isnan(now.loss) else now.loss
         length = None if now.length == lib.BH_UNKNOWN_LENGTH else now.length
         return SourceStats(now.chance, loss, now.taken, length, now.active)
 
-    # ---- Changing the policy, and checkpoints ----------------------------------------------------
-
-    def reload(
-        self,
-        policy: StrPath | None = None,
-        *,
-        params: Mapping[str, object] | None = None,
-        policy_source: str | None = None,
-    ) -> None:
-        """Like `Pruner.reload`. The change is tried at the next interval."""
-        self._run("bh_mixer_reload", *_convert.change(policy, policy_source, params))
+    # ---- Checkpoints -----------------------------------------------------------------------------
 
     def sync(self) -> None:
         """Collective. Syncs the mixer and its pruners, so that any one rank can save by itself."""
@@ -308,35 +289,29 @@ class Mixer(Generic[Key]):
         for pruner in self._named_pruners().values():
             pruner.sync()
 
-    def save(self, path: StrPath) -> None:
-        """Writes a checkpoint without the pruners. Ranks with a policy `sync` first."""
-        self._run("bh_mixer_save", _convert.path("path", path))
-
-    def load(self, path: StrPath, *, new_schedule: bool = False) -> None:
-        """Goes on with a saved run. `new_schedule` allows other weights, lengths and steps."""
-        self._load("bh_mixer_load", _convert.path("path", path), new_schedule=new_schedule)
-
     def state_dict(self) -> dict[str, Any]:
         """The checkpoints of the mixer and its pruners. It may sync, so call it on every rank."""
-        checkpoint = self._engine.run(self._engine.snapshot)
+        state = super().state_dict()
         pruners = {name: pruner.state_dict() for name, pruner in self._named_pruners().items()}
         epochs = {name: feed.first_epoch for name, feed in self._passes().items()}
-        return {"checkpoint": checkpoint, "pruners": pruners, "epochs": epochs}
+        return {**state, "pruners": pruners, "epochs": epochs}
 
     def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
         """Like `load`, from what `state_dict` gave, and then loads each pruner."""
-        data = _convert.array(state.get("checkpoint") if isinstance(state, Mapping) else None)
-        if data.dtype != np.uint8 or "pruners" not in state:
-            raise CheckpointError("this is not what a mixer's state_dict gives")
+        self._checkpoint_in(state, "pruners")
         pruners = self._named_pruners()
         if odd := pruners.keys() ^ state["pruners"].keys():
             raise CheckpointError(f"source '{min(odd)}' has a pruner in only one of the two runs")
-        self._load("bh_mixer_load_buffer", pointer(data), data.size, new_schedule=new_schedule)
+        super().load_state_dict(state, new_schedule=new_schedule)
         for name, feed in self._passes().items():
             feed.first_epoch = state.get("epochs", {}).get(name, self._epoch)
         for name, pruner in pruners.items():
             with _feeds.naming(name):
                 pruner.load_state_dict(state["pruners"][name], new_schedule=new_schedule)
+
+    def _forget_position(self) -> None:
+        self._ended = False
+        self._drop_iterators()
 
     def _passes(self) -> dict[str, _feeds.Passes]:
         return {s.name: s.feed for s in self._sources if isinstance(s.feed, _feeds.Passes)}
@@ -344,17 +319,6 @@ class Mixer(Generic[Key]):
     def _named_pruners(self) -> dict[str, Pruner]:
         """In an order that all ranks share."""
         return {str(key): self._pruners[key] for key in sorted(self._pruners, key=str)}
-
-    def _load(self, function: str, *source: object, new_schedule: bool) -> None:
-        def work() -> None:
-            self._engine.call(function, *source, lib.BH_LOAD_NEW_SCHEDULE if new_schedule else 0)
-            self._ended = False
-            self._forget()
-
-        self._engine.run(work)
-
-    def _run(self, function: str, *arguments: object) -> Any:
-        return self._engine.run(lambda: self._engine.call(function, *arguments))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _convert
-from ._engine import Engine
+from ._handle import Handle
 from ._library import CData, enum, filled, pointer, struct
 from .errors import ArgumentError
 
@@ -151,8 +151,8 @@ class Packer:
                 arrays[f"group_{name}"] = self._by_group(name, limit)
             elif limit is not None:
                 config[name] = _convert.integer(name, limit)
-        self._engine = Engine(kind="packer")
-        self._engine.open_with(filled(struct("bh_pack_config"), config | arrays))
+        self._handle = Handle("packer", "packer")
+        self._handle.open(filled(struct("bh_pack_config"), config | arrays))
 
     def _by_group(self, name: str, limits: Mapping[Any, int]) -> NDArray[np.int64]:
         for group in limits.keys() - set(self._groups):
@@ -165,7 +165,7 @@ class Packer:
 
     def close(self) -> None:
         """Frees the engine now, and not when the packer is collected."""
-        self._engine.close()
+        self._handle.close()
 
     def __enter__(self) -> Self:
         return self
@@ -181,8 +181,8 @@ class Packer:
         chosen = None if ids is None else _convert.indices("ids", ids)
         which = pointer(chosen), 0 if chosen is None else len(chosen)
         made = struct("bh_packing")
-        with self._engine.held():
-            self._engine.call("bh_packer_pack", _convert.integer("epoch", epoch), *which, made)
+        with self._handle.locked():
+            self._handle.call("bh_packer_pack", _convert.integer("epoch", epoch), *which, made)
             return self._copy_out(made)
 
     def search(self, batch: int, *, context: int | None = None) -> Limits:
@@ -191,7 +191,7 @@ class Packer:
         The limit on tokens is at most `context`. If there are no such limits, it says why.
         """
         found = np.zeros((2, max(len(self._groups), 1)), np.int64)
-        self._engine.call(
+        self._handle.call(
             "bh_packer_search",
             _convert.integer("batch", batch),
             _convert.integer("context", context or 0),
@@ -201,17 +201,17 @@ class Packer:
             return Limits(*found[:, 0].tolist())
         return Limits(*(dict(zip(self._groups, row, strict=True)) for row in found.tolist()))
 
-    def _pack_plan(self, pruner: Engine) -> Packing:
+    def _pack_plan(self, pruner: Handle) -> Packing:
         made = struct("bh_packing")
-        with self._engine.held() as handle:
+        with self._handle.locked() as handle:
             pruner.call("bh_pruner_pack", handle, made)
             return self._copy_out(made)
 
     def _copy_out(self, made: CData) -> Packing:
         ids, weights = np.empty(made.samples, np.int64), np.empty(made.samples, np.float32)
         offsets = np.empty(made.steps * self.ranks * self.parts + 1, np.int64)
-        self._engine.call("bh_packer_read", 0, len(ids), pointer(ids), pointer(weights))
-        self._engine.call("bh_packer_offsets", 0, len(offsets), pointer(offsets))
+        self._handle.call("bh_packer_read", 0, len(ids), pointer(ids), pointer(weights))
+        self._handle.call("bh_packer_offsets", 0, len(offsets), pointer(offsets))
         summary = {name: getattr(made, name) for name in dir(made) if name != "size"}
         return Packing(ids, weights, offsets, self.ranks, self.parts, **summary)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, NoReturn, SupportsFloat
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,16 +12,16 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
-from ._engine import Engine, warn
 from ._library import dtypes, ffi, lib, pointer, struct
+from ._runner import Runner
 from ._steps import PromisedSteps
 from ._tally import StepTally, Tally
-from .errors import ArgumentError, CheckpointError, OrderError
+from .errors import ArgumentError, OrderError, warn
 from .packing import Packer, Packing
 from .settings import Settings, make_config
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Stats:
     pinned_bytes: int
 
 
-class Pruner:
+class Pruner(Runner):
     """Decides each epoch which samples to train on, in what order and with what weights.
 
         pruner = billhook.Pruner(60000, "infobatch", epochs=16, params={"ratio": 0.5})
@@ -73,7 +73,11 @@ class Pruner:
     `policy` is a built-in name or the path of a .lua file; for the rest see `Settings`. With a
     transport, every rank must open its pruner and make the calls marked collective, in the same
     order. Calls from several threads take turns.
+
+    To resume, attach the columns, `load`, and plan. The number of shards may differ.
     """
+
+    _KIND = _NOUN = "pruner"
 
     def __init__(
         self,
@@ -85,9 +89,7 @@ class Pruner:
     ) -> None:
         if settings.get("policy_source") is not None and policy == "infobatch":
             policy = None  # the default is no name for another script
-        wanted = make_config(samples, policy, epochs, settings)
-        self._engine = Engine(settings.get("transport"), settings.get("on_event"))
-        config = self._engine.open(wanted)
+        config = self._open(make_config(samples, policy, epochs, settings), settings)
         self._samples: int = config.samples
         self._epochs: int = config.epochs
         self._seed: int = config.seed
@@ -104,19 +106,6 @@ class Pruner:
         self._pending = 0  # samples reported since the cursor last moved, over all shards
         self._tally = Tally(np.empty(0, np.int64), self._samples)
         self._promised: PromisedSteps | None = None
-
-    def close(self) -> None:
-        """Frees the engine now, and not when the pruner is collected."""
-        self._engine.run(self._engine.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a pruner cannot be pickled or copied: use state_dict and load_state_dict")
 
     # ---- Plans -----------------------------------------------------------------------------------
 
@@ -146,14 +135,14 @@ class Pruner:
 
     def _claim(self, *, keep_untouched: bool) -> Plan | None:
         if not (keep_untouched and self._untouched()):
-            self._engine.run(self._make_plan)
+            self._handle.run(self._make_plan)
         self._unclaimed = False
         return self._plan
 
     def _coming_plan(self) -> Plan | None:
         """The current plan, or if there is none yet, the one that `plan` will return next."""
         if self._plan is None:
-            self._engine.run(self._make_plan)
+            self._handle.run(self._make_plan)
         return self._plan
 
     def _untouched(self) -> bool:
@@ -161,9 +150,9 @@ class Pruner:
 
     def _make_plan(self) -> None:
         made = struct("bh_plan")
-        done = self._engine.call("bh_pruner_plan", made) == lib.BH_DONE
-        self._plan, self._pending, self._unclaimed = None, 0, True
-        self._packing = None
+        done = self._handle.call("bh_pruner_plan", made) == lib.BH_DONE
+        self._forget_position()
+        self._unclaimed = True
         if not done:
             ids, weights = self.read(0, made.count)
             self._tally = Tally(ids, self._samples)
@@ -185,12 +174,8 @@ class Pruner:
         span = _convert.integer("first", first), _convert.integer("count", count)
         room = span[1] if 0 <= span[1] <= self._samples else 0  # the engine refuses any other
         ids, weights = np.empty(room, np.int64), np.empty(room, np.float32)
-        self._engine.call("bh_pruner_read", *span, pointer(ids), pointer(weights))
+        self._handle.call("bh_pruner_read", *span, pointer(ids), pointer(weights))
         return ids, weights
-
-    def interrupt(self) -> None:
-        """Stops the script that another thread is waiting for, which gets `InterruptError`."""
-        self._engine.interrupt()
 
     # ---- Packing ---------------------------------------------------------------------------------
 
@@ -209,11 +194,11 @@ class Pruner:
             )
 
         def work() -> Packing:
-            self._packing = packer._pack_plan(self._engine)
+            self._packing = packer._pack_plan(self._handle)
             self._step_tally = StepTally(self._packing, self._samples, self._shards)
             return self._packing
 
-        return self._engine.run(work)
+        return self._handle.run(work)
 
     @property
     def current_packing(self) -> Packing | None:
@@ -261,13 +246,13 @@ class Pruner:
             self._note_batch_mean()
 
         if tokens := batch.tokens(score_only=False):
-            self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
+            self._handle.call("bh_pruner_observe_tokens", batch.struct, tokens)
             mean = tokens.weighted_sum / max(tokens.unmasked, 1)
         else:
             result = ffi.new("double *")
-            self._engine.call("bh_pruner_observe", batch.struct, result)
+            self._handle.call("bh_pruner_observe", batch.struct, result)
             mean = result[0]
-        with self._engine.held():
+        with self._handle.locked():
             self._count(batch.ids.tobytes(), advance=advance, moves=advance)
         return float(mean)
 
@@ -289,9 +274,9 @@ class Pruner:
             batch.add_signals(signals, self._signals)
         self._note_late("these scores")
         if tokens := batch.tokens(score_only=True):
-            self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
+            self._handle.call("bh_pruner_observe_tokens", batch.struct, tokens)
         else:
-            self._engine.call("bh_pruner_score", batch.struct)
+            self._handle.call("bh_pruner_score", batch.struct)
 
     def advance(self, samples: int | None = None) -> None:
         """Moves the cursor over one optimiser step's samples, counted over all shards.
@@ -311,7 +296,7 @@ class Pruner:
         if column.ndim != 1:
             raise ArgumentError(f"a column must have one dimension, not the shape {column.shape}")
         self._note_late("this column")
-        self._engine.call(
+        self._handle.call(
             "bh_pruner_attach",
             _convert.string("name", name),
             pointer(column),
@@ -356,7 +341,7 @@ class Pruner:
 
     def _move(self, samples: int) -> None:
         try:
-            self._engine.call("bh_pruner_advance", samples)
+            self._handle.call("bh_pruner_advance", samples)
         except ArgumentError as error:
             if samples > 0 and self._plan and self.stats.cursor == self._plan.kept:
                 error.args = (f"{error}; is the loop outside `for epoch in pruner.epochs()`?",)
@@ -404,7 +389,7 @@ class Pruner:
     @property
     def progress(self) -> float:
         """From 0 to 1, for learning-rate schedules. It never falls, and ends at 1."""
-        return float(self._engine.call("bh_pruner_progress"))
+        return float(self._handle.call("bh_pruner_progress"))
 
     @property
     def total_steps(self) -> int | None:
@@ -417,13 +402,13 @@ class Pruner:
     @property
     def stats(self) -> Stats:
         now = struct("bh_stats")
-        self._engine.call("bh_pruner_stats", now)
+        self._handle.call("bh_pruner_stats", now)
         return Stats(*(getattr(now, field.name) for field in fields(Stats)))
 
     def scores(self) -> NDArray[np.float32]:
         """The scores that the current plan was made from, or the final ones. NaN means missing."""
         scores = np.empty(self._samples, np.float32)
-        self._engine.call("bh_pruner_scores", 0, len(scores), pointer(scores))
+        self._handle.call("bh_pruner_scores", 0, len(scores), pointer(scores))
         return scores
 
     def log(self, name: str, value: SupportsFloat) -> None:
@@ -438,20 +423,8 @@ class Pruner:
 
     # ---- Changing the policy ---------------------------------------------------------------------
 
-    def reload(
-        self,
-        policy: StrPath | None = None,
-        *,
-        params: Mapping[str, object] | None = None,
-        policy_source: str | None = None,
-    ) -> None:
-        """Hands over another policy or other parameters, to be tried at the next plan.
-
-        What is None stays as it is. If the change then fails, it is dropped with a warning. With
-        several ranks, rank 0's call counts.
-        """
+    def _before_reload(self) -> None:
         self._note_late("this change")
-        self._run("bh_pruner_reload", *_convert.change(policy, policy_source, params))
 
     def change_waiting(self) -> bool:
         """Collective. Whether the next plan has a change to try. Plan early to apply it now."""
@@ -465,46 +438,15 @@ class Pruner:
         """Collective. Gives every rank the losses of all, so that any one can save by itself."""
         self._run("bh_pruner_sync")
 
-    def save(self, path: StrPath) -> None:
-        """Writes a checkpoint, whole or not at all. With several ranks, `sync` first."""
-        self._run("bh_pruner_save", _convert.path("path", path))
+    def _reopen(self) -> None:
+        """Collective. Has the next plan give what is left of this epoch, as after a load."""
 
-    def load(self, path: StrPath, *, new_schedule: bool = False) -> None:
-        """Goes on with a saved run. Attach the columns first, and plan next.
-
-        The number of shards may differ. `new_schedule` takes this pruner's epochs, save and
-        step_size over the saved ones. A checkpoint holds the policy's script, which this runs.
-        """
-        self._load("bh_pruner_load", _convert.path("path", path), new_schedule=new_schedule)
-
-    def state_dict(self) -> dict[str, Any]:
-        """The checkpoint that `save` would write, as an array of bytes in a dict.
-
-        If the cursor has moved since the ranks last planned or synced, this syncs them. So call it
-        on every rank, even if only one writes the result.
-        """
-        return {"checkpoint": self._engine.run(self._engine.snapshot)}
-
-    def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
-        """Like `load`, from what `state_dict` gave."""
-        found = state.get("checkpoint") if isinstance(state, Mapping) else None
-        data = _convert.array(found)
-        if data.dtype != np.uint8:
-            raise CheckpointError("this is not what a pruner's state_dict gives")
-        self._load(
-            "bh_pruner_load_buffer",
-            pointer(data),
-            data.size,
-            new_schedule=new_schedule,
-        )
-
-    def _load(self, function: str, *source: object, new_schedule: bool) -> None:
         def work() -> None:
-            self._engine.call(function, *source, lib.BH_LOAD_NEW_SCHEDULE if new_schedule else 0)
-            self._plan, self._pending, self._unclaimed = None, 0, False
-            self._packing = None
+            self._handle.call("bh_pruner_reopen")
+            self._forget_position()
 
-        self._engine.run(work)
+        self._handle.run(work)
 
-    def _run(self, function: str, *arguments: object) -> None:
-        self._engine.run(lambda: self._engine.call(function, *arguments))
+    def _forget_position(self) -> None:
+        self._plan, self._pending, self._unclaimed = None, 0, False
+        self._packing = None

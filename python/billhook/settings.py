@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, get_args
 
 from . import _convert
 from ._convert import StrPath
-from ._engine import EventCallback
+from ._handle import EventCallback
 from ._library import enum
 from .errors import ArgumentError
 from .transport import Transport

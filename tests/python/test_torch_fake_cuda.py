@@ -25,7 +25,7 @@ def pruner():
 @pytest.fixture
 def calls(pruner, monkeypatch):
     """The pruner's calls of billhook/cuda.h."""
-    calls, real = [], pruner._engine.call
+    calls, real = [], pruner._handle.call
 
     def call(name, *arguments):
         if not name.startswith("bh_cuda"):
@@ -40,7 +40,7 @@ def calls(pruner, monkeypatch):
         assert tensor.is_contiguous()
         return 4096
 
-    monkeypatch.setattr(pruner._engine, "call", call)
+    monkeypatch.setattr(pruner._handle, "call", call)
     monkeypatch.setattr(FakeTensor, "data_ptr", address, raising=False)
     monkeypatch.setattr(FakeTensor, "pin_memory", lambda tensor: tensor, raising=False)
     monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)

@@ -245,7 +245,7 @@ def test_a_loader_that_accelerate_shards_again_is_refused():
 
 def test_a_dropped_pruner_is_closed_without_the_collector():
     pruner = limited("error('mine')")
-    engine, (_, optimizer) = weakref.ref(pruner._engine), followed(pruner)
+    engine, (_, optimizer) = weakref.ref(pruner._handle), followed(pruner)
     gc.disable()
     try:
         try:

@@ -278,3 +278,13 @@ def test_ranks_prune_alike_and_resume_and_only_the_first_writes():
     assert list(torch.load("rank-0/run/round-3.pt")) == list(Net().state_dict())
     assert Path("rank-0/events.jsonl").exists()
     assert not list(Path("rank-1").iterdir())
+
+
+def test_after_a_load_the_rounds_with_a_metric_are_not_trained_again():
+    saved, resumed = (WeightPruner(torch.nn.Linear(8, 8), rounds=2) for _ in range(2))
+    saved.record(0.9)
+    saved.prune()
+    saved.record(0.8)
+    saved.save("run.ckpt")
+    resumed.load("run.ckpt")
+    assert list(resumed.rounds()) == [2]

@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import default_collate
 
-from .._engine import warn
-from ..errors import OrderError
+from ..errors import OrderError, warn
 from ..pruner import Plan
 from ..torch._callers import Batching, callers
 from ..torch._rows import copies, generators_restored

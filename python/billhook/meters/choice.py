@@ -86,8 +86,8 @@ class _LoopMixer(Mixer[Key]):
 
     def reweigh(self, weights: Mapping[Key, float]) -> None:
         """Collective. A new engine resumes the run, while the loaders stay where they are."""
-        saved = self._engine.run(self._engine.snapshot)
-        self._engine = self._open(weights)
+        saved = self._handle.run(self._checkpoint)
+        self._open_weighted(weights)
         self._run("bh_mixer_load_buffer", pointer(saved), saved.size, lib.BH_LOAD_NEW_SCHEDULE)
 
 

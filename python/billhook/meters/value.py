@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .. import _convert, _library
-from .._engine import Engine
+from .._handle import Handle
 from .._library import CData, ffi, filled, lib, struct
 from ..errors import OutOfMemoryError
 from ..transport import Transport
@@ -164,28 +164,28 @@ def synchronize(
     transport = world.transport() if transport is None else transport
     if transport is None:
         return {}
-    engine = Engine(transport, kind="meters")
+    handle = Handle("meters", "meters", transport)
 
     def work() -> dict[str, SmoothedValue]:
-        engine.open_with(engine.transport, world.timeout(transport))
+        handle.open(handle.transport, world.timeout(transport))
         try:
             for name, meter in meters.items():
-                engine.call(
+                handle.call(
                     "bh_meters_add", _convert.string("a meter's name", name), meter._pointer
                 )
-            engine.call("bh_meters_sync")
-            names = (engine.call("bh_meters_name", i) for i in itertools.count(len(meters)))
+            handle.call("bh_meters_sync")
+            names = (handle.call("bh_meters_name", i) for i in itertools.count(len(meters)))
             gained = map(ffi.string, itertools.takewhile(bool, names))
-            return {_library.text(name): _copy_gained(engine, name) for name in gained}
+            return {_library.text(name): _copy_gained(handle, name) for name in gained}
         finally:
-            engine.close()
+            handle.close()
 
-    return engine.run(work)
+    return handle.run(work)
 
 
-def _copy_gained(engine: Engine, name: bytes) -> SmoothedValue:
+def _copy_gained(handle: Handle, name: bytes) -> SmoothedValue:
     meter, reading = ffi.new("bh_meter **"), struct("bh_reading")
-    engine.call("bh_meters_get", name, meter)
+    handle.call("bh_meters_get", name, meter)
     lib.bh_meter_read(meter[0], reading)
     copy = SmoothedValue()
     copy._restore(reading, [])

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from .. import _convert
 from .._convert import StrPath
-from .._engine import EventCallback
+from .._handle import EventCallback
 from .._library import CData
 from ..errors import ArgumentError
 from ..settings import OnError, config_fields

@@ -63,12 +63,6 @@ class Mixer(base.Mixer[Key]):
             **settings,
         )
 
-    def close(self) -> None:
-        super().close()
-        if self._own_transport:
-            self._own_transport.destroy()
-            self._own_transport = None
-
     def state_dict(self) -> dict[str, Any]:
         """As tensors, which torch.load takes with weights_only=True."""
         state = super().state_dict()

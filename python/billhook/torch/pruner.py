@@ -18,9 +18,8 @@ from .. import _convert
 from .. import pruner as base
 from .._batch import Form
 from .._convert import StrPath
-from .._engine import warn
 from .._library import CData, address, ffi
-from ..errors import ArgumentError, DeviceError, OrderError, RanksError
+from ..errors import ArgumentError, DeviceError, OrderError, RanksError, warn
 from ..settings import Settings
 from ._batch import CPU, TensorBatch
 from ._callers import Batching
@@ -71,12 +70,6 @@ class Pruner(base.Pruner, Generic[Sample]):
         self._device_ids = DeviceIds()
         self._gpu: torch.device | None = None
         self._gpu_refused = False
-
-    def close(self) -> None:
-        super().close()
-        if self._own_transport:
-            self._own_transport.destroy()
-            self._own_transport = None
 
     @property
     def sampler(self) -> PlanSampler:
@@ -138,9 +131,9 @@ class Pruner(base.Pruner, Generic[Sample]):
                 )
             self._report_on_gpu(batch, tokens, score_only=False)
         elif tokens is not None:
-            self._engine.call("bh_pruner_observe_tokens", batch.struct, tokens)
+            self._handle.call("bh_pruner_observe_tokens", batch.struct, tokens)
         else:
-            self._engine.call("bh_pruner_observe", batch.struct, ffi.NULL)
+            self._handle.call("bh_pruner_observe", batch.struct, ffi.NULL)
         self._count_rows(batch.ids, advance=advance, moves=moves)
         return batch.weighted_loss(count)
 
@@ -260,6 +253,9 @@ class Pruner(base.Pruner, Generic[Sample]):
     def sync(self) -> None:
         self._at_one_cursor(super().sync)
 
+    def _reopen(self) -> None:
+        self._at_one_cursor(super()._reopen)
+
     def change_waiting(self) -> bool:
         return self._at_one_cursor(super().change_waiting)
 
@@ -282,7 +278,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         if torch.cuda.is_current_stream_capturing():
             raise OrderError("report one batch from this GPU before capturing a CUDA graph")
         try:
-            self._engine.call("bh_cuda_attach", device.index)
+            self._handle.call("bh_cuda_attach", device.index)
         except DeviceError as error:
             self._gpu_refused = True
             warn(f"losses will be copied to the host, which makes each step wait: {error}")
@@ -295,13 +291,13 @@ class Pruner(base.Pruner, Generic[Sample]):
         if tokens is not None:
             words = ffi.sizeof("bh_cuda_totals") // 8
             totals = torch.empty(words, dtype=torch.int64, device=batch.device)
-            self._engine.call(
+            self._handle.call(
                 "bh_cuda_observe_tokens", batch.struct, tokens, address(totals.data_ptr()), stream
             )
         elif score_only:
-            self._engine.call("bh_cuda_score", batch.struct, stream)
+            self._handle.call("bh_cuda_score", batch.struct, stream)
         else:
-            self._engine.call("bh_cuda_observe", batch.struct, ffi.NULL, stream)
+            self._handle.call("bh_cuda_observe", batch.struct, ffi.NULL, stream)
 
     # ---- Checkpoints -----------------------------------------------------------------------------
 

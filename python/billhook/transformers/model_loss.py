@@ -13,8 +13,7 @@ from transformers.loss.loss_utils import LOSS_MAPPING, ForCausalLMLoss
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.trainer_utils import unwrap_peft_model
 
-from .._engine import warn
-from ..errors import ArgumentError
+from ..errors import ArgumentError, warn
 from . import gradients, losses
 from .losses import IGNORED, Batch, Kind, Losses, counted
 

@@ -17,8 +17,8 @@ from ... import _convert
 from ..._convert import StrPath
 from ...errors import ArgumentError, CheckpointError, OrderError
 from ...sparsity import Round, Sweep, WeightMask, WeightSettings
-from ...sparsity._base import BaseWeightPruner, as_metric
 from ...sparsity.mask import MaskSource, as_mask
+from ...sparsity.pruner import BaseWeightPruner, as_metric
 from ...sparsity.settings import NameFilter
 from ..distributed import GroupTransport, choose_transport
 from . import _folder, _guards
@@ -133,7 +133,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             tensors.append(describe(each.name, like, lend=False))
             tensors[-1].dense = each.name in self._dense
         ties = [[slot.name for slot in each.slots] for each in self._all]
-        self._open(tensors, ties, *self._schedule, settings)
+        self._open_tensors(tensors, ties, *self._schedule, settings)
         chosen = self.mask
         self._chosen = [each for each in self._all if each.name in chosen]
         self._guards: dict[Weight, _KeepAtZero] = {}
@@ -175,11 +175,8 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         """Lets go of the model, whose pruned weights may then grow back."""
         for weight, guard in self._guards.items():
             _guards.release(weight, only=guard)
-        super().close()
         self._ranks = Ranks(None)  # a forked process that collected a destroyed group would crash
-        if self._own_transport:
-            self._own_transport.destroy()
-            self._own_transport = None
+        super().close()
 
     # ---- One round at a time ---------------------------------------------------------------------
 
@@ -285,11 +282,11 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
     def _lent(self, staged: Mapping[str, Tensor]) -> Iterator[None]:
         try:
             for name, values in staged.items():
-                self._engine.call("bh_sparsity_move", describe(name, values))
+                self._handle.call("bh_sparsity_move", describe(name, values))
             yield
         finally:
             for name, values in staged.items():
-                self._engine.call("bh_sparsity_move", describe(name, values, lend=False))
+                self._handle.call("bh_sparsity_move", describe(name, values, lend=False))
 
     # ---- All rounds ------------------------------------------------------------------------------
 
@@ -385,9 +382,14 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             "finished": list(self._finished),
         }
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load(self, path: StrPath, *, new_schedule: bool = False) -> None:
+        """Goes on from what `save` wrote. The rounds that have a metric count as trained."""
+        super().load(path, new_schedule=new_schedule)
+        self._finished = [each.round for each in self.results().rounds]
+
+    def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
         try:
-            super().load_state_dict(state)
+            super().load_state_dict(state, new_schedule=new_schedule)
         except CheckpointError:
             if not self._load_by_path(state):
                 raise
@@ -412,7 +414,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         except BaseException:
             vars(self).update(before)
             raise
-        before["_engine"].close()
+        before["_handle"].close()
         return True
 
     def __getstate__(self) -> dict[str, Any]:

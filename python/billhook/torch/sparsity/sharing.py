@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 import torch
 from torch import Tensor, nn
 
-from ..._engine import warn
-from ...errors import ArgumentError, FileError, OrderError
+from ...errors import ArgumentError, FileError, OrderError, warn
 from ...sparsity import WeightMask
 from ...sparsity.mask import MaskSource, as_mask
 from . import _guards

@@ -7,39 +7,22 @@ where cffi would swallow it.
 """
 
 import json
-import sys
 import threading
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from types import FrameType
+from contextlib import contextmanager
 from typing import Any, TypeVar
-
-import numpy as np
-from numpy.typing import NDArray
 
 from . import _library
 from ._library import CData, ffi, lib
-from .errors import OrderError, PruningWarning, TransportError
+from .errors import OrderError, TransportError, warn
 from .transport import Transport, TransportBridge
 
 T = TypeVar("T")
 EventCallback = Callable[[dict[str, Any]], object]
 
 _NUMBER = (int, float)  # made once: `call` runs at every step
-_PACKAGE = Path(__file__).parent
-
-
-def warn(message: str) -> None:
-    """Warns in the name of the first caller outside this package."""
-    level = 1
-    frame: FrameType | None = sys._getframe()
-    while frame and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, PruningWarning, stacklevel=level)
 
 
 def _wait_for(future: Future[T]) -> None:
@@ -48,35 +31,34 @@ def _wait_for(future: Future[T]) -> None:
         wait([future], timeout=0.05)
 
 
-class Engine:
+class Handle:
     """A bh_KIND, such as a bh_pruner: anything with bh_KIND_open, bh_KIND_close and bh_KIND_error.
 
-    `noun` is what messages call it, if not `kind`.
+    `noun` is what messages call it.
     """
 
     def __init__(
         self,
+        kind: str,
+        noun: str,
         transport: Transport | None = None,
         on_event: EventCallback | None = None,
-        *,
-        kind: str = "pruner",
-        noun: str | None = None,
     ) -> None:
         self._pointer: CData = None
         self._prefix = f"bh_{kind}"
-        self._noun = noun or kind
+        self._noun = noun
         self._free = getattr(lib, f"{self._prefix}_close")
         self._lock = threading.RLock()
         self._interrupt = ffi.new("sig_atomic_t *")
         self._bridge = None if transport is None else TransportBridge(transport)
         self._on_event = on_event
 
-        # What the engine has said is passed on once the call is over, on the caller's thread.
+        # Events and warnings are delivered once the call is over, on the caller's thread.
         self._events, self._warnings = deque[bytes](), deque[bytes]()
         self._take_event = _library.receiver(self._events.append)
         self._take_warning = _library.receiver(self._warnings.append)
 
-    def open(self, fields: Mapping[str, object]) -> CData:
+    def open_config(self, fields: Mapping[str, object]) -> CData:
         """Opens it with the defaults, these fields and the callbacks, and returns that config."""
         name = "bh_config" if self._prefix == "bh_pruner" else f"{self._prefix}_config"
         config = _library.struct(name)
@@ -86,10 +68,10 @@ class Engine:
         config.on_event = self._take_event if self._on_event else ffi.NULL
         config.transport = self.transport
         config = _library.filled(config, fields)
-        self.open_with(config)
+        self.open(config)
         return config
 
-    def open_with(self, *arguments: object) -> None:
+    def open(self, *arguments: object) -> None:
         """Calls bh_KIND_open with these, and then the places for the handle and the error."""
 
         def work() -> None:
@@ -130,7 +112,7 @@ class Engine:
             return result
 
     @contextmanager
-    def held(self) -> Iterator[CData]:
+    def locked(self) -> Iterator[CData]:
         """The handle, which no other thread can use or close meanwhile."""
         with self._lock:
             self._require_usable()
@@ -153,36 +135,24 @@ class Engine:
     # ---- Calls that take long or call back -------------------------------------------------------
 
     def run(self, work: Callable[[], T]) -> T:
-        """Does `work` with the handle to itself, then passes on the events and warnings."""
+        """Does `work` with the handle to itself, then delivers the events and warnings."""
         if self._lock._is_owned():  # type: ignore[attr-defined]
             return work()  # within other work, or in a signal handler that broke into `call`
         try:
-            return self._run_aside(work)
+            return self._run_on_thread(work)
         finally:
-            self.pass_on()
+            self.deliver_events()
 
-    def snapshot(self) -> NDArray[np.uint8]:
-        """Within `run`: what bh_KIND_save_buffer gives, after a sync if the ranks need one."""
-        save, size = f"{self._prefix}_save_buffer", ffi.new("size_t *")
-        with suppress(OrderError):
-            self.call(save, ffi.NULL, 0, size)
-        if size[0] == 0:
-            self.call(f"{self._prefix}_sync")
-            self.call(save, ffi.NULL, 0, size)
-        data = np.empty(size[0], np.uint8)
-        self.call(save, _library.pointer(data), len(data), size)
-        return data
-
-    def _run_aside(self, work: Callable[[], T]) -> T:
+    def _run_on_thread(self, work: Callable[[], T]) -> T:
         future = Future[T]()
         thread = threading.Thread(
-            target=self._fulfil, args=(future, work), name="billhook", daemon=True
+            target=self._complete, args=(future, work), name="billhook", daemon=True
         )
         try:
             try:
                 thread.start()
             except RuntimeError:  # no threads are to be had, as in an atexit handler
-                self._fulfil(future, work)
+                self._complete(future, work)
             _wait_for(future)
         except BaseException:
             if not future.cancel() and not future.done():
@@ -196,7 +166,7 @@ class Engine:
         finally:
             del future, thread  # an error refers to this frame, and a cycle would keep the handle
 
-    def _fulfil(self, future: Future[T], work: Callable[[], T]) -> None:
+    def _complete(self, future: Future[T], work: Callable[[], T]) -> None:
         with self._lock:
             self._interrupt[0] = 0
             if future.set_running_or_notify_cancel():
@@ -204,9 +174,9 @@ class Engine:
                     future.set_result(work())
                 except BaseException as error:
                     future.set_exception(error)
-                    del future  # as in _run_aside
+                    del future  # as in _run_on_thread
 
-    def pass_on(self) -> None:
+    def deliver_events(self) -> None:
         """Delivers events and warnings. If a callback or a warning raises, the rest waits."""
         while self._on_event and (line := _pop(self._events)):
             self._on_event(json.loads(_library.text(line)))
