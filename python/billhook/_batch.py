@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _convert
-from ._library import CData, dtypes, ffi, pointer, struct
+from ._library import CData, dtype_code, dtypes, ffi, pointer, struct
 from .errors import ArgumentError
 
 Shape = tuple[int, ...]
@@ -78,11 +78,9 @@ class HostBatch:
         )
         if self.form is Form.MEAN:
             self._losses = np.full(self.count, self._losses)
-        self.struct = batch = struct("bh_batch")
-        batch.count = self.count
-        batch.ids = pointer(self.ids)
-        batch.losses = pointer(self._losses)
-        batch.dtype = dtypes()[self._losses.dtype.name]
+        ids_at, losses_at = pointer(self.ids), pointer(self._losses)
+        dtype = dtype_code(self._losses.dtype)
+        self.struct = struct("bh_batch", self.count, ids_at, losses_at, dtype)
 
     def tokens(self, *, score_only: bool) -> CData | None:
         if self.form in (Form.SAMPLES, Form.MEAN):

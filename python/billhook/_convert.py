@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._library import dtypes
+from ._library import dtype_code
 from .errors import ArgumentError
 
 StrPath: TypeAlias = str | os.PathLike[str]
@@ -19,7 +19,6 @@ Array: TypeAlias = NDArray[Any]
 INT32 = range(-(2**31), 2**31)
 INT64 = range(-(2**63), 2**63)
 UINT64 = range(2**64)
-FLOATS = ("float32", "float16", "bfloat16", "float64")
 
 # ---- Single values -------------------------------------------------------------------------------
 
@@ -109,7 +108,7 @@ def losses(values: object) -> Array:
     found = array(values)
     if found.dtype.kind == "i" and isinstance(values, list | tuple | int):
         return found.astype(np.float64)
-    if found.dtype.name not in FLOATS:
+    if found.dtype.kind in "iu" or dtype_code(found.dtype) is None:
         raise TypeError(f"losses must be float32, float16, bfloat16 or float64, not {found.dtype}")
     return found
 
@@ -117,7 +116,7 @@ def losses(values: object) -> Array:
 def numbers(name: str, values: object) -> Array:
     """In one of the engine's types, without losing a value."""
     found = array(values)
-    if found.dtype.name in dtypes():
+    if dtype_code(found.dtype) is not None:
         return found
     if found.dtype.kind not in "biu":
         raise TypeError(f"{name} must be numbers or booleans, not {found.dtype}")

@@ -86,9 +86,16 @@ def enum(name: str, prefix: str) -> dict[str, int]:
     return {member.removeprefix(prefix).lower(): value for value, member in members}
 
 
+@cache
 def dtypes() -> dict[str, int]:
     """The values of bh_dtype, by NumPy's names."""
     return enum("bh_dtype", "BH_")
+
+
+@cache
+def dtype_code(dtype: "np.dtype[Any]") -> int | None:
+    """Its value in bh_dtype, if it has one. NumPy takes 3 microseconds to give a type's name."""
+    return dtypes().get(dtype.name)
 
 
 def pointer(array: NDArray[Any] | None) -> CData:
@@ -101,9 +108,15 @@ def address(number: int) -> CData:
     return ffi.cast("void *", number)
 
 
-def struct(name: str) -> CData:
-    """A struct of zeros that knows its size."""
-    return ffi.new(f"{name} *", [ffi.sizeof(name)])
+def struct(name: str, *fields: object) -> CData:
+    """A struct that knows its size. The fields after that are these, and then zeros."""
+    kind, size = _struct_type(name)
+    return ffi.new(kind, (size, *fields))
+
+
+@cache
+def _struct_type(name: str) -> tuple[Any, int]:
+    return ffi.typeof(f"{name} *"), ffi.sizeof(name)
 
 
 def keeping(target: CData, kept: object) -> CData:

@@ -58,14 +58,14 @@ class Tally:
         first = self._position
         if batch_size and count != batch_size and first + count != len(self._planned):
             return False
-        for _ in range(_MOST_SKIPPED + 1):
-            if report == self._planned[first : first + count].tobytes():
-                if first > self._position:
-                    self._skipped.append(slice(self._position, first))
-                self._position = first + count
-                return True
+        while report != self._planned[first : first + count].tobytes():
             first += count
-        return False
+            if first > self._position + _MOST_SKIPPED * count:
+                return False
+        if first > self._position:
+            self._skipped.append(slice(self._position, first))
+        self._position = first + count
+        return True
 
     def _mark(self, ids: Ids) -> int:
         if self._seen is None:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
-from ._library import dtypes, ffi, lib, pointer, struct
+from ._library import dtype_code, ffi, lib, pointer, struct
 from ._runner import Runner
 from ._steps import PromisedSteps
 from ._tally import StepTally, Tally
@@ -300,7 +300,7 @@ class Pruner(Runner):
             "bh_pruner_attach",
             _convert.string("name", name),
             pointer(column),
-            dtypes()[column.dtype.name],
+            dtype_code(column.dtype),
             len(column),
         )
 

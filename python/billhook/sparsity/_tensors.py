@@ -13,13 +13,10 @@ def describe(name: str, shape: Sequence[int], dtype: str, itemsize: int, values:
     """A bh_tensor. A type that the engine lacks goes as bytes, to be rewound but not pruned."""
     if dtype not in dtypes():
         shape, dtype = (*shape, itemsize), "uint8"
-    tensor = struct("bh_tensor")
     label = ffi.new("char[]", _convert.string("a tensor's name", name))
-    kept = label, ffi.new("int64_t[]", list(shape)), values
-    tensor.name, tensor.shape, tensor.values = kept
-    tensor.dimensions = len(shape)
-    tensor.dtype = dtypes()[dtype]
-    return keeping(tensor, kept)
+    lengths = ffi.new("int64_t[]", tuple(shape))
+    tensor = struct("bh_tensor", label, lengths, len(shape), dtypes()[dtype], values)
+    return keeping(tensor, (label, lengths, values))
 
 
 def of_array(name: str, values: _convert.Array) -> CData:

@@ -13,12 +13,12 @@ from ..errors import ArgumentError
 
 CPU = torch.device("cpu")
 
-_FLOATS = {getattr(torch, name): name for name in _convert.FLOATS}
+_FLOATS = {getattr(torch, name): name for name in ("float32", "float16", "bfloat16", "float64")}
 
 
 def _place(values: Tensor, device: torch.device) -> Tensor:
     """Contiguous, on the device. A copy to a GPU is queued on the current stream."""
-    if values.device == device:
+    if values.is_cpu if device is CPU else values.device == device:
         return values.contiguous()
     values = values.detach().contiguous()
     if device.type != "cuda" or not values.is_cpu:
@@ -79,11 +79,8 @@ class TensorBatch:
         self._values = _place(
             losses.detach().expand(count) if self.form is Form.MEAN else losses, device
         )
-        self.struct = batch = struct("bh_batch")
-        batch.count = count
-        batch.ids = address(self._ids.data_ptr())
-        batch.losses = address(self._values.data_ptr())
-        batch.dtype = dtypes()[dtype]
+        ids_at, losses_at = address(self._ids.data_ptr()), address(self._values.data_ptr())
+        self.struct = struct("bh_batch", count, ids_at, losses_at, dtypes()[dtype])
 
     def tokens(self, *, score_only: bool) -> CData | None:
         if self._mask is None and self._offsets is None:

@@ -134,7 +134,7 @@ class Pruner(base.Pruner, Generic[Sample]):
             self._handle.call("bh_pruner_observe_tokens", batch.struct, tokens)
         else:
             self._handle.call("bh_pruner_observe", batch.struct, ffi.NULL)
-        self._count_rows(batch.ids, advance=advance, moves=moves)
+        self._count_rows(batch, advance=advance, moves=moves)
         return batch.weighted_loss(count)
 
     @_disable_dynamo
@@ -181,12 +181,13 @@ class Pruner(base.Pruner, Generic[Sample]):
 
     # ---- The cursor ------------------------------------------------------------------------------
 
-    def _count_rows(self, ids: Tensor, *, advance: bool, moves: bool) -> None:
-        batching = self._pass.batching
+    def _count_rows(self, batch: TensorBatch, *, advance: bool, moves: bool) -> None:
+        ids, batching = batch.ids, self._pass.batching
         # What a collate function drops must neither part the ranks' cursors nor add a step.
         whole = batching.size if batching and (self._shards > 1 or self._step_size) else None
-        if ids.is_cpu and type(ids) is Tensor:
-            report = ffi.buffer(address(ids.data_ptr()), ids.nbytes)[:]  # quicker than by NumPy
+        if type(ids) is Tensor and ids.is_cpu:
+            at = batch.struct.ids if batch.device is CPU else address(ids.data_ptr())
+            report = ffi.buffer(at, 8 * batch.count)[:]  # quicker than by NumPy
             self._count(report, advance=advance, moves=moves, batch_size=whole)
         elif moves and self._device_ids.must_read(len(ids), left := self._tally.left, batching):
             report = ids.cpu().numpy().tobytes()
