@@ -37,8 +37,8 @@ TORCH := .venv/installed-torch
 QUICK_C := $(addprefix api_test_,bad_input golden lua mix pack_golden properties ranks reload \
              reports resume schedule scripts sparsity stored_checkpoints)
 QUICK_PYTHON := $(patsubst %,tests/%.py,cli/test_plan cli/test_replay python/test_abi \
-                  python/test_golden_policies python/test_pruner python/test_stored \
-                  python/test_torch_steps python/test_torch_update)
+                  python/test_golden_policies python/test_pruner python/test_runner \
+                  python/test_stored python/test_torch_steps python/test_torch_update)
 BENCHMARKS := bench-planning bench-loop bench-reading bench-pack bench-sparsity bench-torch
 
 .PHONY: all install clean lint format demo demo-program demo-reload compare

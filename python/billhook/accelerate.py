@@ -124,7 +124,7 @@ class Pruner(base.Pruner[Sample]):
         for prepared in self.accelerator._schedulers:
             scheduler = prepared.scheduler
             check_scheduler(self, scheduler, processes if prepared.step_with_optimizer else 1)
-            if self._promised and not is_sized_for(scheduler, steps, processes):
+            if self._fixed_steps and not is_sized_for(scheduler, steps, processes):
                 prepared.split_batches = True
 
     def state_dict(self) -> dict[str, Any]:
@@ -220,7 +220,7 @@ class _Loader(PlanLoader, DataLoaderStateMixin):  # type: ignore[misc]
 
         def followed_backward(loss: Tensor, **options: Any) -> None:
             if self._shares_gradients():
-                self.pruner._mean.meet_ranks()
+                self.pruner._mean.sync_divisor()
             self.count_step()
             backward(loss, **options)
             self._backward_ran = True

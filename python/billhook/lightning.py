@@ -209,7 +209,7 @@ class Pruning(Callback):
         self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
     ) -> None:
         if self._mean is not None and self._batch is not None and _over_ranks(trainer):
-            self._mean.meet_ranks()
+            self._mean.sync_divisor()
 
     def on_before_optimizer_step(
         self, trainer: Trainer, pl_module: LightningModule, optimizer: Any
@@ -269,7 +269,7 @@ class Pruning(Callback):
     def _check_steps(self, trainer: Trainer) -> None:
         accumulation, limit = trainer.accumulate_grad_batches, trainer.limit_train_batches
         check_step_size(self.pruner, self._batches(trainer).batch_size, accumulation)
-        if self.pruner._promised and isinstance(limit, int) and limit % accumulation:
+        if self.pruner._fixed_steps and isinstance(limit, int) and limit % accumulation:
             raise ArgumentError(
                 f"limit_train_batches={limit} ends each epoch on a short step, which total_steps "
                 f"does not count: make it a multiple of accumulate_grad_batches={accumulation}"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypedDict, TypeVar, get
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _convert, _feeds
+from . import _convert, _loaders
 from ._convert import StrPath
 from ._handle import EventCallback
 from ._library import CData, enum, lib, pointer, struct
@@ -112,7 +112,7 @@ class Mixer(Runner, Generic[Key]):
         rules = self._by_source("on_end", on_end)
         stated = self._by_source("lengths", lengths)
         first_epochs = {
-            key: _feeds.epoch_of(loader) if epoch is None else self._epoch
+            key: _loaders.epoch_of(loader) if epoch is None else self._epoch
             for key, loader in loaders.items()
         }
         self._sources = [
@@ -164,8 +164,8 @@ class Mixer(Runner, Generic[Key]):
                 raise TypeError(f"the pruner of source '{name}' must be a Pruner, not {pruner!r}")
             if sum(other is pruner for other in self._pruners.values()) > 1:
                 raise ArgumentError(f"source '{name}' shares its pruner with another")
-            pruned = _feeds.Pruned(name, loader, pruner, start)
-            return _Source(name, pruned, None, "drop" if cycles else on_end, unannounced=False)
+            pruned = _loaders.PrunedReader(name, loader, pruner, start)
+            return _Source(name, pruned, None, "drop" if cycles else on_end, needs_confirming=False)
 
         def measure() -> int | None:
             return lengths[key] if key in lengths else self._length_of(loader)
@@ -174,10 +174,10 @@ class Mixer(Runner, Generic[Key]):
             length = measure()
         if length is not None:
             length = _convert.integer(f"the length of source '{name}'", length, range(2**63))
-        feed: _feeds.Feed = _feeds.Passes(name, loader, measure, cycles, start, epoch)
+        reader: _loaders.Reader = _loaders.LoaderReader(name, loader, measure, cycles, start, epoch)
         if isinstance(loader, Iterator):
-            feed = _feeds.Stream(name, loader, must_last=cycles or length is not None)
-        return _Source(name, feed, length, on_end, unannounced=length is None and not cycles)
+            reader = _loaders.IteratorReader(name, loader, must_last=cycles or length is not None)
+        return _Source(name, reader, length, on_end, needs_confirming=length is None and not cycles)
 
     @staticmethod
     def _length_of(loader: Iterable[Any]) -> int | None:
@@ -187,7 +187,7 @@ class Mixer(Runner, Generic[Key]):
 
     def _starting(self, name: str, loader: Any, epoch: int) -> AbstractContextManager[object]:
         """Surrounds the start of a loader's pass."""
-        for part in _feeds.parts_of(loader):
+        for part in _loaders.parts_of(loader):
             if hasattr(part, "set_epoch"):
                 part.set_epoch(epoch)
         return nullcontext()
@@ -199,7 +199,7 @@ class Mixer(Runner, Generic[Key]):
 
     def _drop_iterators(self) -> None:
         for source in self._sources:
-            source.feed.forget()
+            source.reader.forget()
 
     # ---- Steps -----------------------------------------------------------------------------------
 
@@ -209,14 +209,14 @@ class Mixer(Runner, Generic[Key]):
             raise OrderError("this mix has ended: open another mixer, and give it the next epoch")
         while draw := self._draw():
             source = self._sources[draw.source]
-            batch = source.feed.peek(draw.taken)
-            has_batch = batch is not _feeds.END
-            in_doubt = source.unannounced or not has_batch
-            if in_doubt and self._run("bh_mixer_confirm", has_batch) == lib.BH_DONE:
-                source.feed.finish()
+            batch = source.reader.peek(draw.taken)
+            has_batch = batch is not _loaders.END
+            may_have_ended = source.needs_confirming or not has_batch
+            if may_have_ended and self._run("bh_mixer_confirm", has_batch) == lib.BH_DONE:
+                source.reader.finish()
                 continue
             self._handle.call("bh_mixer_advance")
-            source.feed.release()
+            source.reader.release()
             yield batch, self._keys[draw.source]
         self._ended = True
         self._drop_iterators()
@@ -293,7 +293,7 @@ class Mixer(Runner, Generic[Key]):
         """The checkpoints of the mixer and its pruners. It may sync, so call it on every rank."""
         state = super().state_dict()
         pruners = {name: pruner.state_dict() for name, pruner in self._named_pruners().items()}
-        epochs = {name: feed.first_epoch for name, feed in self._passes().items()}
+        epochs = {name: reader.first_epoch for name, reader in self._loader_readers().items()}
         return {**state, "pruners": pruners, "epochs": epochs}
 
     def load_state_dict(self, state: Mapping[str, Any], *, new_schedule: bool = False) -> None:
@@ -303,18 +303,20 @@ class Mixer(Runner, Generic[Key]):
         if odd := pruners.keys() ^ state["pruners"].keys():
             raise CheckpointError(f"source '{min(odd)}' has a pruner in only one of the two runs")
         super().load_state_dict(state, new_schedule=new_schedule)
-        for name, feed in self._passes().items():
-            feed.first_epoch = state.get("epochs", {}).get(name, self._epoch)
+        for name, reader in self._loader_readers().items():
+            reader.first_epoch = state.get("epochs", {}).get(name, self._epoch)
         for name, pruner in pruners.items():
-            with _feeds.naming(name):
+            with _loaders.naming_source(name):
                 pruner.load_state_dict(state["pruners"][name], new_schedule=new_schedule)
 
     def _forget_position(self) -> None:
         self._ended = False
         self._drop_iterators()
 
-    def _passes(self) -> dict[str, _feeds.Passes]:
-        return {s.name: s.feed for s in self._sources if isinstance(s.feed, _feeds.Passes)}
+    def _loader_readers(self) -> dict[str, _loaders.LoaderReader]:
+        return {
+            s.name: s.reader for s in self._sources if isinstance(s.reader, _loaders.LoaderReader)
+        }
 
     def _named_pruners(self) -> dict[str, Pruner]:
         """In an order that all ranks share."""
@@ -324,10 +326,10 @@ class Mixer(Runner, Generic[Key]):
 @dataclass(frozen=True)
 class _Source:
     name: str
-    feed: _feeds.Feed
+    reader: _loaders.Reader
     length: int | None
     on_end: str
-    unannounced: bool  # it may run out on one rank alone, so the ranks confirm each batch
+    needs_confirming: bool  # it may run out on one rank alone, so the ranks confirm each batch
 
 
 def _make_config(sources: list[_Source], settings: MixSettings) -> dict[str, Any]:

@@ -12,10 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from . import _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
+from ._counting import FixedSteps, PackedStepCounter, SampleCounter
 from ._library import dtype_code, ffi, lib, pointer, struct
 from ._runner import Runner
-from ._steps import PromisedSteps
-from ._tally import StepTally, Tally
 from .errors import ArgumentError, OrderError, warn
 from .packing import Packer, Packing
 from .settings import Settings, make_config
@@ -100,12 +99,12 @@ class Pruner(Runner):
         self._expects_means: bool = config.score_decay > 0
         self._plan: Plan | None = None
         self._packing: Packing | None = None
-        self._step_tally: StepTally | None = None  # of that packing
+        self._step_counter: PackedStepCounter | None = None  # of that packing
         self._packer: Packer | None = None  # a sampler's, which packs each plan as it is made
-        self._unclaimed = False  # the plan was made, but `plan` has not returned it
+        self._planned_ahead = False  # the plan was made, but `plan` has not returned it
         self._pending = 0  # samples reported since the cursor last moved, over all shards
-        self._tally = Tally(np.empty(0, np.int64), self._samples)
-        self._promised: PromisedSteps | None = None
+        self._counter = SampleCounter(np.empty(0, np.int64), self._samples)
+        self._fixed_steps: FixedSteps | None = None
 
     # ---- Plans -----------------------------------------------------------------------------------
 
@@ -115,11 +114,11 @@ class Pruner(Runner):
         After a load it gives what is left of the saved epoch. After Ctrl-C or an exception from a
         callback, call it again: no plan is lost.
         """
-        return self._claim(keep_untouched=self._unclaimed)
+        return self._next_plan(keep_untouched=self._planned_ahead)
 
     def ensure_plan(self) -> Plan | None:
         """Like `plan`, but keeps a plan on which training has not begun, so it can be repeated."""
-        return self._claim(keep_untouched=True)
+        return self._next_plan(keep_untouched=True)
 
     def epochs(self) -> Iterator[int]:
         """Collective. Plans each epoch in turn and yields its number, from 1."""
@@ -133,10 +132,10 @@ class Pruner(Runner):
         """The latest plan. None before the first, right after a load, and once the run is done."""
         return self._plan
 
-    def _claim(self, *, keep_untouched: bool) -> Plan | None:
+    def _next_plan(self, *, keep_untouched: bool) -> Plan | None:
         if not (keep_untouched and self._untouched()):
             self._handle.run(self._make_plan)
-        self._unclaimed = False
+        self._planned_ahead = False
         return self._plan
 
     def _coming_plan(self) -> Plan | None:
@@ -152,10 +151,10 @@ class Pruner(Runner):
         made = struct("bh_plan")
         done = self._handle.call("bh_pruner_plan", made) == lib.BH_DONE
         self._forget_position()
-        self._unclaimed = True
+        self._planned_ahead = True
         if not done:
             ids, weights = self.read(0, made.count)
-            self._tally = Tally(ids, self._samples)
+            self._counter = SampleCounter(ids, self._samples)
             self._plan = Plan(
                 epoch=made.epoch,
                 ids=ids,
@@ -195,7 +194,7 @@ class Pruner(Runner):
 
         def work() -> Packing:
             self._packing = packer._pack_plan(self._handle)
-            self._step_tally = StepTally(self._packing, self._samples, self._shards)
+            self._step_counter = PackedStepCounter(self._packing, self._samples, self._shards)
             return self._packing
 
         return self._handle.run(work)
@@ -285,8 +284,8 @@ class Pruner(Runner):
         """
         if samples is None:
             samples = self._pending
-            if samples and self._promised and self._packing is None:
-                samples = self._promised.step(self.stats.cursor, samples)
+            if samples and self._fixed_steps and self._packing is None:
+                samples = self._fixed_steps.step(self.stats.cursor, samples)
         self._move(_convert.integer("samples", samples))
         self._pending = 0
 
@@ -308,9 +307,9 @@ class Pruner(Runner):
         self, ids: bytes, *, advance: bool, moves: bool, batch_size: int | None = None
     ) -> None:
         """`moves` says that the reports move the cursor, now or at the optimiser's step."""
-        if (new := self._tally.add(ids, batch_size)) or not ids:
-            self._pass_over(new, advance, ids)
-        elif moves and self._tally.repeats:
+        if (new := self._counter.add(ids, batch_size)) or not ids:
+            self._add_to_step(new, advance, ids)
+        elif moves and self._counter.repeats:
             self._refuse_second_pass(np.frombuffer(ids, np.int64))
 
     def _refuse_second_pass(self, ids: NDArray[np.int64]) -> None:
@@ -318,18 +317,18 @@ class Pruner(Runner):
         plan, cursor = self._plan, self.stats.cursor
         assert plan is not None
         begun_again = cursor == plan.kept and plan.padding < self._shards and plan.ids[0] in ids
-        if begun_again or (cursor > plan.start and self._tally.repeats > len(plan)):
+        if begun_again or (cursor > plan.start and self._counter.repeats > len(plan)):
             raise ArgumentError(
                 f"these samples have been trained on, and epoch {plan.epoch} has "
                 f"{plan.kept - cursor} left: is the loop outside `for epoch in pruner.epochs()`? "
                 f"To report batches again on purpose, pass advance=False"
             )
 
-    def _pass_over(self, reported: int, advance: bool, ids: bytes | None = None) -> None:
+    def _add_to_step(self, reported: int, advance: bool, ids: bytes | None = None) -> None:
         samples = reported * self._shards
-        if self._packing is not None and self._step_tally and self._shards > 1:
-            samples = self._step_tally.add(None if ids is None else np.frombuffer(ids, np.int64))
-            if advance and self._step_tally.is_sharded_again():
+        if self._packing is not None and self._step_counter and self._shards > 1:
+            samples = self._step_counter.add(None if ids is None else np.frombuffer(ids, np.int64))
+            if advance and self._step_counter.is_sharded_again():
                 raise OrderError(
                     f"only one in {self._shards} of this shard's packs is reported: was the loader "
                     f"sharded again? If that is meant, pass advance=False and call advance(samples)"
@@ -356,7 +355,7 @@ class Pruner(Runner):
             )
 
     def _note_late(self, what: str) -> None:
-        if not (self._unclaimed and self._untouched()):
+        if not (self._planned_ahead and self._untouched()):
             return
         cause = "the coming epoch has been planned already, probably to answer len(loader)"
         if self._epochs == 1:
@@ -395,8 +394,8 @@ class Pruner(Runner):
     def total_steps(self) -> int | None:
         """The optimiser steps of the whole run; None without both `save` and `step_size`."""
         steps = self.stats.total_steps
-        if steps and self._promised is None:
-            self._promised = PromisedSteps(self._step_size)
+        if steps and self._fixed_steps is None:
+            self._fixed_steps = FixedSteps(self._step_size)
         return steps or None
 
     @property
@@ -448,5 +447,5 @@ class Pruner(Runner):
         self._handle.run(work)
 
     def _forget_position(self) -> None:
-        self._plan, self._pending, self._unclaimed = None, 0, False
+        self._plan, self._pending, self._planned_ahead = None, 0, False
         self._packing = None

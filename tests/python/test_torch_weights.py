@@ -259,13 +259,13 @@ def test_what_a_captured_step_points_to_stays_in_place_and_follows_the_mask():
         sparse.prune()
     backward(model)
     gradient = model.head.weight.grad
-    [guard] = sparse._guards.values()
-    [pruned] = guard.mask._pruned.values()
+    [constraint] = sparse._constraints.values()
+    [pruned] = constraint.mask._pruned.values()
     for call in (sparse.apply, sparse.prune, sparse.rewind):
         assert model.head.weight.grad is gradient
         call()
-        assert list(sparse._guards.values()) == [guard]
-        assert guard.mask._pruned[pruned.device] is pruned
+        assert list(sparse._constraints.values()) == [constraint]
+        assert constraint.mask._pruned[pruned.device] is pruned
         assert torch.equal(~pruned, kept(sparse.mask, "head.weight"))
         assert not gradient[pruned].any()
 

@@ -14,7 +14,7 @@ from ..torch import Pruner
 from ..torch._callers import LOADERS, Batching, callers, calling_batching, refuse_second_sharding
 from ..torch.data import MapDataset
 from ..torch.distributed import is_distributed
-from ._ledger import Ledger
+from ._id_queue import IdQueue
 
 _ENDLESS = 1_000_000  # epochs
 
@@ -25,24 +25,24 @@ class Run:
         dataset: MapDataset[Any],
         policy: str,
         epochs: int,
-        overtime_ratio: float,
+        extra_ratio: float,
         settings: Settings,
     ) -> None:
         self._dataset = dataset
         self._policy = policy
         self._epochs = epochs
-        self._overtime_ratio = overtime_ratio
+        self._extra_ratio = extra_ratio
         self._settings = settings
         # This one checks the arguments. The process group may not exist until the first epoch.
         alone: Settings = {**settings, "transport": None, "event_log": None, "on_event": None}
         self.pruner = Pruner(dataset, policy, epochs=epochs, **alone)
-        self.ledger: Ledger | None = None
+        self.queue: IdQueue | None = None
         self.planned_epochs = 0
         self.pruned = 0
 
-    def begin_pass(self, batching: Batching | None, loader: object) -> Ledger:
+    def begin_pass(self, batching: Batching | None, loader: object) -> IdQueue:
         """Collective. A pass that was only peeked into, as by next(iter(loader)), is repeated."""
-        last = self.ledger
+        last = self.queue
         if last is None:
             self.pruner = Pruner(self._dataset, self._policy, epochs=self._epochs, **self._settings)
             plan = self._plan()
@@ -50,33 +50,33 @@ class Run:
             plan = last.plan
         else:
             last.close()
-            ids, losses = last.trusted()
+            ids, losses = last.matched_losses()
             if len(ids):
                 self.pruner.observe(ids, losses, advance=False)
             # The ranks must agree on the cursor, whatever each of them could keep.
             self.pruner.advance(last.plan.kept - self.pruner.stats.cursor)
             plan = self._plan()
-        self.ledger = Ledger(plan, batching, loader, last.proven_lag if last else None)
-        return self.ledger
+        self.queue = IdQueue(plan, batching, loader, last.proven_lag if last else None)
+        return self.queue
 
     def scores(self) -> NDArray[np.float32]:
         scores = self.pruner.scores()
-        if self.ledger is not None:
-            ids, losses = self.ledger.trusted()
+        if self.queue is not None:
+            ids, losses = self.queue.matched_losses()
             scores[ids] = np.where(np.isfinite(losses), losses, np.nan)
         return scores
 
     def _plan(self) -> Plan:
         while (plan := self.pruner.plan()) is None:
-            self._go_into_overtime()
+            self._open_for_extra_epochs()
         self.planned_epochs += 1
         self.pruned += self.pruner.samples - plan.kept
         return plan
 
-    def _go_into_overtime(self) -> None:
+    def _open_for_extra_epochs(self) -> None:
         """A loop may run more epochs than it declared. Scores decide nothing in those."""
         scores = self.pruner.scores()
-        settings: Settings = {**self._settings, "params": {"ratio": self._overtime_ratio}}
+        settings: Settings = {**self._settings, "params": {"ratio": self._extra_ratio}}
         self.pruner = Pruner(self._dataset, "random", epochs=_ENDLESS, **settings)
         known = np.flatnonzero(~np.isnan(scores))
         self.pruner.score(known, scores[known])
@@ -95,8 +95,8 @@ class EpochSampler(Sampler[int]):
         yield from self._run.begin_pass(calling_batching(), next(callers(*LOADERS), None)).draw()
 
     def __len__(self) -> int:
-        if self._run.ledger is not None:
-            return len(self._run.ledger if calling_batching() else self._run.ledger.plan)
+        if self._run.queue is not None:
+            return len(self._run.queue if calling_batching() else self._run.queue.plan)
         ranks = dist.get_world_size() if is_distributed() else 1
         return -(-self._run.pruner.samples // ranks)
 

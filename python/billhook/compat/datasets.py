@@ -16,7 +16,7 @@ from ..pruner import Pruner
 from ..settings import Settings
 from ..torch.data import SAMPLES_TO_CHECK, IndexedDataset, MapDataset
 from ..torch.distributed import is_distributed
-from ._ledger import Planned, refuse_reordering
+from ._id_queue import PlannedId, refuse_reordering
 from ._run import EpochSampler, Run, ShardedEpochSampler
 
 if TYPE_CHECKING:
@@ -53,12 +53,12 @@ class InfoBatch(Dataset[T_co]):
         policy: str,
         params: Mapping[str, float],
         settings: Settings,
-        overtime_ratio: float = 0,
+        extra_ratio: float = 0,
     ) -> None:
         for name in ("params", "save", "shard", "shards"):
             if name in settings:
                 raise ArgumentError(f"billhook.compat has no {name!r}: use billhook.torch.Pruner")
-        self._run = Run(dataset, policy, epochs, overtime_ratio, {**settings, "params": params})
+        self._run = Run(dataset, policy, epochs, extra_ratio, {**settings, "params": params})
         self._whole = len(dataset)
         self.dataset = dataset
         self.num_epochs = epochs
@@ -74,8 +74,8 @@ class InfoBatch(Dataset[T_co]):
         return self.dataset[index]
 
     def __getitems__(self, indices: list[int]) -> list[T_co]:
-        samples = [self[int(index) if isinstance(index, Planned) else index] for index in indices]
-        if self._unchecked > 0 and len(samples) > 1 and isinstance(indices[0], Planned):
+        samples = [self[int(index) if isinstance(index, PlannedId) else index] for index in indices]
+        if self._unchecked > 0 and len(samples) > 1 and isinstance(indices[0], PlannedId):
             self._unchecked -= len(samples)
             refuse_reordering(samples)
         return samples
@@ -91,7 +91,7 @@ class InfoBatch(Dataset[T_co]):
     # ---- Training --------------------------------------------------------------------------------
 
     @property
-    def _live(self) -> Run:
+    def _own_run(self) -> Run:
         if self._run is None:
             raise TypeError("a pickled or copied dataset gives samples, but cannot prune")
         return self._run
@@ -99,7 +99,9 @@ class InfoBatch(Dataset[T_co]):
     @property
     def sampler(self) -> EpochSampler:
         """For the DataLoader. Under torch.distributed it is sharded already."""
-        return ShardedEpochSampler(self._live) if is_distributed() else EpochSampler(self._live)
+        return (
+            ShardedEpochSampler(self._own_run) if is_distributed() else EpochSampler(self._own_run)
+        )
 
     def update(self, values: Tensor) -> Tensor:
         """Records the next batch's losses, one per sample, and returns their weighted mean."""
@@ -111,12 +113,12 @@ class InfoBatch(Dataset[T_co]):
                 f"update needs one loss per sample (reduction='none'), "
                 f"not the shape {tuple(values.shape)}"
             )
-        ledger = self._live.ledger
-        if ledger is None:
+        queue = self._own_run.queue
+        if queue is None:
             if torch.is_grad_enabled():
                 raise OrderError("nothing is pruned until the loader has sampler=dataset.sampler")
             return values.mean()
-        weights = ledger.record(values)
+        weights = queue.record(values)
         return values.mean() if weights is None else (values * weights).mean()
 
     # ---- Where the run stands --------------------------------------------------------------------
@@ -124,24 +126,24 @@ class InfoBatch(Dataset[T_co]):
     @property
     def scores(self) -> Tensor:
         """Each sample's latest loss, or NaN. Those of other ranks arrive with the next epoch."""
-        return torch.from_numpy(self._live.scores())
+        return torch.from_numpy(self._own_run.scores())
 
     @property
     def weights(self) -> Tensor:
         """This rank's weights in the latest epoch, by sample, and 1 for the other samples."""
         weights = np.ones(len(self), np.float32)
-        if ledger := self._live.ledger:
-            weights[ledger.plan.ids] = ledger.plan.weights
+        if queue := self._own_run.queue:
+            weights[queue.plan.ids] = queue.plan.weights
         return torch.from_numpy(weights)
 
     @property
     def num_pruned_samples(self) -> int:
-        return self._live.pruned + self._live.planned_epochs * (self._whole - len(self))
+        return self._own_run.pruned + self._own_run.planned_epochs * (self._whole - len(self))
 
     @property
     def iterations(self) -> int:
         """How many epochs have begun."""
-        return self._live.planned_epochs
+        return self._own_run.planned_epochs
 
     @property
     def stop_prune(self) -> float:
@@ -174,7 +176,7 @@ class SeTa(InfoBatch[T_co]):
         **settings: Unpack[Settings],
     ) -> None:
         params = {"ratio": prune_ratio, "groups": num_group, "window": window_scale, "delta": delta}
-        self._open(dataset, num_epochs, "seta", params, settings, overtime_ratio=prune_ratio)
+        self._open(dataset, num_epochs, "seta", params, settings, extra_ratio=prune_ratio)
         self.num_group = num_group
         self.window_scale = window_scale
 

@@ -9,8 +9,8 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _convert
-from .._feeds import parts_with_an_epoch
 from .._library import lib, pointer
+from .._loaders import parts_with_an_epoch
 from ..mix import Key, Mixer, OnEnd
 from ..transport import Transport
 from . import world

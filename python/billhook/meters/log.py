@@ -1,4 +1,4 @@
-"""A logger that speaks on rank 0 only."""
+"""A logger that prints on rank 0 only."""
 
 import logging
 import os

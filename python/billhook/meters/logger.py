@@ -60,14 +60,14 @@ class MetricLogger:
             length = len(iterable)  # type: ignore[arg-type]
         except TypeError:
             length = 0
-        yield from self._follow(iterable, length, print_freq, header)
+        yield from self._with_progress(iterable, length, print_freq, header)
 
-    def _follow(
+    def _with_progress(
         self, items: Iterable[T], length: int, print_freq: int, header: str | None
     ) -> Iterator[T]:
         if not _convert.real("print_freq", print_freq) > 0:
             raise ArgumentError(f"print_freq must be above 0, not {print_freq}")
-        speaks = (self._transport.rank if self._transport else world.get_rank()) == 0
+        prints = (self._transport.rank if self._transport else world.get_rank()) == 0
         step_time, data_time = SmoothedValue(), SmoothedValue()
         fields = {
             "header": _convert.string("header", str(header or "")),
@@ -83,11 +83,11 @@ class MetricLogger:
             yield item
             step_time.update(time.perf_counter() - began)
             progress.done = index + 1
-            if speaks and (index % print_freq == 0 or progress.done == length):
+            if prints and (index % print_freq == 0 or progress.done == length):
                 self._show(progress)
                 shown = progress.done
             began = time.perf_counter()
-        if speaks:
+        if prints:
             if shown < progress.done:  # the end came unannounced
                 progress.length = length and progress.done
                 self._show(progress)
@@ -128,4 +128,4 @@ class MultiDataIterMetricLogger(MetricLogger):
         batches = random_choice_iterators(
             iter_len, sample_weight_dict, dataloader_dict, on_end=on_end, transport=self._transport
         )
-        return self._follow(batches, iter_len, print_freq, header)
+        return self._with_progress(batches, iter_len, print_freq, header)

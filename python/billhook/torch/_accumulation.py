@@ -75,7 +75,7 @@ class StepMean:
             self.trained = True
         return loss
 
-    def meet_ranks(self) -> None:
+    def sync_divisor(self) -> None:
         """Collective. Call it before each backward pass that averages the ranks' gradients.
 
         It is no part of `weigh`, which a rank that skips the batch would never reach.

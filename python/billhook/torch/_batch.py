@@ -10,6 +10,7 @@ from .. import _convert
 from .._batch import Form, form_of, require_one_each, signal_pointers
 from .._library import CData, address, dtypes, struct
 from ..errors import ArgumentError
+from ._callers import Batching
 
 CPU = torch.device("cpu")
 
@@ -136,3 +137,31 @@ class TensorBatch:
         inside = (slots > 0) & (slots <= self.count)
         padded = torch.nn.functional.pad(weights, (1, 1))
         return padded[slots], inside if mask is None else inside & mask
+
+
+class DeviceIds:
+    """Decides whether ids that are on a GPU are worth the wait of reading them.
+
+    They are read for a loader's first batches, for those of another size, and from then on if an id
+    has ever come twice.
+    """
+
+    _FIRST_BATCHES = 2  # the second shows a closure that runs twice
+
+    def __init__(self) -> None:
+        self.repeated = False
+        self._batches = 0
+        self._previous: tuple[Any, int] = None, 0
+
+    def must_read(self, count: int, left: int, batching: Batching | None) -> bool:
+        self._batches += 1
+        if batching is None:
+            return False
+        usual = count == batching.size <= left
+        return self.repeated or self._batches <= self._FIRST_BATCHES or not usual
+
+    def is_previous(self, ids: Tensor) -> bool:
+        """Whether this very tensor came last time, and has not been written to since."""
+        (previous, version), now = self._previous, 0 if ids.is_inference() else ids._version
+        self._previous = ids, now
+        return previous is ids and version == now

@@ -38,6 +38,14 @@ class Batching:
         return np.full(int(samples % self.size == 1), samples - 1)
 
 
+@dataclass
+class Pass:
+    """What a pruner knows of the loader's pass over the current plan. The sampler fills it in."""
+
+    batching: Batching | None = None
+    exhausted: bool = False
+
+
 def _frames() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe()
     while frame:

@@ -12,7 +12,7 @@ from .pruner import Pruner
 def check_step_size(pruner: Pruner[Any], batch_size: int, accumulation: int) -> None:
     """Once `total_steps` has been read, the steps must be those that it counts."""
     step = batch_size * accumulation * pruner.shards
-    if pruner._promised and pruner.step_size != step:
+    if pruner._fixed_steps and pruner.step_size != step:
         raise ArgumentError(
             f"total_steps counts steps of {pruner.step_size} samples, but a step has {step} "
             f"(batch size {batch_size} x accumulation {accumulation} x {pruner.shards} "
@@ -27,7 +27,7 @@ def check_scheduler(pruner: Pruner[Any], scheduler: object, calls_per_step: int 
         return
     if not steps:
         raise unknown_length(scheduler)
-    if not pruner._promised and length > steps * calls_per_step:
+    if not pruner._fixed_steps and length > steps * calls_per_step:
         raise ArgumentError(
             f"{type(scheduler).__name__} ends after {length} steps, but the run has {steps}: "
             f"size it by pruner.total_steps"

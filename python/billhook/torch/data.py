@@ -15,8 +15,7 @@ from torch.utils.data import Dataset, DistributedSampler, IterableDataset, Sampl
 from .. import pruner as base
 from ..errors import OrderError
 from ..pruner import Plan
-from ._callers import callers, loader_batching, refuse_second_sharding
-from ._passes import Pass
+from ._callers import Pass, callers, loader_batching, refuse_second_sharding
 from ._rows import Place, copies, find_rows, is_empty, unknown_rows
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, IterableDataset, Sampler
 
 from .. import _convert
 from .. import mix as base
-from .._feeds import parts_of
+from .._loaders import parts_of
 from ..mix import Key, MixSettings, OnEnd
 from ..pruner import Pruner
 from .data import IndexedDataset

@@ -21,9 +21,8 @@ from .._convert import StrPath
 from .._library import CData, address, ffi
 from ..errors import ArgumentError, DeviceError, OrderError, RanksError, warn
 from ..settings import Settings
-from ._batch import CPU, TensorBatch
-from ._callers import Batching
-from ._passes import DeviceIds, Pass
+from ._batch import CPU, DeviceIds, TensorBatch
+from ._callers import Batching, Pass
 from .data import Collate, IndexedDataset, MapDataset, PlanSampler, ShardedPlanSampler
 from .distributed import choose_transport, is_distributed
 
@@ -148,7 +147,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         signals: Mapping[str, Any] | None = None,
     ) -> None:
         """As `billhook.Pruner.score`. CUDA losses are recorded on the current stream."""
-        if not (isinstance(losses, Tensor) and losses.is_cuda and self._reaches(losses.device)):
+        if not (isinstance(losses, Tensor) and losses.is_cuda and self._attach_gpu(losses.device)):
             super().score(ids, losses, mask=mask, offsets=offsets, signals=signals)
             return
         batch = self._batch(ids, losses, mask, offsets, signals)
@@ -160,7 +159,7 @@ class Pruner(base.Pruner, Generic[Sample]):
     ) -> TensorBatch:
         if not isinstance(losses, Tensor):
             raise TypeError(f"losses must be a tensor, not {type(losses).__name__}")
-        device = losses.device if losses.is_cuda and self._reaches(losses.device) else CPU
+        device = losses.device if losses.is_cuda and self._attach_gpu(losses.device) else CPU
         batch = TensorBatch(ids, losses, mask, offsets, device)
         if signals:
             batch.add_signals(signals, self._signals)
@@ -169,10 +168,10 @@ class Pruner(base.Pruner, Generic[Sample]):
     # ---- The loader's passes ---------------------------------------------------------------------
 
     def _begin_pass(self, batching: Batching | None) -> Pass:
-        if batching and self._promised:
-            self._promised.check_batch(batching.size, self._shards)
+        if batching and self._fixed_steps:
+            self._fixed_steps.check_batch(batching.size, self._shards)
         if self._plan and self.stats.cursor == self._plan.kept:
-            self._tally.begin_pass()
+            self._counter.begin_pass()
         if batching is None:  # such as a look at list(sampler)
             return Pass()
         if batching != self._pass.batching:
@@ -189,23 +188,23 @@ class Pruner(base.Pruner, Generic[Sample]):
             at = batch.struct.ids if batch.device is CPU else address(ids.data_ptr())
             report = ffi.buffer(at, 8 * batch.count)[:]  # quicker than by NumPy
             self._count(report, advance=advance, moves=moves, batch_size=whole)
-        elif moves and self._device_ids.must_read(len(ids), left := self._tally.left, batching):
+        elif moves and self._device_ids.must_read(len(ids), left := self._counter.left, batching):
             report = ids.cpu().numpy().tobytes()
             self._count(report, advance=advance, moves=moves, batch_size=whole)
-            self._device_ids.repeated |= left - self._tally.left < min(len(ids), left)
+            self._device_ids.repeated |= left - self._counter.left < min(len(ids), left)
         elif not self._device_ids.is_previous(ids):
-            self._pass_over(self._tally.add_unread(len(ids)), advance)
+            self._add_to_step(self._counter.add_unread(len(ids)), advance)
 
     def follow(self, optimizer: Optimizer) -> None:
         """From now on the optimiser's steps move the cursor, each by the batches since the last.
 
         Under accumulation, a checkpoint then never counts a batch whose gradient is not applied.
         """
-        catch_up = weakref.WeakMethod(self._catch_up)  # the optimiser may outlive the pruner
-        optimizer.register_step_post_hook(lambda *_: (method := catch_up()) and method())
+        advance = weakref.WeakMethod(self._advance_pending)  # the optimiser may outlive the pruner
+        optimizer.register_step_post_hook(lambda *_: (method := advance()) and method())
         self._following = True
 
-    def _catch_up(self) -> None:
+    def _advance_pending(self) -> None:
         if self._pending:
             self.advance()
 
@@ -216,7 +215,7 @@ class Pruner(base.Pruner, Generic[Sample]):
                 "of a plan of its own: open it afterwards, or pass transport=None if that is meant"
             )
         if self._following:
-            self._catch_up()  # a gradient scaler may have skipped the epoch's last step
+            self._advance_pending()  # a gradient scaler may have skipped the epoch's last step
         if (plan := self._plan) and self._only_batch_was_skipped(plan):
             self.advance(plan.kept)
         self._at_one_cursor(super()._make_plan)
@@ -226,12 +225,12 @@ class Pruner(base.Pruner, Generic[Sample]):
         """As by a loop that skips short batches. A budget would offer it again for ever."""
         batching = self._pass.batching
         read = batching is not None and self._pass.exhausted and len(plan) <= batching.size
-        return read and plan.epoch > 1 and self._tally.count == self.stats.cursor == 0
+        return read and plan.epoch > 1 and self._counter.count == self.stats.cursor == 0
 
-    def _claim(self, *, keep_untouched: bool) -> base.Plan | None:
-        plan = super()._claim(keep_untouched=keep_untouched)
+    def _next_plan(self, *, keep_untouched: bool) -> base.Plan | None:
+        plan = super()._next_plan(keep_untouched=keep_untouched)
         if plan is not None and len(self.dataset) != self._samples:
-            self._unclaimed = True
+            self._planned_ahead = True
             raise OrderError(
                 f"the dataset had {self._samples} samples when the pruner was opened, and now has "
                 f"{len(self.dataset)}: open a new pruner, and pass the old one's scores() to its "
@@ -240,7 +239,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         return plan
 
     def _at_one_cursor(self, collective: Callable[[], T]) -> T:
-        """Ranks that have skipped more batches than others move up to the foremost."""
+        """Ranks that have skipped more batches than others move up to the furthest."""
         try:
             return collective()
         except RanksError as error:
@@ -272,7 +271,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         self._run("bh_cuda_detach")
         self._gpu = None
 
-    def _reaches(self, device: torch.device) -> bool:
+    def _attach_gpu(self, device: torch.device) -> bool:
         """Puts the engine on the device, the first time. If it cannot go, the host stands in."""
         if device == self._gpu or self._gpu_refused:
             return not self._gpu_refused

@@ -44,7 +44,7 @@ class Ranks:
         return values
 
 
-def tell(message: str) -> None:
+def print_once(message: str) -> None:
     """Once for the whole job."""
     if not (dist.is_available() and dist.is_initialized()) or dist.get_rank() == 0:
         print(f"billhook: {message}", file=sys.stderr)

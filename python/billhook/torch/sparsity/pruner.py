@@ -21,11 +21,11 @@ from ...sparsity.mask import MaskSource, as_mask
 from ...sparsity.pruner import BaseWeightPruner, as_metric
 from ...sparsity.settings import NameFilter
 from ..distributed import GroupTransport, choose_transport
-from . import _folder, _guards
+from . import _constraints, _folder
 from ._masking import TensorMask, has_nan
 from ._model import Weight, choose_by_path, describe, find_weights
 from ._names import fit_state, renamed, renamed_mask, unwrap
-from ._ranks import Ranks, tell
+from ._ranks import Ranks, print_once
 
 if TYPE_CHECKING:
     from torch.distributed import ProcessGroup
@@ -42,7 +42,7 @@ class ScalarWriter(Protocol):
     def add_scalar(self, tag: str, value: float, step: int, /) -> object: ...
 
 
-class _KeepAtZero(_guards.Guard):
+class _KeepAtZero(_constraints.Constraint):
     def __init__(self, mask: TensorMask) -> None:
         self._mask = mask
 
@@ -56,7 +56,7 @@ class _KeepAtZero(_guards.Guard):
     def mask_weights(self, values: Tensor) -> None:
         self._mask.apply(values)
 
-    def begin_step(self, parameter: Tensor) -> _guards.Finish:
+    def begin_step(self, parameter: Tensor) -> _constraints.Finish:
         return partial(self._mask.apply, parameter)
 
 
@@ -121,9 +121,9 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             self._open_engine({**settings, "resuming": True})
             self._resume(run, self._folder.path)
         if self._folder and run and not quiet:
-            tell(f"resuming {self._folder.path} after round {self.round}: {self.mask}")
+            print_once(f"resuming {self._folder.path} after round {self.round}: {self.mask}")
         elif mask is not None and not quiet:
-            tell(f"starting from a mask: {self.mask}")
+            print_once(f"starting from a mask: {self.mask}")
 
     def _open_engine(self, settings: WeightSettings) -> None:
         self._engine_settings = settings
@@ -136,8 +136,8 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         self._open_tensors(tensors, ties, *self._schedule, settings)
         chosen = self.mask
         self._chosen = [each for each in self._all if each.name in chosen]
-        self._guards: dict[Weight, _KeepAtZero] = {}
-        self._held: WeightMask | None = None  # the mask that the guards have
+        self._constraints: dict[Weight, _KeepAtZero] = {}
+        self._enforced: WeightMask | None = None  # the mask that the constraints have
         self._finished: list[int] = []  # the rounds that have been trained
         self._saved_generators: list[dict[str, Any]] = []  # by rank
 
@@ -173,8 +173,8 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
 
     def close(self) -> None:
         """Lets go of the model, whose pruned weights may then grow back."""
-        for weight, guard in self._guards.items():
-            _guards.release(weight, only=guard)
+        for weight, constraint in self._constraints.items():
+            _constraints.release(weight, only=constraint)
         self._ranks = Ranks(None)  # a forked process that collected a destroyed group would crash
         super().close()
 
@@ -195,7 +195,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             pruned = super().prune()
         finally:
             if self.round != before:  # also if a warning was raised as an error
-                self._hold(just_pruned=True)
+                self._enforce_mask(just_pruned=True)
         if pruned:
             self._write_scalars(pruned.round, remaining=pruned.share, cutoff=pruned.cutoff)
         return pruned
@@ -221,42 +221,42 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
 
     def apply(self) -> None:
         """Zeroes the pruned weights now, such as after loading others. Each step does so too."""
-        self._hold(just_pruned=False)
+        self._enforce_mask(just_pruned=False)
 
-    def _hold(self, *, just_pruned: bool) -> None:
-        if (whole := self.mask) != self._held:
-            self._change_guards(whole)
+    def _enforce_mask(self, *, just_pruned: bool) -> None:
+        if (whole := self.mask) != self._enforced:
+            self._change_constraints(whole)
         torch.clear_autocast_cache()
-        for weight, guard in self._guards.items():
-            _guards.set_guard(weight, guard)
+        for weight, constraint in self._constraints.items():
+            _constraints.constrain(weight, constraint)
             if whole.share(weight.name) == 1:
                 continue
             for parameter in (slot.tensor for slot in weight.distinct_slots()):
                 if just_pruned and weight.stages_itself():  # so the engine has zeroed it
                     torch.autograd.graph.increment_version(parameter)
                 else:
-                    guard.mask_weights(parameter)
+                    constraint.mask_weights(parameter)
                 if (gradient := parameter.grad) is None:
                     continue
                 if gradient.is_sparse or gradient.requires_grad:
-                    parameter.grad = guard.mask_gradient(gradient)
+                    parameter.grad = constraint.mask_gradient(gradient)
                 else:
-                    guard.mask.apply(gradient)
+                    constraint.mask.apply(gradient)
 
-    def _change_guards(self, whole: WeightMask) -> None:
+    def _change_constraints(self, whole: WeightMask) -> None:
         for weight in self._chosen:
-            if weight in self._guards:
-                self._guards[weight].mask.change(whole)
+            if weight in self._constraints:
+                self._constraints[weight].mask.change(whole)
             else:
-                self._guards[weight] = _KeepAtZero(TensorMask(whole, weight.name))
-        self._held = whole
+                self._constraints[weight] = _KeepAtZero(TensorMask(whole, weight.name))
+        self._enforced = whole
         if whole.share() < 1:
-            _guards.follow_wrappers()
+            _constraints.follow_wrappers()
 
     def record(self, metric: float | Tensor, round: int | None = None) -> Round:
         """Notes and logs how well the model did once trained, in this round or an earlier one."""
-        for weight, guard in self._guards.items() if round is None else ():
-            if guard.mask.covers_values(weight.tensor):
+        for weight, constraint in self._constraints.items() if round is None else ():
+            if constraint.mask.covers_values(weight.tensor):
                 raise OrderError(
                     f"pruned weights of {weight.name!r} are not zero, so this is not the metric of "
                     f"round {self.round}: after copying weights into the model, such as an "
@@ -305,7 +305,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
                     return
                 if rewind:
                     self.rewind()
-            self._require_sound(f"cannot train round {self.round}")
+            self._require_no_nan(f"cannot train round {self.round}")
             with _keeping_modes(self.model):
                 yield self.round
             self._finish_round()
@@ -349,13 +349,13 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
             metric = evaluate(self.model.eval())
         return self._ranks.first(partial(as_metric, metric))
 
-    def _require_sound(self, failure: str) -> None:
+    def _require_no_nan(self, failure: str) -> None:
         self._ranks.first(partial(self._require_numbers, self.weights, failure))
 
     def _finish_round(self) -> None:
         """Saving a round that has diverged would leave a folder that could never go on."""
         self.apply()
-        self._require_sound(f"round {self.round} has diverged, and does not count")
+        self._require_no_nan(f"round {self.round} has diverged, and does not count")
         finished = [*self._finished, self.round]
         if self._folder:
             generators = self._ranks.gather(_folder.random_state())

@@ -16,11 +16,11 @@ from torch import Tensor, nn
 from ...errors import ArgumentError, FileError, OrderError, warn
 from ...sparsity import WeightMask
 from ...sparsity.mask import MaskSource, as_mask
-from . import _guards
+from . import _constraints
 from ._masking import TensorMask
 from ._model import find_weights
 from ._names import renamed_mask, unwrap
-from ._ranks import tell
+from ._ranks import print_once
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -63,13 +63,13 @@ class SparseSharing:
         self._shared = {named[name]: _Shared(name, unions) for name in first}
         self._task: str | None = None
         self._closed = False
-        for weight, guard in self._shared.items():
-            _guards.set_guard(weight, guard)
-        _guards.follow_wrappers()
-        _guards.save_whole_weights()
+        for weight, constraint in self._shared.items():
+            _constraints.constrain(weight, constraint)
+        _constraints.follow_wrappers()
+        _constraints.save_whole_weights()
         if not quiet:
             for task, mask in self.masks.items():
-                tell(f"task {task!r}: {mask}")
+                print_once(f"task {task!r}: {mask}")
 
     @contextmanager
     def task(self, name: str) -> Iterator[None]:
@@ -92,22 +92,22 @@ class SparseSharing:
     def _switch(self, task: str | None) -> None:
         self._task = task
         torch.clear_autocast_cache()  # it holds the weights of the task before
-        for weight, guard in self._shared.items():
+        for weight, constraint in self._shared.items():
             if task is not None:  # a pruner may have had the model since
-                _guards.set_guard(weight, guard)
-            guard.switch(weight.tensor, task)
+                _constraints.constrain(weight, constraint)
+            constraint.switch(weight.tensor, task)
             for slot in weight.slots:
                 if task is None:
-                    _guards.hiding.pop(id(slot.tensor), None)
+                    _constraints.partly_hidden.pop(id(slot.tensor), None)
                 else:
-                    _guards.hiding[id(slot.tensor)] = guard
+                    _constraints.partly_hidden[id(slot.tensor)] = constraint
 
     def close(self) -> None:
         """Lets go of the model, which can then be trained whole again."""
         self._closed = True
         self._switch(None)
-        for weight, guard in self._shared.items():
-            _guards.release(weight, only=guard)
+        for weight, constraint in self._shared.items():
+            _constraints.release(weight, only=constraint)
 
     def __enter__(self) -> Self:
         return self
@@ -119,7 +119,7 @@ class SparseSharing:
         raise TypeError("a sharing cannot be pickled or copied: make one from its masks")
 
 
-class _Shared(_guards.Guard):
+class _Shared(_constraints.Constraint):
     """One tensor that the tasks share."""
 
     def __init__(self, name: str, unions: dict[frozenset[str], WeightMask]) -> None:
@@ -157,7 +157,7 @@ class _Shared(_guards.Guard):
         self._mask_of(self._hidden[0]).restore(values, self._hidden[1])
         return values
 
-    def begin_step(self, parameter: Tensor) -> _guards.Finish:
+    def begin_step(self, parameter: Tensor) -> _constraints.Finish:
         self._stepped = set()
         if self._hidden:  # the other weights are safe, and need only stay out of sight
             return partial(self._end_step_inside, parameter)

@@ -16,7 +16,7 @@ PassStart = Callable[[int], AbstractContextManager[object]]
 
 
 @contextmanager
-def naming(source: str) -> Iterator[None]:
+def naming_source(source: str) -> Iterator[None]:
     """Puts the source's name into a pruner's errors."""
     try:
         yield
@@ -64,7 +64,7 @@ def epoch_of(loader: Any) -> int:
     return max([0, *(part.epoch for part in parts_with_an_epoch(loader))])
 
 
-class Feed(ABC):
+class Reader(ABC):
     """Holds each batch until it is released, so that an interrupted step loses none."""
 
     def __init__(self) -> None:
@@ -94,7 +94,7 @@ class Feed(ABC):
     def _after(self, taken: int) -> Iterator[Any]: ...
 
 
-class Passes(Feed):
+class LoaderReader(Reader):
     """A loader that can be iterated again. `measure` gives the length of the current pass."""
 
     def __init__(
@@ -143,7 +143,7 @@ class Passes(Feed):
             before += given
 
 
-class Stream(Feed):
+class IteratorReader(Reader):
     """An iterator, which gives each batch once."""
 
     def __init__(self, name: str, iterator: Iterator[Any], must_last: bool) -> None:
@@ -165,7 +165,7 @@ class Stream(Feed):
             )
 
 
-class Pruned(Feed):
+class PrunedReader(Reader):
     """A loader that reads a pruner's current plan. The place to go on is the pruner's cursor."""
 
     def __init__(self, name: str, loader: Iterable[Any], pruner: Pruner, start: PassStart) -> None:
@@ -179,7 +179,7 @@ class Pruned(Feed):
         self._plan = None
 
     def _after(self, taken: int) -> Iterator[Any]:
-        with naming(self._name):
+        with naming_source(self._name):
             if self._plan is None or self._plan is not self._pruner.current_plan:
                 self._plan, self._taken_before_plan = self._plan_from_cursor(), taken
             while self._plan is not None:

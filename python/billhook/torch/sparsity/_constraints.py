@@ -3,8 +3,8 @@
 There is a hook on each parameter, and a pair that all optimisers call. What PyTorch has no hook for
 is wrapped: the step of an optimiser around another, the update of an AveragedModel and, for sparse
 sharing, state_dict. Nothing is in a module, so the model copies and pickles as if it had never been
-pruned. A guard lasts as long as its module, even if whoever set it is forgotten, and a new guard
-replaces the old one.
+pruned. A constraint lasts as long as its module, even if whoever set it is forgotten, and a new one
+replaces the old.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ from ._wrappers import Step, follow_steps
 Finish = Callable[[], None]
 
 
-class Guard(ABC):
+class Constraint(ABC):
     @abstractmethod
     def mask_gradient(self, gradient: Tensor) -> Tensor:
         """Before it is accumulated, so neither DDP nor a clipping norm ever sees the rest."""
@@ -51,80 +51,80 @@ class Guard(ABC):
         return parameter
 
 
-class _Post:
-    """A guard at one slot. Nothing leads from here to the module, or from the parameter to here."""
+class _Hook:
+    """A constraint on one slot. It has no reference to the module, nor the parameter to it."""
 
-    def __init__(self, guard: Guard, slot: Slot) -> None:
-        self.guard = guard
+    def __init__(self, constraint: Constraint, slot: Slot) -> None:
+        self.constraint = constraint
         self.awaits_step = False  # it has had a gradient since an optimiser last moved it
         self._table, self._key = slot.table, slot.key
         self._hooked: Tensor | None = None
-        self._hook: RemovableHandle | None = None
+        self._removable: RemovableHandle | None = None
 
     def parameter(self) -> Tensor | None:
         """Follows it, should another object have taken its place."""
         parameter: Tensor | None = self._table.get(self._key)
         if parameter is not self._hooked and parameter is not None and _could_train(parameter):
-            self.leave()
+            self.remove()
             trains = parameter.requires_grad  # a frozen one takes no hook, but keeps one it has
             parameter.requires_grad_()
-            self._hook = parameter.register_hook(_gradient_hook(weakref.ref(self)))
+            self._removable = parameter.register_hook(_gradient_hook(weakref.ref(self)))
             parameter.requires_grad_(trains)
             self._hooked = parameter
         return parameter
 
-    def leave(self) -> None:
-        if self._hook:
-            self._hook.remove()
+    def remove(self) -> None:
+        if self._removable:
+            self._removable.remove()
 
 
 def _could_train(tensor: Tensor) -> bool:
     return tensor.requires_grad or (tensor.is_floating_point() and not tensor.is_inference())
 
 
-def _gradient_hook(find_post: Callable[[], _Post | None]) -> Callable[..., Any]:
-    def hook(gradient: Tensor | None) -> Tensor | None:
-        post = find_post()
-        if post is None or gradient is None:
+def _gradient_hook(find_hook: Callable[[], _Hook | None]) -> Callable[..., Any]:
+    def on_gradient(gradient: Tensor | None) -> Tensor | None:
+        hook = find_hook()
+        if hook is None or gradient is None:
             return None
-        post.awaits_step = True
-        return post.guard.mask_gradient(gradient)
+        hook.awaits_step = True
+        return hook.constraint.mask_gradient(gradient)
 
-    unserializable_hook(hook)
-    return hook
+    unserializable_hook(on_gradient)
+    return on_gradient
 
 
-_posts = weakref.WeakKeyDictionary[nn.Module, dict[str, _Post]]()
-_Begun = list[tuple[_Post, Finish]]
+_hooks = weakref.WeakKeyDictionary[nn.Module, dict[str, _Hook]]()
+_Begun = list[tuple[_Hook, Finish]]
 _steps = weakref.WeakKeyDictionary[Optimizer, list[_Begun]]()  # a step may call another
-hiding = weakref.WeakValueDictionary[int, Guard]()  # by the id of a parameter that is shown in part
+partly_hidden = weakref.WeakValueDictionary[int, Constraint]()  # by the parameter's id
 _thread = threading.local()  # has `inner_steps` during the step of an optimiser around others
 
 
-def set_guard(weight: Weight, guard: Guard) -> None:
+def constrain(weight: Weight, constraint: Constraint) -> None:
     _hook_pytorch()
     slots = weight.distinct_slots()
-    if any(_guard_at(slot) is not guard for slot in slots):
+    if any(_constraint_at(slot) is not constraint for slot in slots):
         release(weight)
         for slot in slots:
-            _posts.setdefault(slot.module, {})[slot.key] = _Post(guard, slot)
+            _hooks.setdefault(slot.module, {})[slot.key] = _Hook(constraint, slot)
     for slot in slots:
-        _posts[slot.module][slot.key].parameter()
+        _hooks[slot.module][slot.key].parameter()
 
 
-def release(weight: Weight, only: Guard | None = None) -> None:
+def release(weight: Weight, only: Constraint | None = None) -> None:
     for slot in weight.slots:
-        if (guard := _guard_at(slot)) and only in (None, guard):
-            _posts[slot.module].pop(slot.key).leave()
+        if (constraint := _constraint_at(slot)) and only in (None, constraint):
+            _hooks[slot.module].pop(slot.key).remove()
 
 
-def _guard_at(slot: Slot) -> Guard | None:
-    post = _posts.get(slot.module, {}).get(slot.key)
-    return post.guard if post else None
+def _constraint_at(slot: Slot) -> Constraint | None:
+    hook = _hooks.get(slot.module, {}).get(slot.key)
+    return hook.constraint if hook else None
 
 
-def _all_posts() -> list[_Post]:
-    return [post for in_module in _posts.values() for post in in_module.values()]
+def _all_hooks() -> list[_Hook]:
+    return [hook for in_module in _hooks.values() for hook in in_module.values()]
 
 
 @cache
@@ -143,11 +143,11 @@ def _hook_pytorch() -> None:
 
 def _before_step(optimizer: Optimizer, *_: object) -> None:
     begun = []
-    if posts := _all_posts():
+    if hooks := _all_hooks():
         stepped = {id(each) for group in optimizer.param_groups for each in group["params"]}
-        for post in posts:
-            if (parameter := post.parameter()) is not None and id(parameter) in stepped:
-                begun.append((post, post.guard.begin_step(parameter)))
+        for hook in hooks:
+            if (parameter := hook.parameter()) is not None and id(parameter) in stepped:
+                begun.append((hook, hook.constraint.begin_step(parameter)))
     _steps.setdefault(optimizer, []).append(begun)
 
 
@@ -157,9 +157,9 @@ def _after_step(optimizer: Optimizer, *_: object) -> None:
 
 
 def _finish(begun: _Begun) -> None:
-    for post, finish in begun:
+    for hook, finish in begun:
         finish()
-        post.awaits_step = False
+        hook.awaits_step = False
     if (inner_steps := getattr(_thread, "inner_steps", None)) is not None:
         inner_steps.append(begun)
 
@@ -170,17 +170,19 @@ def _finish(begun: _Begun) -> None:
 @_disable_dynamo
 def _update_average(update: Step, average: AveragedModel, model: nn.Module) -> None:
     """It must take in the weights that are set aside, and forget those that have been pruned."""
-    guards = {id(post.parameter()): post.guard for post in _all_posts()}
+    constraints = {id(hook.parameter()): hook.constraint for hook in _all_hooks()}
     pairs = zip(average.parameters(), model.parameters(), strict=False)
-    guarded = [(mean, each, guards[id(each)]) for mean, each in pairs if id(each) in guards]
+    constrained = [
+        (mean, each, constraints[id(each)]) for mean, each in pairs if id(each) in constraints
+    ]
     with ExitStack() as undo:
-        for _, parameter, guard in guarded:
-            if (whole := guard.whole(parameter)) is not parameter:
+        for _, parameter, constraint in constrained:
+            if (whole := constraint.whole(parameter)) is not parameter:
                 undo.callback(setattr, parameter, "data", parameter.data)
                 parameter.data = whole
         update(average, model)
-    for mean, _, guard in guarded:
-        guard.mask_weights(mean)
+    for mean, _, constraint in constrained:
+        constraint.mask_weights(mean)
 
 
 @cache
@@ -193,8 +195,8 @@ def save_whole_weights() -> None:
         save(self, destination, prefix, keep_vars)
         if not keep_vars:  # which is how tracing and exporting ask for the model as it runs
             for key, parameter in self._parameters.items():
-                if parameter is not None and (guard := hiding.get(id(parameter))):
-                    destination[prefix + key] = guard.whole(parameter).detach()
+                if parameter is not None and (constraint := partly_hidden.get(id(parameter))):
+                    destination[prefix + key] = constraint.whole(parameter).detach()
 
     nn.Module._save_to_state_dict = save_whole  # type: ignore[method-assign]
 
@@ -227,7 +229,7 @@ def _leave_wrapper(outer: list[_Begun] | None) -> None:
     if not inner_steps:  # as under accumulation
         return
     _finish([each for begun in inner_steps for each in begun])
-    for post in _all_posts():  # the inner optimiser may have stepped master copies in their place
-        if post.awaits_step and (parameter := post.parameter()) is not None:
-            post.guard.mask_weights(parameter)
-            post.awaits_step = False
+    for hook in _all_hooks():  # the inner optimiser may have stepped master copies in their place
+        if hook.awaits_step and (parameter := hook.parameter()) is not None:
+            hook.constraint.mask_weights(parameter)
+            hook.awaits_step = False

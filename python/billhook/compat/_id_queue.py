@@ -24,7 +24,7 @@ from ..torch.data import Collate
 _REMEDY = "use billhook.torch.Pruner, whose batches carry their ids"
 
 
-class Planned(int):
+class PlannedId(int):
     """An id that tells the dataset, also in a worker, that the loader is the one for training."""
 
 
@@ -39,7 +39,7 @@ def refuse_reordering(samples: list[Any]) -> None:
             raise OrderError(f"the collate function reorders its samples: {_REMEDY}")
 
 
-class Ledger:
+class IdQueue:
     """One pass over this shard's part of a plan. `loader` is the DataLoader's iterator."""
 
     def __init__(self, plan: Plan, batching: Batching | None, loader: Any, lag: int | None) -> None:
@@ -58,8 +58,8 @@ class Ledger:
         self._weights = torch.from_numpy(plan.weights[positions])
         self._losses = torch.empty(len(self._ids), dtype=torch.float32, device="cpu")
         self._matched = np.zeros(len(self._ids), bool)
-        self._sure = 0  # positions up to which no batch can have been skipped unnoticed
-        self._said: set[str] = set()
+        self._certain = 0  # positions up to which no batch can have been skipped unnoticed
+        self._warned: set[str] = set()
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -71,15 +71,17 @@ class Ledger:
     def draw(self) -> Iterator[int]:
         for index in self._ids:
             self._drawn += 1
-            yield Planned(index) if self._batching else int(index)
+            yield PlannedId(index) if self._batching else int(index)
 
     def record(self, losses: Tensor) -> Tensor | None:
         """The batch's weights, or None if it is no batch of the plan."""
         if not torch.is_grad_enabled():
-            self._say("update was called without gradients, as in validation: it scores nothing")
+            self._warn_once(
+                "update was called without gradients, as in validation: it scores nothing"
+            )
             return None
         if (rows := self._next_rows()) is None:
-            self._say("update was called after the loader's last batch: it scores nothing")
+            self._warn_once("update was called after the loader's last batch: it scores nothing")
             return None
         if self._losses.device != losses.device:
             self._losses = self._losses.to(losses.device)
@@ -91,19 +93,21 @@ class Ledger:
                 f"over each sample's rows, or {_REMEDY}"
             )
         if len(losses) < len(weights):
-            self._say("a batch lacks some samples: it gets their mean weight, and scores nothing")
+            self._warn_once(
+                "a batch lacks some samples: it gets their mean weight, and scores nothing"
+            )
             return weights.mean()
         self._losses[rows], self._matched[rows] = losses.detach(), True
         return weights
 
-    def trusted(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    def matched_losses(self) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         """The ids and losses that would be kept if the epoch ended now."""
-        kept = np.flatnonzero(self._matched[: self._sure])
+        kept = np.flatnonzero(self._matched[: self._certain])
         return self._ids[kept], self._losses.cpu().numpy()[kept]
 
     def close(self) -> None:
-        if lost := int(self._matched[self._sure :].sum()):
-            self._say(
+        if lost := int(self._matched[self._certain :].sum()):
+            self._warn_once(
                 f"the loop reads ahead of update, and ended early or skipped a batch: {lost} "
                 f"losses cannot be matched to samples, and are not kept"
             )
@@ -125,7 +129,7 @@ class Ledger:
             self.proven_lag = self._lag
         steady = self._lag == self.proven_lag and self.reported + self._lag < total
         if self.reported == total or steady:
-            self._sure = self.reported * size
+            self._certain = self.reported * size
         return slice(batch * size, self.reported * size)
 
     def _current_batch(self, size: int, total: int) -> int | None:
@@ -144,7 +148,7 @@ class Ledger:
             )
         return max(batch, self.reported)
 
-    def _say(self, message: str) -> None:
-        if message not in self._said:
-            self._said.add(message)
+    def _warn_once(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
             warn(f"epoch {self.plan.epoch}: {message}")

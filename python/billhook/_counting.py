@@ -1,8 +1,9 @@
-"""Counts the samples of a plan that a loop has reported, each once however often it comes."""
+"""How far reports move the cursor: each sample counts once, and steps stay whole."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import ArgumentError
 from .packing import Packing
 
 Ids = NDArray[np.int64]
@@ -10,7 +11,7 @@ Ids = NDArray[np.int64]
 _MOST_SKIPPED = 4  # batches in a row that are passed over without a table of all samples
 
 
-class Tally:
+class SampleCounter:
     """For one shard's part of a plan. While the reports are in its order, it allocates nothing."""
 
     def __init__(self, planned: Ids, samples: int) -> None:
@@ -86,7 +87,7 @@ class Tally:
         return np.concatenate([ids, *(self._planned[b * size : (b + 1) * size] for b in batches)])
 
 
-class StepTally:
+class PackedStepCounter:
     """For a packed plan on several shards, where any part of a pack stands for its whole step."""
 
     _STRIDES_TO_TELL = 4  # fewer may be packs that the loop has skipped
@@ -121,3 +122,35 @@ class StepTally:
             self._step_of = np.full(self._samples, -1, np.int32)
             self._step_of[packing.ids] = np.repeat(np.arange(packing.steps), np.diff(bounds))
         return int(self._step_of[sample]) if 0 <= sample < self._samples else -1
+
+
+class FixedSteps:
+    """Keeps `total_steps` true, once a scheduler may have been sized by it.
+
+    A step has `size` samples over all shards.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._confirmed = False
+        self._latest: list[int] = []
+
+    def check_batch(self, batch_size: int, shards: int) -> None:
+        if self._size % (batch_size * shards):
+            raise self._mismatch(f"the shards' batches have {batch_size * shards}")
+
+    def step(self, cursor: int, reported: int) -> int:
+        """How far an optimiser step moves the cursor: a skipped batch must not add a step."""
+        self._confirmed |= reported == self._size
+        if self._confirmed:
+            return reported + -(cursor + reported) % self._size
+        self._latest = [*self._latest[-2:], reported]
+        if self._latest == [reported] * 3:  # so not just steps that a gradient scaler skipped
+            raise self._mismatch(f"an optimiser step has {reported}")
+        return reported
+
+    def _mismatch(self, found: str) -> ArgumentError:
+        return ArgumentError(
+            f"total_steps counts steps of {self._size} samples, but {found}: set step_size to the "
+            f"batch size x the batches of a step x the shards"
+        )
