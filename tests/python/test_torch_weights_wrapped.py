@@ -154,6 +154,51 @@ def test_a_loop_of_ones_own_saves_no_pruned_weight_and_records_no_metric_of_them
     assert torch.load("run/round-1.pt")["head.weight"].count_nonzero() == 70
 
 
+def train_with_copy(model, average):
+    for _ in range(3):
+        step(model, OPTIMIZERS["adamw"](model))
+        for mean, parameter in zip(average.parameters(), model.parameters(), strict=True):
+            mean.data.lerp_(parameter.data, 0.001)
+
+
+def test_an_average_in_a_copy_of_the_model_is_masked_before_it_is_evaluated():
+    sparse = WeightPruner(Net(), final=0.25, rounds=2, include="head")
+    average = copy.deepcopy(sparse.model).requires_grad_(False)
+    results = sparse.run(
+        lambda model: train_with_copy(model, average), lambda _: average.head.weight.count_nonzero()
+    )
+    assert [each.metric for each in results.rounds] == [140, 70, 35]
+    assert_zero_where_pruned(average, sparse.mask)
+
+
+def test_no_metric_is_recorded_beside_an_average_with_pruned_weights():
+    model = Net()
+    average = copy.deepcopy(model)
+    sparse = halved(model)
+    train_with_copy(model, average)
+    with pytest.raises(OrderError, match=r"holds an average.*apply"):
+        sparse.record(1)
+    sparse.apply()
+    assert sparse.record(1).metric == 1
+    assert_zero_where_pruned(average, sparse.mask)
+
+
+def test_copies_that_are_no_average_are_left_alone():
+    model = Net()
+    teacher, reloaded, trained, pruned = copies = [copy.deepcopy(model) for _ in range(4)]
+    sparse = halved(model)
+    train(trained)
+    reloaded.load_state_dict(trained.state_dict())
+    WeightPruner(pruned, final=0.75, rounds=1).prune()
+    before = [state_of(each) for each in copies]
+    train(model)
+    sparse.record(1)
+    sparse.apply()
+    for each, state in zip(copies, before, strict=True):
+        assert_same(each.state_dict(), state)
+    assert teacher.head.weight.all()
+
+
 # ---- Names ---------------------------------------------------------------------------------------
 
 

@@ -65,6 +65,9 @@ class TensorMask:
         """On a GPU it never is: a graph captured in the dense round must mask in the later ones."""
         return self._keeps_all and not tensor.is_cuda
 
+    def fits(self, tensor: Tensor) -> bool:
+        return tensor.shape == self._shape and tensor.is_floating_point()
+
     def covers_values(self, tensor: Tensor) -> bool:
         """Whether any pruned place is not zero."""
         if self._keeps_all:

@@ -22,6 +22,7 @@ from ...sparsity.pruner import BaseWeightPruner, as_metric
 from ...sparsity.settings import NameFilter
 from ..distributed import GroupTransport, choose_transport
 from . import _constraints, _folder
+from ._averages import Averages
 from ._masking import TensorMask, has_nan
 from ._model import Weight, choose_by_path, describe, find_weights
 from ._names import fit_state, renamed, renamed_mask, unwrap
@@ -137,6 +138,7 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         chosen = self.mask
         self._chosen = [each for each in self._all if each.name in chosen]
         self._constraints: dict[Weight, _KeepAtZero] = {}
+        self._averages = Averages(self._module, {})
         self._enforced: WeightMask | None = None  # the mask that the constraints have
         self._finished: list[int] = []  # the rounds that have been trained
         self._saved_generators: list[dict[str, Any]] = []  # by rank
@@ -220,8 +222,13 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         self.apply()
 
     def apply(self) -> None:
-        """Zeroes the pruned weights now, such as after loading others. Each step does so too."""
+        """Zeroes the pruned weights now, such as after loading others. Each step does so too.
+
+        It also zeroes them in each copy of the model that holds a running average of it.
+        """
         self._enforce_mask(just_pruned=False)
+        for weight, mask in self._averages.weights():
+            mask.apply(weight)
 
     def _enforce_mask(self, *, just_pruned: bool) -> None:
         if (whole := self.mask) != self._enforced:
@@ -252,6 +259,8 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
         self._enforced = whole
         if whole.share() < 1:
             _constraints.follow_wrappers()
+            masks = {weight.name: each.mask for weight, each in self._constraints.items()}
+            self._averages = Averages(self._module, masks)
 
     def record(self, metric: float | Tensor, round: int | None = None) -> Round:
         """Notes and logs how well the model did once trained, in this round or an earlier one."""
@@ -262,6 +271,11 @@ class WeightPruner(BaseWeightPruner, Generic[Model]):
                     f"round {self.round}: after copying weights into the model, such as an "
                     f"average, call apply() before you evaluate it"
                 )
+        if round is None and any(mask.covers_values(w) for w, mask in self._averages.weights()):
+            raise OrderError(
+                f"a copy of the model holds an average whose pruned weights are not zero, so this "
+                f"may not be the metric of round {self.round}: call apply() before you evaluate"
+            )
         result = super().record(as_metric(metric), round)
         if result.cutoff is None:  # no prune has written this round's share
             self._write_scalars(result.round, remaining=result.share)
