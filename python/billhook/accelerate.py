@@ -221,6 +221,7 @@ class _Loader(PlanLoader, DataLoaderStateMixin):  # type: ignore[misc]
         def followed_backward(loss: Tensor, **options: Any) -> None:
             if self._shares_gradients():
                 self.pruner._mean.sync_divisor()
+            self.pruner._mean.before_backward(loss, accelerator.gradient_accumulation_steps)
             self.count_step()
             backward(loss, **options)
             self._backward_ran = True

@@ -208,8 +208,11 @@ class Pruning(Callback):
     def on_before_backward(
         self, trainer: Trainer, pl_module: LightningModule, loss: Tensor
     ) -> None:
-        if self._mean is not None and self._batch is not None and _over_ranks(trainer):
+        if self._mean is None or self._batch is None:
+            return
+        if _over_ranks(trainer):
             self._mean.sync_divisor()
+        self._mean.before_backward(loss, trainer.accumulate_grad_batches)
 
     def on_before_optimizer_step(
         self, trainer: Trainer, pl_module: LightningModule, optimizer: Any

@@ -24,6 +24,8 @@ class Case:
     accumulation: int = 3
     skipped: tuple = ()  # batches, on rank 0
     dropping: bool = False
+    other_term: float | None = None  # its weight
+    count: int | None = None
 
     def collate(self, rows):
         kept = [row for row in rows if not (self.dropping and row % 3 == 0)]
@@ -37,8 +39,16 @@ class Slopes(torch.nn.Module):
         super().__init__()
         self.case, self.slopes = case, torch.nn.Parameter(torch.zeros(len(ROWS)))
         self.counts, self.steps = torch.zeros(len(ROWS)), []
+        if case.other_term is not None:
+            self.other = torch.nn.Parameter(torch.ones(()))
 
-    def forward(self, pruner, index, ids, rows):
+    def forward(self, pruner, *batch):
+        loss = self.pruned_loss(pruner, *batch)
+        if loss is None or self.case.other_term is None:
+            return loss
+        return loss + self.case.other_term * self.other
+
+    def pruned_loss(self, pruner, index, ids, rows):
         form, lengths = self.case.form, torch.tensor(LENGTHS)[rows]
         if index in self.case.skipped and not (dist.is_initialized() and dist.get_rank()):
             return 0 * self.slopes.sum() if dist.is_initialized() else None
@@ -46,14 +56,20 @@ class Slopes(torch.nn.Module):
         self.counts[rows] += 1 if form == "samples" else lengths
         if form == "samples":
             return pruner.update(ids, self.slopes[rows])
-        if form == "padded":
+        if form in ("padded", "unpadded"):
             mask = torch.arange(9) < lengths[:, None]
-            return pruner.update(ids, self.slopes[rows, None].expand(-1, 9), mask=mask)
+            losses = self.slopes[rows, None].expand(-1, 9)
+            return pruner.update(
+                ids, losses, mask=mask | (form == "unpadded"), count=self.case.count
+            )
         offsets = torch.nn.functional.pad(lengths.cumsum(0), (1, 0))
         tokens = torch.cat([self.slopes[rows].repeat_interleave(lengths), self.slopes[:1]])
         return pruner.update(ids, tokens, offsets=offsets, mask=torch.ones_like(tokens))
 
     def note_step(self):
+        full = self.counts.count_nonzero() > 2  # an epoch ends on a step of one short batch
+        if self.case.other_term is not None and (full or self.case.form == "samples"):
+            assert self.other.grad.item() == pytest.approx(self.case.other_term)
         self.steps.append((self.counts, self.slopes.grad.clone()))
         self.counts = torch.zeros(len(ROWS))
 
@@ -118,6 +134,9 @@ CASES = [
     Case("padded", dropping=True, skipped=(0,)),
     Case("samples", skipped=(2,)),
     Case("packed", skipped=(1, 2)),
+    Case("padded", other_term=0),
+    Case("padded", accumulation=1, other_term=1),
+    Case("samples", dropping=True, other_term=1),
 ]
 
 
@@ -125,6 +144,32 @@ CASES = [
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_on_one_process(train, case):
     assert_means(train(case))
+
+
+@pytest.mark.parametrize("train", [under_accelerate, under_lightning])
+def test_another_term_keeps_its_weight_or_is_refused(train):
+    assert_means(train(Case("samples", skipped=(1,), other_term=1)))
+    for case in (Case("padded", other_term=1, count=40), Case("unpadded", other_term=1)):
+        assert len(train(case)) == 6  # each step checks the weight
+    for form in ("padded", "packed"):
+        with pytest.raises(ArgumentError, match=r"term besides update's result.*pass count="):
+            train(Case(form, other_term=1))
+
+
+@pytest.mark.parametrize("first", [False, True])
+def test_a_backward_pass_of_its_own_is_another_term_too(first):
+    accelerator, slope = new_accelerator(gradient_accumulation_steps=2), torch.ones(2)
+    accelerator.prepare(torch.optim.SGD([slope.requires_grad_()], 0))
+    pruner = Pruner(accelerator, ROWS, "full", epochs=1)
+    with pytest.raises(ArgumentError, match="pass count="):  # noqa: PT012
+        for tokens, (ids, _) in enumerate(pruner.loader(5), 1):
+            if first:
+                accelerator.backward(slope[0])
+            losses = slope[1].expand(5, tokens)
+            accelerator.backward(pruner.update(ids, losses, mask=torch.ones(5, tokens)))
+            if not first:
+                accelerator.backward(slope[0])
+    assert tokens == 2
 
 
 def slope_of_another_loss():

@@ -1,15 +1,19 @@
 """Makes the batches of an optimiser step add up to the gradient of one large batch."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._compile import _disable_dynamo
 
 from ..errors import ArgumentError
 
 Count = float | Tensor
+
+_ROUNDING = 1e-5  # of an estimate in float32
 
 
 class StepMean:
@@ -18,6 +22,10 @@ class StepMean:
     Their number is known only at the step's last batch. So earlier batches are divided by an
     estimate, and the gradients so far are rescaled whenever it changes. It is exact from the start
     for losses by sample, unless samples are dropped or skipped.
+
+    That also rescales any other term of the loss. Beside losses by sample, it is therefore weighed
+    by its batch's share too. Tokens are no measure of it, and only a second backward pass could
+    keep its gradient apart, so beside those it is refused.
 
     `parameters` gives those that are trained, or None if the framework hides their gradients.
     """
@@ -28,6 +36,7 @@ class StepMean:
         self._parameters = parameters
         self._device = device
         self._given_count = False  # the loop divides by the step's count itself
+        self._by_token = False
         self.begin_step()
         self.begin_batch(0, 0)
 
@@ -36,6 +45,7 @@ class StepMean:
         self._drawn = 0  # the plan's samples that they came from
         self._divisor: Count = 1  # what those gradients are divided by
         self.holds_gradients = False
+        self._has_other_term = False
 
     def begin_batch(self, size: int, ahead: int) -> None:
         """Of the plan's samples, the batch was drawn from `size`. The step has `ahead` more."""
@@ -43,6 +53,8 @@ class StepMean:
         self._own: Count = 0
         self._share: Count | None = None
         self._correction: Tensor | None = None  # from this rank's estimate to that of all
+        self._terms: set[Any] = set()  # the graph's nodes for what `weigh` has returned
+        self._whole_factor: Count = 1  # what this backward pass has given all terms already
         self.trained = False  # a backward pass has reached the batch's loss
 
     def end_batch(self) -> None:
@@ -60,9 +72,11 @@ class StepMean:
         if self.holds_gradients and self._gradients() == []:
             self.begin_step()
 
+    @_disable_dynamo
     def weigh(self, loss: Tensor, ids: Any, options: Mapping[str, Any]) -> Tensor:
         """Takes the result of `Pruner.update`, and what that was given."""
         self._given_count = options.get("count") is not None
+        self._by_token = options.get("mask") is not None or options.get("offsets") is not None
         if not self._given_count:
             if self._share is None:  # else a closure reports the same batch again
                 self._own = _count(ids, options.get("mask"), options.get("offsets"))
@@ -71,6 +85,7 @@ class StepMean:
             loss = loss * self._share
         if loss.requires_grad:
             loss.register_hook(self._in_backward)
+            self._terms.add(loss.grad_fn)
         else:
             self.trained = True
         return loss
@@ -89,12 +104,36 @@ class StepMean:
         self._divide_by(divisor)
         self._correction = _at_least_one(estimate) / divisor
 
+    def before_backward(self, loss: Tensor, accumulation: int) -> None:
+        """Takes the loop's whole loss, which the framework divides by `accumulation`."""
+        self._whole_factor = 1
+        if self._given_count or accumulation == 1 or not any(_leaves(loss, self._terms)):
+            return
+        if self._share is None:  # before the report, or in place of one: a zero loss is a skip
+            self._has_other_term = self._has_other_term or bool(loss.detach().any())
+            return
+        self._has_other_term = True
+        if self._by_token:
+            return
+        factor = self._share * accumulation
+        if self._correction is not None:
+            factor = factor * self._correction
+        if isinstance(factor, Tensor) or not math.isclose(factor, 1):
+
+            def weigh_all_terms(gradient: Tensor) -> Tensor:
+                hook.remove()
+                return gradient * factor
+
+            hook = loss.register_hook(weigh_all_terms)
+            self._whole_factor = factor if self._own else 1
+
     def leave_out_batch(self) -> None:
         """For a step that is taken without its last batch."""
         self._divide_by(_at_least_one(self._estimate(0)))
 
     def _in_backward(self, gradient: Tensor) -> Tensor:
         self.trained = True
+        gradient = gradient / self._whole_factor
         if self._correction is None or self._given_count:
             return gradient
         return gradient * self._correction.to(gradient)
@@ -114,6 +153,12 @@ class StepMean:
             raise ArgumentError(
                 "under DeepSpeed or FSDP, accumulating over tokens or skipped samples needs "
                 "count: pass the whole step's number of them, per process, to update"
+            )
+        if self._by_token and self._has_other_term and abs(float(factor) - 1) > _ROUNDING:
+            raise ArgumentError(
+                "the loss has a term besides update's result, and accumulating over a varying "
+                "number of tokens would change its weight: pass count= to update, as the whole "
+                "step's number of tokens per process"
             )
         for gradient in gradients:
             gradient.mul_(factor.to(gradient.device) if isinstance(factor, Tensor) else factor)
@@ -148,9 +193,24 @@ def parameters_of(optimizers: Iterable[Any]) -> list[Tensor]:
 
 def leaves_of(loss: Tensor) -> set[Tensor]:
     """The tensors in which a backward pass from `loss` leaves gradients."""
-    seen, waiting = set[Any](), [loss.grad_fn]
+    return {node.variable for node in _leaves(loss, set())}
+
+
+def _leaves(loss: Tensor, beside: set[Any]) -> Iterator[Any]:
+    """Their nodes in the graph, but for those that are only reached through one of `beside`."""
+    seen, waiting = {None, *beside}, [loss.grad_fn]
     while waiting:
-        if (node := waiting.pop()) is not None and node not in seen:
-            seen.add(node)
-            waiting.extend(parent for parent, _ in node.next_functions)
-    return {node.variable for node in seen if hasattr(node, "variable")}
+        node: Any = waiting.pop()
+        if node in seen or (beside and _is_times_zero(node)):
+            continue
+        seen.add(node)
+        waiting.extend(parent for parent, _ in node.next_functions)
+        if hasattr(node, "variable"):
+            yield node
+
+
+def _is_times_zero(node: Any) -> bool:
+    """As in `0 * unused.sum()`, which DDP needs for a parameter that has no part in the loss."""
+    if node.name() != "MulBackward0" or node.next_functions[1][0] or node._input_metadata[0].shape:
+        return False
+    return bool(node._saved_other.is_cpu and node._saved_other == 0)
