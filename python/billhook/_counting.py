@@ -51,6 +51,15 @@ class SampleCounter:
     def left(self) -> int:
         return len(self._planned) - self.count
 
+    @property
+    def passed(self) -> int:
+        """The samples that have been reported, or skipped on the way to those."""
+        return max(self.count, self._position)
+
+    @property
+    def has_skipped(self) -> bool:
+        return bool(self._skipped)
+
     def begin_pass(self) -> None:
         self._previous = b""
 

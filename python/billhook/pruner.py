@@ -333,6 +333,10 @@ class Pruner(Runner):
                     f"only one in {self._shards} of this shard's packs is reported: was the loader "
                     f"sharded again? If that is meant, pass advance=False and call advance(samples)"
                 )
+        elif advance and self._fixed_steps and self._counter.has_skipped and self._plan:
+            # The loop may step though it has skipped a batch, which must not add to total_steps.
+            reached = min(self._plan.start + self._counter.passed * self._shards, self._plan.kept)
+            samples = max(reached - self.stats.cursor, 0)
         if advance:
             self._move(samples)
         else:

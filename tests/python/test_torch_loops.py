@@ -200,6 +200,36 @@ def test_total_steps_holds_though_samples_are_dropped_and_batches_skipped(skippe
     assert steps == total == 12
 
 
+@pytest.mark.parametrize("follow", [False, True])
+@pytest.mark.parametrize("accumulation", [1, 4])
+@pytest.mark.parametrize("skipped_share", [0.1, 0.8])
+def test_a_scheduler_ends_with_the_run_whatever_is_skipped(follow, accumulation, skipped_share):
+    pruner = Pruner(range(128), "random", epochs=4, save=0.4, step_size=4 * accumulation)
+    weight, optimizer = followed(pruner if follow else limited(1))
+    scheduler = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=pruner.total_steps)
+    random = np.random.default_rng(0)
+    for _ in pruner.epochs():
+        for index, (ids, values) in enumerate(loader_of(pruner, 4), 1):
+            if scheduler.last_epoch == 0 or random.random() > skipped_share:
+                pruner.update(ids, weight * values)
+            if index % accumulation == 0:
+                optimizer.step()
+                scheduler.step()
+    assert scheduler.last_epoch == pruner.total_steps
+
+
+def test_neither_a_resume_nor_an_early_end_adds_steps_for_skipped_batches():
+    pruner, resumed = (Pruner(range(32), "full", epochs=4, save=0.5, step_size=8) for _ in range(2))
+    assert pruner.total_steps == 8
+    for index, (ids, values) in zip(range(4), loader_of(pruner, 4), strict=False):
+        if index in (0, 3):
+            pruner.update(ids, values.float())
+    resumed.load_state_dict(pruner.state_dict())
+    assert len(resumed.sampler) == 16
+    pruner.plan()
+    assert pruner.stats.spent == 16
+
+
 def test_a_pool_that_batches_are_cut_from_is_not_taken_for_a_batch():
     pruner = Pruner(range(32), "full", epochs=2, save=0.25, step_size=4)
     assert pruner.total_steps == 12

@@ -176,6 +176,7 @@ class Pruner(base.Pruner, Generic[Sample]):
             return Pass()
         if batching != self._pass.batching:
             self._pass = Pass(batching)
+        self._pass.exhausted = False
         return self._pass
 
     # ---- The cursor ------------------------------------------------------------------------------
@@ -216,16 +217,22 @@ class Pruner(base.Pruner, Generic[Sample]):
             )
         if self._following:
             self._advance_pending()  # a gradient scaler may have skipped the epoch's last step
-        if (plan := self._plan) and self._only_batch_was_skipped(plan):
-            self.advance(plan.kept)
+        if (plan := self._plan) and self._skipped_count_as_spent(plan):
+            self.advance(plan.kept - self.stats.cursor)
         self._at_one_cursor(super()._make_plan)
         self._pass = Pass()
 
-    def _only_batch_was_skipped(self, plan: base.Plan) -> bool:
-        """As by a loop that skips short batches. A budget would offer it again for ever."""
-        batching = self._pass.batching
-        read = batching is not None and self._pass.exhausted and len(plan) <= batching.size
-        return read and plan.epoch > 1 and self._counter.count == self.stats.cursor == 0
+    def _skipped_count_as_spent(self, plan: base.Plan) -> bool:
+        """Whether the loader has been read to its end, and a budget must not offer the rest again.
+
+        It would add steps to total_steps, or offer a short batch for ever to a loop that skips it.
+        """
+        batching, reported = self._pass.batching, self._counter.count
+        if batching is None or not self._pass.exhausted or (plan.epoch == 1 and not reported):
+            return False
+        if self._fixed_steps:
+            return self.stats.cursor < plan.kept
+        return len(plan) <= batching.size and reported == self.stats.cursor == 0
 
     def _next_plan(self, *, keep_untouched: bool) -> base.Plan | None:
         plan = super()._next_plan(keep_untouched=keep_untouched)
