@@ -60,6 +60,12 @@ class SampleCounter:
     def has_skipped(self) -> bool:
         return bool(self._skipped)
 
+    def outstanding(self) -> Ids:
+        """Those that may yet be reported. Reports in the plan's order leave only its end."""
+        if self._seen is None:
+            return self._planned[self._position :]
+        return self._planned[~self._seen[self._planned]]
+
     def begin_pass(self) -> None:
         self._previous = b""
 

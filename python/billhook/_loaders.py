@@ -188,9 +188,7 @@ class PrunedReader(Reader):
                 for batch in islice(batches, taken - self._taken_before_plan, None):
                     taken += 1
                     yield batch
-                if self._pruner._pending:  # a step that accumulates may span two of its epochs
-                    self._pruner.advance()
-                self._plan, self._taken_before_plan = self._pruner.plan(), taken
+                self._plan, self._taken_before_plan = self._pruner._plan_after_loader(), taken
 
     def _plan_from_cursor(self) -> Plan | None:
         """Collective. An epoch that an earlier mixer began is resumed: planning would end it."""

@@ -105,6 +105,7 @@ class Pruner(Runner):
         self._pending = 0  # samples reported since the cursor last moved, over all shards
         self._counter = SampleCounter(np.empty(0, np.int64), self._samples)
         self._fixed_steps: FixedSteps | None = None
+        self._overdue: NDArray[np.int64] | None = None  # unreported when a mixer ended their epoch
 
     # ---- Plans -----------------------------------------------------------------------------------
 
@@ -137,6 +138,15 @@ class Pruner(Runner):
             self._handle.run(self._make_plan)
         self._planned_ahead = False
         return self._plan
+
+    def _plan_after_loader(self) -> Plan | None:
+        """Collective. For a mixer, which cannot tell a skipped batch from a prefetched one."""
+        if self._pending:  # a step that accumulates may span two epochs
+            self.advance()
+        outstanding = self._counter.outstanding() if self._counter.count else ()
+        plan = self.plan()
+        self._overdue = np.array(outstanding) if len(outstanding) else None
+        return plan
 
     def _coming_plan(self) -> Plan | None:
         """The current plan, or if there is none yet, the one that `plan` will return next."""
@@ -235,6 +245,8 @@ class Pruner(Runner):
         packed plan. Under accumulation, pass advance=False and call `advance` after each step.
         """
         batch = HostBatch(ids, losses, mask, offsets)
+        if self._overdue is not None:
+            self._refuse_overdue(batch.ids)
         if signals:
             batch.add_signals(signals, self._signals)
         if weights_out is not None:
@@ -311,6 +323,17 @@ class Pruner(Runner):
             self._add_to_step(new, advance, ids)
         elif moves and self._counter.repeats:
             self._refuse_second_pass(np.frombuffer(ids, np.int64))
+
+    def _refuse_overdue(self, ids: NDArray[np.int64]) -> None:
+        """For a plan's first report, which would give an earlier batch this plan's weights."""
+        assert self._overdue is not None
+        first = self._plan.ids[: len(ids)] if self._plan else ()
+        if np.isin(ids, self._overdue).all() and not np.isin(ids, first).all():
+            raise OrderError(
+                "this batch was drawn before the mixer ended its epoch: report each batch of a "
+                "pruned source before taking the next, and prefetch inside the source's loader"
+            )
+        self._overdue = None
 
     def _refuse_second_pass(self, ids: NDArray[np.int64]) -> None:
         """A few batches may come again, as in a closure or after a warm-up, but not the epoch."""
@@ -452,4 +475,4 @@ class Pruner(Runner):
 
     def _forget_position(self) -> None:
         self._plan, self._pending, self._planned_ahead = None, 0, False
-        self._packing = None
+        self._packing = self._overdue = None

@@ -277,3 +277,25 @@ def test_two_ranks():
 
     assert metered[1] == (metered[0][0], "")
     assert metered[0][1].count("eta: ") == 4 + 2
+
+
+def mix_of_one(pruner):
+    loader = DataLoader(pruner.dataset, 8, sampler=pruner.sampler)
+    return Mixer({"only": loader}, {"only": 1}, pruners={"only": pruner})
+
+
+@pytest.mark.parametrize("policy", ["full", "random"])
+def test_a_prefetcher_around_a_pruned_source_is_refused_at_the_first_late_batch(policy):
+    pruner = Pruner(range(32), policy, epochs=3)
+    with pytest.raises(billhook.OrderError, match="prefetch inside"):  # noqa: PT012
+        for ((ids, values), _), _ in itertools.pairwise(mix_of_one(pruner)):
+            pruner.update(ids, values.float())
+    assert (pruner.epoch, pruner.stats.cursor) == (2, 0)
+
+
+def test_a_pruned_sources_last_batch_may_be_skipped():
+    pruner = Pruner(range(32), "random", epochs=3)
+    for (ids, values), _ in mix_of_one(pruner):
+        if pruner.stats.cursor + len(ids) < pruner.current_plan.kept:
+            pruner.update(ids, values.float())
+    assert pruner.epoch == 3

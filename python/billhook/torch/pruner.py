@@ -115,6 +115,8 @@ class Pruner(base.Pruner, Generic[Sample]):
         if advance is None:
             advance = not self._following
         batch = self._batch(ids, losses, mask, offsets, signals)
+        if self._overdue is not None:
+            self._refuse_overdue(batch.ids.cpu().numpy())
         batch.add_weights()
         if epoch is not None:
             batch.struct.epoch = _convert.integer("epoch", epoch)
