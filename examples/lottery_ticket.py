@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=DATA, help="the dataset's folder")
     options = parser.parse_args()
 
-    warnings.filterwarnings("ignore", "the run ended without having pruned")  # as "full" should
+    warnings.filterwarnings("ignore", "the run .* without having pruned")  # as "full" should
     try:
         with tempfile.TemporaryDirectory() as scratch:
             find_ticket(options, options.folder or Path(scratch))

@@ -16,6 +16,17 @@ local policy = {
 }
 
 local HIGHEST_DOUBT = 2 / math.sqrt(27) -- of sqrt(q) x (1 - q), at q = 1/3
+local LEARNT = 0.1 -- under a plain cross-entropy, some loss falls below this early in the run
+
+local function warn_unless_any_is_learnt(ctx)
+  if ctx.state.checked or not ctx:past(0.25) then return end
+  ctx.state.checked = true
+  local lowest = ctx.score:min()
+  if lowest > LEARNT then
+    print(("boundary cannot tell which samples are learnt: no loss is below %.2f, as under label "
+      .. "smoothing or mixup (the policy auto takes any loss)"):format(lowest))
+  end
+end
 
 function policy.plan(ctx, p)
   local latest = (-ctx.score:clamp(0)):exp()
@@ -23,6 +34,7 @@ function policy.plan(ctx, p)
   local q = before + ctx.reported:where(1 - p.decay, 0) * (latest - before)
   ctx.state.q = q
   if ctx.score:count() == 0 then return ctx:all():weigh(p.unscored) end
+  warn_unless_any_is_learnt(ctx)
 
   local doubt = q:sqrt() * (1 - q) / HIGHEST_DOUBT
   local chance = (p.peak * doubt):clamp(p.revisit, 1):fill(1)

@@ -233,6 +233,17 @@ static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes,
         bh_events_warn(&pruner->runner.events,
                        "epoch %" PRId64 ": %s keeps %" PRId64 " of %" PRId64 " samples, under 1%%",
                        schedule->epoch, name, notes->filled, schedule->samples);
+    const bool only_plan =
+        schedule->epoch == 1 &&
+        (schedule->budget ? schedule->kept == schedule->budget : schedule->epochs == 1);
+    if (only_plan && schedule->left_out == 0)
+        bh_events_warn(&pruner->runner.events,
+                       "the run will end without having pruned: %s selected every sample for its "
+                       "only epoch%s",
+                       name,
+                       pruner->epoch_state.history.seen->count == 0
+                           ? " (a one-pass run needs scores up front)"
+                           : "");
     /* What is left of a budget can be too little for every class, through no fault of the policy.
      */
     const bool last_scraps =
@@ -256,13 +267,11 @@ void bh_pruner_log_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
 
 void bh_pruner_log_done(bh_pruner *pruner, const bh_history *outcome) {
     const bh_epoch_state *epoch_state = &pruner->epoch_state;
-    if (epoch_state->schedule.left_out == 0)
+    if (epoch_state->schedule.left_out == 0 && epoch_state->schedule.epoch > 1)
         bh_events_warn(&pruner->runner.events,
                        "the run ended without having pruned: %s selected every sample in every "
-                       "epoch%s",
-                       pruner->runner.policy.running.name,
-                       epoch_state->schedule.epoch == 1 ? " (a one-pass run needs scores up front)"
-                                                        : "");
+                       "epoch",
+                       pruner->runner.policy.running.name);
     if (!bh_events_wanted(&pruner->runner.events))
         return;
     bh_event event = bh_event_begin(&pruner->runner.events, "done");

@@ -284,10 +284,25 @@ TEST(a_run_that_only_stopped_early_is_warned_of_once) {
     rig_close(run);
 }
 
+TEST(a_budget_that_the_first_full_plan_uses_up_is_warned_of_before_training) {
+    rig *run = rig_open(.epochs = 2, .save = 0.5, .policy = "infobatch");
+    rig_plan(run);
+    assert_contains(run->warnings, "the run will end without having pruned: infobatch selected");
+    rig_close(run);
+
+    run = rig_open(.epochs = 2, .save = 0.49, .policy = "infobatch");
+    rig_plan(run);
+    assert_int_equal(run->warning_count, 0);
+    rig_close(run);
+}
+
 TEST(a_one_pass_run_prunes_only_with_scores_up_front) {
     const bh_config config = CONFIG(.epochs = 1, .policy = "infobatch", .params = "{\"delta\": 1}");
-    rig *blind = finished(rig_open_config(config));
+    rig *blind = rig_open_config(config);
+    rig_plan(blind);
     assert_contains(blind->warnings, "a one-pass run needs scores up front");
+    rig_train(blind, sixty_are_easy);
+    assert_int_equal(finished(blind)->warning_count, 1);
     rig_close(blind);
 
     rig *informed = rig_open_config(config);
@@ -316,6 +331,7 @@ int main(void) {
         cmocka_unit_test(cuts_and_early_ends_are_not_credited_to_the_policy),
         cmocka_unit_test(extra_epochs_spend_what_the_policy_saved),
         cmocka_unit_test(a_run_that_only_stopped_early_is_warned_of_once),
+        cmocka_unit_test(a_budget_that_the_first_full_plan_uses_up_is_warned_of_before_training),
         cmocka_unit_test(a_one_pass_run_prunes_only_with_scores_up_front),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,7 +10,11 @@ pytest.register_assert_rewrite("training")
 
 def pytest_itemcollected(item):
     # Most runs here are too short to prune, and say so. The other two are PyTorch's.
-    for message in ("the run ended without", "This DataLoader will create", "'set_vital'"):
+    for message in (
+        "the run .* without having pruned",
+        "This DataLoader will create",
+        "'set_vital'",
+    ):
         item.add_marker(pytest.mark.filterwarnings(f"ignore:{message}"))
 
 

@@ -237,6 +237,15 @@ def test_boundary_draws_each_sample_by_its_own_chance():
             assert_drawn_by(weights[ids] > 0, chances[ids])
 
 
+@pytest.mark.parametrize(("floor", "warned_in"), [(0, []), (0.5, [3])])
+def test_boundary_says_early_and_once_that_no_loss_nears_zero(floor, warned_in, recwarn):
+    epochs = []
+    for books, _ in follow("boundary", floor + heavy_tailed(100)):
+        epochs += [books.epoch for each in recwarn if "label smoothing" in str(each.message)]
+        recwarn.clear()
+    assert epochs == warned_in
+
+
 @pytest.mark.parametrize("policy", ["greedy", "forgetting", "band", "balanced", "boundary"])
 def test_the_random_part_is_fresh(policy):
     losses = np.tile(np.linspace(0, 1, 4000) ** 4, (EPOCHS, 1))

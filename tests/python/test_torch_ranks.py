@@ -27,7 +27,7 @@ def join_and_run(job, rank, ranks, folder, store, backend):
     os.chdir(folder)
     os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
-    warnings.filterwarnings("ignore", "the run ended without having pruned")
+    warnings.filterwarnings("ignore", "the run .* without having pruned")
     if backend == "nccl":
         torch.cuda.set_device(rank)
     dist.init_process_group(

@@ -7,7 +7,7 @@ pytest.register_assert_rewrite("regression")
 def pytest_itemcollected(item):
     # A warning of billhook's that no test expects is a fault, but for this one about tiny runs.
     item.add_marker(pytest.mark.filterwarnings("error::billhook.PruningWarning"))
-    for message in ("the run ended without having pruned", "This DataLoader will create"):
+    for message in ("the run .* without having pruned", "This DataLoader will create"):
         item.add_marker(pytest.mark.filterwarnings(f"ignore:{message}"))
 
 
