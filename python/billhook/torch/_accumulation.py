@@ -58,6 +58,7 @@ class StepMean:
         self.trained = False  # a backward pass has reached the batch's loss
 
     def end_batch(self) -> None:
+        self._terms.clear()  # they would keep a skipped batch's activations in memory
         if self.trained and self._share is not None:
             self._count = self._count + self._own
             self._drawn += self._size
