@@ -14,7 +14,7 @@ target_link_libraries(bench_vast PRIVATE billhook_internal)
 
 add_subdirectory(gpu)
 
-# An epoch's exchange, under mpirun: see docs/ranks.md.
+# An epoch's exchange, under mpirun: see docs/results.md.
 if(TARGET billhook::mpi)
     add_executable(bench_exchange exchange.c)
     target_link_libraries(bench_exchange PRIVATE billhook::billhook billhook::mpi m)

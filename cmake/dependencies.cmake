@@ -118,7 +118,7 @@ function(build_missing cache)
     if(failed)
         execute_process(COMMAND tail -n 20 "${log}")
         message(FATAL_ERROR "Could not build the dependencies; the whole log is ${log}. "
-                            "Without a network, set BILLHOOK_DEPS_SOURCE (see docs/building.md).")
+                            "Without a network, set BILLHOOK_DEPS_SOURCE (see docs/embedding.md).")
     endif()
 endfunction()
 

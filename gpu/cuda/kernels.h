@@ -1,4 +1,8 @@
-/* The kernels and their arguments, as both nvcc and the C code that launches them see them. */
+/* The kernels and their arguments, as both nvcc and the C code that launches them see them.
+ *
+ * To add one, declare it here and write it in a .cu file, in CUDA that is also C. Load and launch
+ * it in launch.c, and list it in tests/gpu/emulator/kernels.c. Test it with the arrays of
+ * tests/gpu/support/place.h, which serve the CPU, the emulator and a GPU. */
 #ifndef BH_GPU_CUDA_KERNELS_H
 #define BH_GPU_CUDA_KERNELS_H
 

@@ -90,7 +90,8 @@ class Pruner(base.Pruner[Sample]):
     def update(self, ids: Any, losses: Tensor, **options: Any) -> Tensor:
         """As `billhook.torch.Pruner.update`, scaled for `accelerator.backward`.
 
-        The batches of a step add up to the mean over its samples or tokens, on all processes.
+        The batches of a step add up to the mean over its samples or tokens, on all processes. If
+        one is reported twice, as by a closure, its first report gives its share.
         """
         loader = self._running
         if loader is None:

@@ -44,6 +44,11 @@ class Pruning(Callback):
 
     It ends the fit when the run is done, and is part of Lightning's checkpoints. `dataset`,
     `policy`, `epochs`, `seed` and the other `settings` may be changed between fits.
+
+    It sets reload_dataloaders_every_n_epochs to 1, and plans the next epoch after validation,
+    before the module's on_train_epoch_end. An epoch with fewer batches than val_check_interval
+    validates at its end. A checkpoint from within a step resumes at that step's first batch. Under
+    manual optimisation, each batch is a step.
     """
 
     def __init__(
@@ -96,7 +101,8 @@ class Pruning(Callback):
     def update(self, ids: Any, losses: Tensor, **options: Any) -> Tensor:
         """As `billhook.torch.Pruner.update`, scaled to be returned from `training_step`.
 
-        The batches of a step add up to the mean over its samples or tokens, on all processes.
+        The batches of a step add up to the mean over its samples or tokens, on all processes. If
+        one is reported twice, as by a closure, its first report gives its share.
         """
         pruner, trainer, batch = self.pruner, self._trainer, self._batch
         if trainer is not None and self not in trainer.callbacks:  # type: ignore[attr-defined]

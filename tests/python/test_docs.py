@@ -78,7 +78,7 @@ def shell(script):
 
 
 def run_shell(script, where):
-    result = shell(script)
+    result = shell(script.replace(" && ", "; "))  # set -e overlooks a failure before &&
     assert result.returncode == 0, f"{where}\n{script}\n{result.stdout}"
 
 
