@@ -346,6 +346,16 @@ class Bigrams(torch.nn.Embedding):
         return F.cross_entropy(logits[:, :-1].mT, labels[:, 1:]), logits
 
 
+@pytest.mark.parametrize("as_tuple", [False, True])
+def test_a_loss_of_the_shape_one_trains_as_a_scalar_does(as_tuple):
+    ours, theirs = Custom(lambda *batch: weighted(*batch)[None]), Custom(weighted)
+    if as_tuple:
+        ours.register_forward_hook(lambda _, __, outputs: tuple(outputs.values()))
+    for model in ours, theirs:
+        trainer_of(model, texts(a_class), **ONE_STEP).train()
+    assert_same_weights(ours, theirs)
+
+
 def flattening(**options):
     return DataCollatorWithFlattening(**options)
 

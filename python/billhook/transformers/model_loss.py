@@ -78,7 +78,7 @@ class ModelLoss:
                 return usual
 
         count = len(usual.values) if usual.mask is None else self._count(inputs)
-        total = own.float() * count
+        total = own.float().squeeze() * count  # Trainer also takes a loss of the shape (1,)
         result, complete = self._divided(usual, outputs, inner_outputs, count)
         self.excess = (total - counted(result).sum()).detach()
         return result if complete else gradients.with_rest_of(total, result)
@@ -209,7 +209,7 @@ def _named(outputs: Any) -> Batch:
     if isinstance(outputs, Mapping):
         return outputs
     parts = outputs if isinstance(outputs, tuple | list) else [outputs]
-    has_loss = isinstance(parts[0], Tensor) and parts[0].ndim == 0
+    has_loss = isinstance(parts[0], Tensor) and parts[0].shape in ((), (1,))
     return dict(zip(("loss", "logits") if has_loss else ("logits",), parts, strict=False))
 
 
