@@ -45,6 +45,7 @@ static const row rows[] = {
     {"step size", .member = "step_size", .omitted = "0"},
     {"score decay", .member = "score_decay", .omitted = "0"},
     {"decay from zero", .member = "decay_from_zero", .omitted = "false"},
+    {"covariate", .member = "covariate"},
     {"normalize weights", .member = "normalize_weights", .omitted = "false"},
     {"fingerprint", .member = "fingerprint"},
     {"signals", .member = "signals", .omitted = "[]"},

@@ -214,6 +214,12 @@ typedef struct bh_config {
      * one operation on a column. That neither refuses a reload nor counts for on_error. The host
      * clears the flag. */
     const volatile sig_atomic_t *interrupt;
+
+    /* NULL, or the name of a signal that sways the loss but says nothing about the sample, such as
+     * a diffusion model's timestep. Every trained batch must then have it. At an epoch's end each
+     * loss is ranked among those with a like covariate, and replaced by the mean loss at that rank.
+     * A loss without a finite covariate stays as it is. */
+    const char *covariate;
 } bh_config;
 
 /* Sets the first `size` bytes of a config to the defaults. For bindings; C has BH_CONFIG_INIT. */

@@ -47,6 +47,19 @@ static void get_settings(bh_reader *reader, bh_settings *settings, bh_attached *
     }
 }
 
+static void put_covariate(bh_writer *writer, const void *subject) {
+    bh_put_word(writer, ((const bh_pruner *)subject)->settings.covariate);
+}
+
+static bool has_covariate(const void *subject) {
+    return ((const bh_pruner *)subject)->settings.covariate != 0;
+}
+
+static void get_covariate(bh_reader *reader, bh_settings *settings) {
+    if (bh_reader_enter_optional(reader, "COVARIAT"))
+        settings->covariate = bh_get_at_most(reader, settings->signal_count);
+}
+
 static void put_schedule(bh_writer *writer, const void *subject) {
     const bh_schedule *schedule = &((const bh_pruner *)subject)->epoch_state.schedule;
     bh_put_word(writer, (uint64_t)schedule->samples);
@@ -234,6 +247,7 @@ static const bh_section sections[] = {
     {"HISTORY", put_history, NULL},
     {"REPORTS", put_reports, NULL},
     {"PLAN", put_plan, NULL},
+    {"COVARIAT", put_covariate, has_covariate},
     {"losses", put_losses, has_decayed},
     {0},
 };
@@ -254,6 +268,7 @@ static void read_head(bh_reader *reader, void *saved) {
     bh_checkpoint *checkpoint = saved;
     bh_epoch_state *epoch_state = &checkpoint->epoch_state;
     get_settings(reader, &checkpoint->settings, &checkpoint->attached);
+    get_covariate(reader, &checkpoint->settings);
     get_schedule(reader, &epoch_state->schedule);
     bh_reader_enter(reader, "PLAN");
     epoch_state->sealed.digest = epoch_state->schedule.kept > 0 ? bh_get_word(reader) : 0;

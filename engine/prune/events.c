@@ -104,6 +104,8 @@ void bh_event_settings(bh_event *event, const bh_settings *settings, const bh_sc
     for (size_t i = 0; i < settings->signal_count; i++)
         bh_event_string(event, NULL, settings->signals[i]);
     bh_event_close(event, ']');
+    if (settings->covariate)
+        bh_event_string(event, "covariate", bh_settings_covariate(settings));
 }
 
 void bh_event_position(bh_event *event, const bh_schedule *schedule) {

@@ -45,8 +45,11 @@ static void fill_reported(const void *job, size_t block, uint64_t *words) {
 }
 
 bh_merged bh_merge(bh_reports *reports, size_t channel, const bh_stored *before, bh_decay decay) {
-    /* A decayed score cannot be undone, and scores that a script has kept cannot be reused. */
-    const bool in_place = decay.factor == 0 && before->column.references == 1;
+    const float *fresh = bh_reports_to_merge(reports, channel);
+    /* A decayed or adjusted score cannot be undone, and those that a script has kept cannot be
+     * reused. */
+    const bool in_place =
+        decay.factor == 0 && fresh == reports->fresh[channel] && before->column.references == 1;
     bh_merged merged = {
         .latest = in_place ? (bh_stored *)bh_column_retain(&reports->arrays[channel]->column)
                            : bh_stored_new(reports->domain, BH_STORAGE_F32),
@@ -54,7 +57,7 @@ bh_merged bh_merge(bh_reports *reports, size_t channel, const bh_stored *before,
     if (!merged.latest)
         return merged;
     atomic_size_t non_finite = 0;
-    const merging merge = {reports->fresh[channel], before, decay, merged.latest, &non_finite};
+    const merging merge = {fresh, before, decay, merged.latest, &non_finite};
     merged.reported = bh_mask_build(reports->domain, fill_reported, &merge);
     merged.non_finite = non_finite;
     if (in_place && merged.reported)
@@ -93,7 +96,8 @@ void bh_merge_commit(bh_reports *reports, bh_stored *const *before) {
 
 void bh_merge_preview(const bh_reports *reports, const bh_stored *before, bh_decay decay,
                       size_t first, size_t count, float *scores) {
-    const merging merge = {reports->fresh[BH_LOSS_CHANNEL], before, decay, NULL, NULL};
+    const merging merge = {bh_reports_to_merge(reports, BH_LOSS_CHANNEL), before, decay, NULL,
+                           NULL};
     float merged[BH_BLOCK];
     uint64_t reported[BH_BLOCK_WORDS];
     fenv_t host_environment; /* a decay must round as it does in a plan */

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "prune/checkpoint.h"
+#include "prune/covariate.h"
 #include "prune/sealed_plan.h"
 
 /* ---- Whether it is this run ------------------------------------------------------------------ */
@@ -24,6 +25,10 @@ static bh_status match_settings(const bh_reader *reader, const bh_settings *save
         if (strcmp(saved->signals[i], ours->signals[i]) != 0)
             return BH_ANOTHER_RUN(reader, "its signal %zu is '%s', and this one's '%s'", i,
                                   saved->signals[i], ours->signals[i]);
+    if (saved->covariate != ours->covariate)
+        return BH_ANOTHER_RUN(reader, "its covariate is %s, and this one's %s",
+                              saved->covariate ? bh_settings_covariate(saved) : "none",
+                              ours->covariate ? bh_settings_covariate(ours) : "none");
     if (saved->fingerprint[0] && strcmp(saved->fingerprint, ours->fingerprint) != 0)
         return BH_ANOTHER_RUN(reader, "its dataset has the fingerprint '%s', and this one's '%s'",
                               saved->fingerprint, ours->fingerprint);
@@ -67,7 +72,8 @@ static bh_status prepare_epoch_state(bh_pruner *pruner, bh_checkpoint *saved) {
     bh_schedule *schedule = &epoch_state->schedule;
     if (schedule->done) {
         epoch_state->last_non_finite = (int64_t)bh_merge_count_non_finite(&saved->reports);
-        return BH_OK;
+        return bh_covariate_take_out(&saved->reports, pruner->settings.covariate,
+                                     &pruner->runner.error);
     }
     if (epoch_state->sealed.sequence)
         BH_TRY(bh_epoch_state_follow_reports(epoch_state, &saved->reports, &pruner->runner.error));

@@ -41,12 +41,23 @@ static bh_status check_timing(bh_pruner *pruner, const bh_batch *batch, bool sco
     return BH_OK;
 }
 
+/* Such a loss would not compare with the adjusted ones. */
+static bh_status check_covariate(bh_pruner *pruner, const bh_batch *batch) {
+    const size_t channel = pruner->settings.covariate;
+    if (channel && batch->count > 0 && !(batch->signals && batch->signals[channel - 1]))
+        return BH_FAIL(&pruner->runner.error, BH_ERROR_ARGUMENT,
+                       "the batch's signals lack the covariate '%s'",
+                       bh_settings_covariate(&pruner->settings));
+    return BH_OK;
+}
+
 static bh_status accept(bh_pruner *pruner, const bh_batch *given, bh_batch *batch, bh_step *step) {
     *batch = (bh_batch){0};
     step->batch = batch;
     BH_TRY(bh_sized_read(batch, sizeof *batch, given, "bh_batch", &pruner->runner.error));
     BH_TRY(check_timing(pruner, step->batch, step->score_only));
-    return check_arrays(pruner, step->batch);
+    BH_TRY(check_arrays(pruner, step->batch));
+    return step->score_only ? BH_OK : check_covariate(pruner, step->batch);
 }
 
 static bh_status accept_tokens(bh_pruner *pruner, const bh_batch *batch, bh_batch *checked,

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/sized.h"
+#include "prune/covariate.h"
 #include "prune/pruner.h"
 #include "prune/script.h"
 #include "prune/sealed_plan.h"
@@ -22,6 +23,8 @@ static bh_status end_epoch(void *self, void *decision) {
     bh_pruner *pruner = self;
     next_epoch *next = decision;
     BH_TRY(bh_pruner_merge_reports(pruner));
+    BH_TRY(
+        bh_covariate_take_out(&pruner->reports, pruner->settings.covariate, &pruner->runner.error));
     return bh_epoch_state_end_epoch(&pruner->epoch_state, &pruner->reports, pruner->settings.decay,
                                     &next->epoch_state.history, &pruner->runner.error);
 }

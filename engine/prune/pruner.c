@@ -43,7 +43,8 @@ static bh_facts settings_facts(const void *self) {
         BH_REAL_FACT("score_decay", settings->decay.factor),
         BH_COUNT_FACT("decay_from_zero", settings->decay.from_zero),
         BH_COUNT_FACT("normalize_weights", settings->normalize_weights),
-        BH_HASH_FACT("their signals", bh_hash(0, settings->signals, signal_bytes)),
+        BH_HASH_FACT("their signals or covariate",
+                     bh_hash(settings->covariate, settings->signals, signal_bytes)),
         BH_HASH_FACT("the dataset's fingerprint", bh_hash_string(0, settings->fingerprint)),
     }};
 }

@@ -14,7 +14,13 @@ bool bh_reports_open(bh_reports *reports, const bh_domain *domain, size_t channe
     return true;
 }
 
+void bh_reports_drop_adjusted(bh_reports *reports) {
+    bh_column_release((bh_column *)reports->adjusted);
+    reports->adjusted = NULL;
+}
+
 void bh_reports_close(bh_reports *reports) {
+    bh_reports_drop_adjusted(reports);
     for (size_t channel = 0; channel < reports->channels; channel++)
         bh_column_release((bh_column *)reports->arrays[channel]);
     *reports = (bh_reports){0};
@@ -27,6 +33,7 @@ static void reset_slice(void *job, bh_slice slice) {
 }
 
 void bh_reports_reset(bh_reports *reports) {
+    bh_reports_drop_adjusted(reports);
     for (size_t channel = 0; channel < reports->channels; channel++)
         bh_for_slices(reports->domain, reset_slice, reports->arrays[channel]);
 }

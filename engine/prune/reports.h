@@ -22,6 +22,7 @@ typedef struct bh_reports {
     float *fresh[BH_MAX_CHANNELS];
     bh_stored *arrays[BH_MAX_CHANNELS];    /* their owners */
     bh_mask *overwritten[BH_MAX_CHANNELS]; /* who had reported, while merge.h has the array */
+    bh_stored *adjusted; /* NULL, or the losses with a covariate taken out, as of the last merge */
 } bh_reports;
 
 /* Returns false when memory runs out. The reports must be closed either way. */
@@ -32,6 +33,14 @@ void bh_reports_close(bh_reports *reports);
 static inline size_t bh_reports_stride(const bh_reports *reports) {
     return reports->domain->blocks * BH_BLOCK;
 }
+
+/* What a merge takes from a channel. */
+static inline const float *bh_reports_to_merge(const bh_reports *reports, size_t channel) {
+    return channel == BH_LOSS_CHANNEL && reports->adjusted ? reports->adjusted->values
+                                                           : reports->fresh[channel];
+}
+
+void bh_reports_drop_adjusted(bh_reports *reports);
 
 /* Forgets all reports, for a new epoch. */
 void bh_reports_reset(bh_reports *reports);

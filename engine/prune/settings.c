@@ -50,7 +50,12 @@ static bh_status copy_signals(bh_settings *settings, const bh_config *config, bh
             if (strcmp(settings->signals[earlier], name) == 0)
                 return BH_FAIL(error, BH_ERROR_ARGUMENT, "signal '%s' is declared twice", name);
         memcpy(settings->signals[i], name, strlen(name) + 1);
+        if (config->covariate && strcmp(config->covariate, name) == 0)
+            settings->covariate = 1 + i;
     }
+    if (config->covariate && !settings->covariate)
+        return BH_FAIL(error, BH_ERROR_ARGUMENT, "the covariate '%.63s' is not among the signals",
+                       config->covariate);
     return BH_OK;
 }
 

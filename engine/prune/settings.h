@@ -17,8 +17,14 @@ typedef struct bh_settings {
     bool normalize_weights;
     size_t signal_count;
     char signals[BH_MAX_SIGNALS][BH_MAX_NAME + 1];
+    size_t covariate;                         /* its channel, or 0 for none */
     char fingerprint[BH_MAX_FINGERPRINT + 1]; /* empty for none */
 } bh_settings;
+
+/* NULL for none. */
+static inline const char *bh_settings_covariate(const bh_settings *settings) {
+    return settings->covariate ? settings->signals[settings->covariate - 1] : NULL;
+}
 
 bh_status bh_settings_init(bh_settings *settings, const bh_config *config, bh_error *error);
 
