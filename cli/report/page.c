@@ -60,6 +60,7 @@ bool page_write(FILE *stream, const run_logs *all, const char *title, size_t las
     html(&page, "<body>\n");
     draw_header(&page, all, title, shown);
     html(&page, "<main>\n");
+    const bool drawn = !all->comparison || draw_results(&page, all->comparison);
     for (const run_kind *const *kind = run_kinds; *kind; kind++) {
         size_t count = 0;
         for (size_t i = all->count - shown; i < all->count; i++)
@@ -72,5 +73,5 @@ bool page_write(FILE *stream, const run_logs *all, const char *title, size_t las
     fputs(report_js, stream);
     html(&page, "</script>\n</body>\n</html>\n");
     free(entries);
-    return true;
+    return drawn || FAIL("out of memory");
 }

@@ -1,4 +1,4 @@
-/* The two parts of a page: runs side by side, and each by itself. */
+/* The parts of a page: a comparison's results, runs side by side, and each by itself. */
 #ifndef CLI_REPORT_SECTIONS_H
 #define CLI_REPORT_SECTIONS_H
 
@@ -7,9 +7,13 @@
 
 enum {
     MOST_VALUE_CHARTS = 12, /* for the host's values, and again for the script's */
+    MOST_CURVES = 50,       /* of a comparison */
     MOST_TEXTS = 64,        /* of the script's */
     MOST_VALUE_FACTS = 3    /* of the host's, in a summary */
 };
+
+/* From a "comparison" event. False without memory. */
+bool draw_results(const canvas *page, json_object *event);
 
 /* The runs are of one kind. */
 void draw_comparison(const canvas *page, const entry *entries, size_t count);

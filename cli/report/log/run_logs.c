@@ -155,6 +155,8 @@ static void handle_notice(reading *log, notice_kind what, json_object *event) {
 
 static void handle(reading *log, json_object *event) {
     const char *name = member_text(event, "event");
+    if (strcmp(name, "comparison") == 0)
+        keep_event(&log->all->comparison, event);
     for (const run_kind *const *kind = run_kinds; *kind; kind++)
         if (handle_as(log, *kind, name, event)) {
             log->latest_kind = *kind;
@@ -211,4 +213,5 @@ void run_logs_free(run_logs *self) {
     for (size_t i = 0; i < self->count; i++)
         run_log_free(&self->runs[i]);
     free(self->runs);
+    json_object_put(self->comparison);
 }

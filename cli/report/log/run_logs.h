@@ -7,6 +7,7 @@
 typedef struct run_logs {
     run_log *runs; /* in the order that they were opened */
     size_t count;
+    json_object *comparison; /* the latest such event, or NULL */
     size_t logs;
     size_t skipped_lines;
 } run_logs;

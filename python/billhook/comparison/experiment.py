@@ -17,6 +17,7 @@ from ..describe import describe_policy
 from ..describe import policies as built_in
 from ..errors import ArgumentError
 from ..pruner import Pruner
+from . import report
 from .results import UNPRUNED, Comparison, Result
 from .runs import Run, Runs, Train
 
@@ -58,9 +59,10 @@ def compare(
     that it only scored. Each costs a third of a trained one. The default counts those that were
     scored before the first plan.
 
-    Finished runs are kept in `folder`, and the same call goes on after a kill. A run is trained
-    again when its policy's text, its settings, or `train` changes, with the code, plain values and
-    NumPy arrays that it uses from its own package. Name anything else, such as the data, in `key`.
+    `folder` gets table.md, report.html and each finished run, so the same call goes on after a
+    kill. A run is trained again when its policy's text, its settings or `train` changes, with the
+    plain values, NumPy arrays and code of your own that it uses. Name anything else, such as the
+    data's version, in `key`.
     """
     saves = list(dict.fromkeys(save if isinstance(save, Iterable) else [save]))
     seeds = list(range(seeds) if isinstance(seeds, int) else seeds)
@@ -80,7 +82,7 @@ def compare(
     )
     results = experiment.run(arms + baselines, progress)
     comparison = Comparison(results[len(arms) :], results[: len(arms)], lower_is_better, metric)
-    Path(folder, "table.md").write_text(f"{comparison}\n", encoding="utf-8")
+    report.write(comparison, Path(folder))
     return comparison
 
 

@@ -1,9 +1,16 @@
 """A comparison as a table and as a page."""
 
+import json
 import math
 import re
+import shutil
+import subprocess
+import sysconfig
 from collections.abc import Sequence
+from pathlib import Path
 
+from .._library import _find as library_path
+from ..errors import FileError
 from .results import Comparison, Result
 
 
@@ -66,6 +73,40 @@ def markdown(comparison: Comparison) -> str:
     ruled: Sequence[Sequence[str]] = [headings, ["-" * width for width in widths], *body]
     table = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in ruled]
     return "\n".join([*table, "", *notes(comparison)])
+
+
+def write(comparison: Comparison, folder: Path) -> None:
+    """The page also shows the first seed's run of each policy, and of the full length."""
+    (folder / "table.md").write_text(f"{markdown(comparison)}\n", encoding="utf-8")
+    shown = [result.runs[0].events for result in (comparison.full, *comparison.policies)]
+    command = [_command(), "report", "--title=billhook comparison", "-o", "report.html", "-"]
+    logs = b"".join((folder / events).read_bytes() for events in shown)
+    text = logs + json.dumps(_event(comparison)).encode() + b"\n"
+    drawn = subprocess.run(command, input=text, cwd=folder, capture_output=True, check=False)
+    if drawn.returncode != 0:
+        raise FileError(f"the table is in {folder}, but no page: {drawn.stderr.decode().strip()}")
+
+
+def _event(comparison: Comparison) -> dict[str, object]:
+    results: dict[str, list[object]] = {}
+    for result in (*comparison.unpruned, *comparison.policies):
+        figures = {name: getattr(result, name) for name in ("cost", "seconds", "mean", "deviation")}
+        finite = {name: value for name, value in figures.items() if math.isfinite(value)}
+        results.setdefault(result.policy, []).append(finite)
+    return {
+        "event": "comparison",
+        "metric": comparison.metric,
+        "table": rows(comparison),
+        "notes": notes(comparison),
+        "results": results,
+    }
+
+
+def _command() -> str:
+    """A build has it beside the library, and a wheel among the scripts."""
+    places = [library_path().parent, sysconfig.get_path("scripts")]
+    found = shutil.which("billhook", path=":".join(map(str, places)))
+    return found or "billhook"
 
 
 def _escape(text: str) -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -11,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from ..describe import describe_policy, version
-from ..errors import ArgumentError
-from .fingerprint import fingerprint, package_of
+from ..errors import ArgumentError, PruningWarning
+from .fingerprint import fingerprint, printed
 
 Train = Callable[..., Mapping[str, Any]]
 
@@ -41,13 +42,14 @@ class Run:
 class Runs:
     def __init__(self, train: Train, key: object, folder: Path) -> None:
         self._train = train
-        self._identity = version(), fingerprint((train, key), package_of(train))
+        self._identity = version(), fingerprint((train, key, printed(key)))
         self._folder = folder
         (folder / "runs").mkdir(parents=True, exist_ok=True)
 
     def find(self, pruning: Mapping[str, Any], setting: Mapping[str, object]) -> Run | None:
         with suppress(FileNotFoundError, ValueError, TypeError):  # a damaged run is trained again
-            return Run(**json.loads(self._path(pruning, setting).read_bytes()))
+            run = Run(**json.loads(self._path(pruning, setting).read_bytes()))
+            return run if (self._folder / run.events).is_file() else None
         return None
 
     def train(self, pruning: Mapping[str, Any], setting: Mapping[str, object]) -> Run:
@@ -56,7 +58,9 @@ class Runs:
             log = Path(scratch, "events.jsonl").absolute()
             log.touch()
             began = time.perf_counter()
-            returned = self._train({**pruning, "event_log": str(log)}, **setting)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".* without having pruned: full ", PruningWarning)
+                returned = self._train({**pruning, "event_log": str(log)}, **setting)
             seconds = time.perf_counter() - began
 
             figures = _figures(returned)
@@ -81,8 +85,8 @@ class Runs:
 
     def _path(self, pruning: Mapping[str, Any], setting: Mapping[str, object]) -> Path:
         source = pruning.get("policy_source") or describe_policy(pruning["policy"]).source
-        text = json.dumps([self._identity, source, pruning, setting], sort_keys=True, default=str)
-        return self._folder / "runs" / f"{fingerprint(text)}.json"
+        parts = self._identity, source, sorted(pruning.items()), setting, printed(setting)
+        return self._folder / "runs" / f"{fingerprint(parts)}.json"
 
 
 def _figures(returned: object) -> dict[str, float]:
