@@ -46,7 +46,7 @@ part_build() {
     fi
     # shellcheck disable=SC2086
     cmake -S . -B "$build" "${options[@]}" ${CMAKE_FLAGS:-} ||
-        fail "what Debian's packages would give can be brought along: see make gpu-kit in docs/gpu.md"
+        fail "what Debian's packages would give can be brought along: see make gpu-kit in docs/embedding.md"
     cmake --build "$build" --parallel "${JOBS:-$(nproc)}" \
         --target gpu_programs cuda_regression measure_gpu fashion_mnist
 }

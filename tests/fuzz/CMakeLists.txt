@@ -1,4 +1,5 @@
 # A libFuzzer target for each parser. `make test-fuzz` builds them with clang, and runs each briefly.
+# For longer: build/fuzz/tests/fuzz/fuzz_checkpoint EMPTY_FOLDER tests/data -max_total_time=600
 
 # Usage: add_fuzzer(NAME RUNS SEED_PATTERN [SOURCE...])
 function(add_fuzzer name runs seed_pattern)

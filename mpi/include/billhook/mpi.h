@@ -8,8 +8,8 @@
  *     bh_mpi_close(transport);
  *
  * MPI is called on the thread that calls the pruner, so its thread level must allow that. Pruners
- * may share a transport if all ranks call them in the same order. A rank that waits polls for 20
- * ms, and sleeps between polls after that.
+ * may share a transport if all ranks call them in the same order. A rank that has waited for over
+ * 20 ms sleeps between polls.
  *
  * MPI cannot cancel a collective. After BH_ERROR_TRANSPORT the transport is of no more use, and
  * MPI_Finalize may hang: end the job with MPI_Abort, or just exit.
