@@ -1,7 +1,9 @@
 """The ids of a batch are those of its rows, whatever the collate function does."""
 
 import random
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from billhook import ArgumentError
@@ -120,9 +122,21 @@ def shuffled_negatives(rows):
     return x + torch.rand(len(x)), x[torch.randperm(len(x))]
 
 
+def rolled_negatives(rows):
+    x = torch.tensor(rows)
+    return x + torch.rand(len(x)), x.roll(1)
+
+
+def flipped_labels(rows):
+    x = torch.tensor(rows)
+    return x + torch.rand(len(x)), (x % 3).flip(0)
+
+
 @pytest.mark.parametrize("size", [2, 8])
-@pytest.mark.parametrize("collate_fn", [random_flips, shuffled_negatives])
-def test_random_parts_are_not_taken_for_a_new_order(collate_fn, size):
+@pytest.mark.parametrize(
+    "collate_fn", [random_flips, shuffled_negatives, rolled_negatives, flipped_labels]
+)
+def test_random_and_rolled_parts_are_not_taken_for_a_new_order(collate_fn, size):
     for seed in range(6):
         torch.manual_seed(seed)
         ids, _ = zip(*batches(collate_fn, range(1, 33), size), strict=True)
@@ -132,10 +146,67 @@ def test_random_parts_are_not_taken_for_a_new_order(collate_fn, size):
 def test_ids_follow_a_sort_beside_a_random_part():
     def noisy(rows):
         x = torch.tensor(sorted(rows, reverse=True))
-        return x + torch.rand(len(x)), x
+        return x, x + torch.rand(len(x))
 
-    for ids, (_, x) in batches(noisy, range(48)):
+    for ids, (x, _) in batches(noisy, range(48)):
         assert torch.equal(ids, x)
+
+
+@pytest.mark.parametrize(
+    "collate_fn",
+    [
+        lambda rows: rolled_negatives(rows)[::-1],
+        lambda rows: (torch.rand(len(rows)), torch.tensor(sorted(rows, reverse=True))),
+    ],
+)
+def test_an_order_that_may_be_of_one_part_or_of_all_is_refused(collate_fn):
+    with pytest.raises(ArgumentError, match="reorders samples"):
+        batches(collate_fn, range(16))
+
+
+def test_parts_that_are_joined_end_to_end_drop_nothing():
+    counts = [1] * 40 + [0, 1, 1, 1, 2, 0, 0, 1]
+    samples = [(torch.rand(count, 4), torch.rand(3)) for count in counts]
+    found = batches(lambda rows: [torch.cat(part) for part in zip(*rows, strict=True)], samples, 4)
+    assert torch.cat([ids for ids, _ in found]).tolist() == list(range(48))
+
+
+class Seeded:
+    def __init__(self):
+        self.calls, self.earlier = 0, []
+        self.generators = random.Random(0), np.random.RandomState(0), torch.Generator()
+
+    def __call__(self, rows):
+        self.calls += 1
+        self.earlier += rows
+        python, numpy, pytorch = self.generators
+        draws = python.random(), numpy.rand(), torch.rand((), generator=pytorch).item()
+        return rows, self.calls, len(self.earlier), draws
+
+
+def seeded_closure():
+    calls, generator = 0, np.random.default_rng(0)
+
+    def collate(rows):
+        nonlocal calls
+        calls += 1
+        return calls, [row + generator.random() for row in rows]
+
+    return collate
+
+
+def seeded_globals():
+    names = {"calls": 0, "generator": random.Random(0)}
+    exec("def f(rows): global calls; calls += 1; return calls, generator.random()", names)
+    return names["f"]
+
+
+@pytest.mark.parametrize(
+    "make", [Seeded, lambda: partial(Seeded().__call__), seeded_closure, seeded_globals]
+)
+def test_a_function_keeps_its_own_draws_and_counts(make):
+    found = [batch for _, batch in batches(make(), range(48))]
+    assert found == list(DataLoader(range(48), 8, collate_fn=make()))
 
 
 def test_an_order_that_the_batch_does_not_show_is_refused_unless_made_in_place():
@@ -150,9 +221,9 @@ def test_an_order_that_the_batch_does_not_show_is_refused_unless_made_in_place()
         assert torch.equal(texts.data[:8], ids + 1)
 
 
-def test_a_function_that_keeps_its_samples_is_soon_called_once_a_batch():
-    sizes = []
-    batches(lambda samples: sizes.append(len(samples)) or padded(samples))
+def test_a_function_that_keeps_its_samples_is_soon_called_once_a_batch(capsys):
+    batches(lambda samples: print(len(samples)) or padded(samples))
+    sizes = list(map(int, capsys.readouterr().out.split()))
     assert sizes == [8, *[1] * 8] * 4 + [8] * 8
 
 

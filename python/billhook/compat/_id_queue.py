@@ -18,7 +18,8 @@ from torch.utils.data import default_collate
 from ..errors import OrderError, warn
 from ..pruner import Plan
 from ..torch._callers import Batching, callers
-from ..torch._rows import copies, generators_restored
+from ..torch._restore import state_restored
+from ..torch._rows import copies
 from ..torch.data import Collate
 
 _REMEDY = "use billhook.torch.Pruner, whose batches carry their ids"
@@ -33,7 +34,7 @@ def refuse_reordering(samples: list[Any]) -> None:
     for fetcher in callers("torch.utils.data._utils.fetch"):
         if fetcher.collate_fn is default_collate:
             return
-        with generators_restored():
+        with state_restored(fetcher.collate_fn):
             rows = Collate(fetcher.collate_fn)(list(enumerate(copies(samples))))[0].tolist()
         if rows != sorted(rows):
             raise OrderError(f"the collate function reorders its samples: {_REMEDY}")

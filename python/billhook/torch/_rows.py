@@ -5,10 +5,8 @@ alone, and the result is looked for among the batch's rows.
 """
 
 import copy
-import random
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -21,6 +19,7 @@ from torch.utils._pytree import tree_map
 from .. import _convert
 from .._convert import Array
 from ..errors import ArgumentError
+from ._restore import state_restored
 from .packed_batch import PackedBatch
 
 Path = tuple[Hashable, ...]
@@ -52,6 +51,10 @@ class _Column:
     rows: Keys  # equal keys mean equal content, padding apart
     samples: Keys
 
+    @property
+    def moved(self) -> bool:
+        return self.rows != self.samples
+
 
 def copies(samples: Sequence[Any]) -> list[Any]:
     """For a function that may change them. deepcopy would copy all that a tensor is a view of."""
@@ -69,67 +72,91 @@ def _copy(leaf: Any) -> Any:
 
 
 def find_rows(
-    collate_fn: Callable[[list[Any]], Any], samples: Sequence[Any], batch: Any
+    collate_fn: Callable[[list[Any]], Any], samples: Sequence[Any], batch: Any, place: Place | None
 ) -> tuple[list[int], Place | None]:
-    """Each row's position in `samples`, and where the rows can be counted.
+    """Each row's position in `samples`, and where the rows can be counted: so far, at `place`.
 
     If no part of the batch shows its samples, as after mixup, they are taken to be in order.
     """
-    with generators_restored():
+    with state_restored(collate_fn):
         results = [_try_collate(collate_fn, [sample]) for sample in samples]
         kept = [position for position, result in enumerate(results) if not is_empty(result)]
         alone = [results[position] for position in kept]
+
+        def collate_again(shift: int) -> list[_Column | None]:
+            given = [samples[position] for position in kept[shift:] + kept[:shift]]
+            return list(
+                _columns(_try_collate(collate_fn, given), alone[shift:] + alone[:shift], ())
+            )
+
         parts = list(_columns(batch, alone, ())) if kept else []
-        columns = [part for part in parts if part is not None]
-        if not columns:
-            return list(range(len(samples))), None
-        matched = [column for column in columns if Counter(column.rows) == Counter(column.samples)]
-        whole = len(matched) == len(parts)
-        # Beside parts that have changed, random labels or shuffled negatives show no new order.
-        for _ in range(0 if whole else max(_ROWS_TO_REPEAT // len(samples), 1)):
-            if not _in_order(matched):
-                again = list(_columns(_try_collate(collate_fn, samples), alone, ()))
-                matched = [column for column in matched if column in again]
-    order = range(len(kept)) if _in_order(matched) else _permutation(matched, whole=whole)
-    return [kept[position] for position in order], columns[0].place
+        if first := next(filter(None, parts), None):
+            return [kept[position] for position in _order(parts, collate_again)], first.place
+    # A part that is joined end to end may have had one row for each sample by chance.
+    if place and (rows := place.rows(batch)) is not None:
+        expected = sum(place.rows(one) or 0 for one in alone)
+        if rows < min(expected, len(samples)):
+            raise _unknown_rows("drops")
+    return list(range(len(samples))), place
 
 
-def _in_order(columns: list[_Column]) -> bool:
-    return all(column.rows == column.samples for column in columns)
+def _order(
+    parts: list[_Column | None], collate_again: Callable[[int], list[_Column | None]]
+) -> Sequence[int]:
+    """A new order counts if every part shows it, or if it is a sort and the first part does.
+
+    Beside parts that show nothing, it may be that of negatives or of mixup's second labels alone.
+    """
+    columns = list(filter(None, parts))
+    unchanged = range(len(columns[0].rows))
+    shown = [column for column in columns if Counter(column.rows) == Counter(column.samples)]
+    whole = len(shown) == len(parts)
+    for _ in range(0 if whole else max(_ROWS_TO_REPEAT // len(unchanged), 1)):
+        if any(column.moved for column in shown):
+            again = collate_again(0)
+            shown = [column for column in shown if column in again]  # the others are random
+    moved = [column for column in shown if column.moved]
+    if not moved:
+        return unchanged
+    rows, samples = _side_by_side(shown)
+    agree = Counter(rows) == Counter(samples)
+    if not agree and any(not column.moved and len(set(column.rows)) > 1 for column in shown):
+        return unchanged
+    if not whole:
+        is_sort = _depends_on_content(moved, collate_again(1))
+        if not is_sort and parts[0] not in moved:
+            return unchanged
+        # Rows that look equal may differ in the parts that show nothing.
+        agree &= is_sort and parts[0] in shown and len(set(rows)) == len(rows)
+    if not agree:
+        raise _unknown_rows("reorders")
+    positions = defaultdict[Hashable, deque[int]](deque)
+    for position, key in enumerate(samples):
+        positions[key].append(position)
+    return [positions[key].popleft() for key in rows]
 
 
-def unknown_rows(change: str) -> ArgumentError:
+def _side_by_side(columns: list[_Column]) -> tuple[Keys, Keys]:
+    """The keys of the rows and of the samples, over all of these columns."""
+    rows = zip(*(column.rows for column in columns), strict=True)
+    samples = zip(*(column.samples for column in columns), strict=True)
+    return list(rows), list(samples)
+
+
+def _depends_on_content(moved: list[_Column], shifted: list[_Column | None]) -> bool:
+    """A roll or a flip moves the same positions when the samples come in another order."""
+    others = {column.place: column for column in shifted if column}
+    pairs = ([column, others[column.place]] for column in moved if column.place in others)
+    return any(Counter(rows) != Counter(samples) for rows, samples in map(_side_by_side, pairs))
+
+
+def _unknown_rows(change: str) -> ArgumentError:
+    advice = "; if it moves only a part, such as negatives, return that part last"
     return ArgumentError(
         f"the collate function {change} samples, and its result does not show which is in which "
         f"row: have it change its list in place, as samples.sort(...) and samples[:] = ... do"
+        f"{advice if change == 'reorders' else ''}"
     )
-
-
-def _permutation(columns: list[_Column], *, whole: bool) -> Sequence[int]:
-    """`whole` says that the columns are all of the batch, so that equal rows have equal losses."""
-    rows = list(zip(*(column.rows for column in columns), strict=True))
-    samples = list(zip(*(column.samples for column in columns), strict=True))
-    if Counter(rows) == Counter(samples) and (whole or len(set(rows)) == len(rows)):
-        positions = defaultdict[Hashable, deque[int]](deque)
-        for position, key in enumerate(samples):
-            positions[key].append(position)
-        return [positions[key].popleft() for key in rows]
-    if Counter(rows) != Counter(samples) and any(
-        column.rows == column.samples and len(set(column.rows)) > 1 for column in columns
-    ):
-        return range(len(rows))  # only a part is shuffled, such as mixup's second labels
-    raise unknown_rows("reorders")
-
-
-@contextmanager
-def generators_restored() -> Iterator[None]:
-    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)  # noqa: NPY002
 
 
 def _try_collate(collate_fn: Callable[[list[Any]], Any], samples: Sequence[Any]) -> Any:

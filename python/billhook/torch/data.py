@@ -16,7 +16,7 @@ from .. import pruner as base
 from ..errors import OrderError
 from ..pruner import Plan
 from ._callers import Pass, callers, loader_batching, refuse_second_sharding
-from ._rows import Place, copies, find_rows, is_empty, unknown_rows
+from ._rows import Place, copies, find_rows, is_empty
 
 if TYPE_CHECKING:
     from .pruner import Pruner
@@ -130,12 +130,10 @@ class Collate(Generic[T_co]):
         counted = self._place.rows(batch) if self._place else len(rows)
         if check or counted != len(rows):
             spare = spare or copies(samples)
-            found, place = find_rows(self.collate_fn, [spare[row] for row in rows], batch)
-            if place is None and counted is not None and counted < len(found):
-                raise unknown_rows("drops")
+            given = [spare[row] for row in rows]
+            found, self._place = find_rows(self.collate_fn, given, batch, self._place)
             self._unchecked -= len(samples)
             self._reorders |= found != sorted(found)
-            self._place = place or self._place
             rows = [rows[position] for position in found]
         return rows, batch
 
