@@ -10,7 +10,7 @@ from accelerate.data_loader import BatchSamplerShard
 from billhook import ArgumentError, OrderError, PruningWarning
 from billhook.compat import InfoBatch, RePB, SeTa, Static, prune
 from processes import in_processes
-from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, TensorDataset
 
 N = 100
 TRUE = torch.randperm(N, generator=torch.Generator().manual_seed(0)) / 10.0 + 1
@@ -266,6 +266,61 @@ def test_a_loader_that_does_not_keep_to_the_sampler_is_refused(load):
     data = InfoBatch(rows(), 4)
     with pytest.raises(OrderError, match=r"dataset\.sampler"):
         epoch(data, load(data))
+    assert scored(data) == 0
+
+
+class Batches:
+    """A batch sampler of the user's own."""
+
+    def __init__(self, sampler, cut):
+        self.sampler, self.cut = sampler, cut
+
+    def __iter__(self):
+        yield from self.cut(self.sampler)
+
+
+def growing(sampler):
+    """It reads one id past each batch, as one with a budget of tokens does."""
+    batch, size = [], 2
+    for index in sampler:
+        if len(batch) == size:
+            yield batch
+            batch, size = [], size + 1
+        batch.append(index)
+    yield batch
+
+
+def eights(ids):
+    return list(BatchSampler(ids, 8, drop_last=False))
+
+
+@pytest.mark.parametrize(
+    ("cut", "workers"), [(growing, 0), (growing, 1), (eights, 0), (lambda s: eights(list(s)), 0)]
+)
+def test_a_batch_sampler_that_keeps_the_order_is_followed(cut, workers):
+    data = InfoBatch(rows(), 4)
+    loader = DataLoader(data, batch_sampler=Batches(data.sampler, cut), num_workers=workers)
+    epoch(data, loader)
+    assert scored(data) == N
+    seen, weights = epoch(data, loader, skip=[3])
+    assert set(weights) != {1}
+    np.testing.assert_allclose(weights, data.get_weights(seen), rtol=1e-6)
+    assert (scored(data), data.iterations) == (N, 2)
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        lambda sampler: map(sorted, growing(sampler)),
+        lambda sampler: map(sorted, eights(sampler)),
+        lambda sampler: eights(sampler)[::-1],
+        lambda sampler: growing(index for index in sampler if index != 7),
+    ],
+)
+def test_a_batch_sampler_that_changes_the_order_is_refused(cut):
+    data = InfoBatch(rows(), 4)
+    with pytest.raises(OrderError, match="keeps its order"):
+        epoch(data, DataLoader(data, batch_sampler=Batches(data.sampler, cut)))
     assert scored(data) == 0
 
 

@@ -6,7 +6,8 @@ also follow a skipped batch, so a lag only counts once an epoch with it has reac
 """
 
 import weakref
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,21 @@ def refuse_reordering(samples: list[Any]) -> None:
             raise OrderError(f"the collate function reorders its samples: {_REMEDY}")
 
 
+def _batch_starts(batches: Iterable[Any], ids: NDArray[np.int64], end: int) -> list[int] | None:
+    """Where each batch starts in `ids`, and then the end. None if they do not keep to `ids`."""
+    starts = [0]
+    try:
+        for batch in batches:
+            starts.append(starts[-1] + np.size(batch))
+            if not np.array_equal(batch, ids[starts[-2] : starts[-1]]):
+                return None
+            if starts[-1] >= end:  # an endless one goes on to the next epoch
+                break
+    except ValueError:  # a generator object, which cannot be run a second time
+        return None
+    return starts
+
+
 class IdQueue:
     """One pass over this shard's part of a plan. `loader` is the DataLoader's iterator."""
 
@@ -48,14 +64,18 @@ class IdQueue:
         self.proven_lag = lag
         self.reported = 0  # batches, up to the latest that was reported
         self._lag = lag
-        self._batching = batching
         self._loader = None if loader is None else weakref.ref(loader)  # it holds the workers
         self._in_order = getattr(loader, "_in_order", True)
+        self.on_trial = False  # a batch sampler is being tried on these ids
         self._drawn = 0
         positions = np.arange(len(plan))
         if batching:
             positions = np.concatenate([positions, batching.repeats(plan)])
         self._ids = plan.ids[positions]
+        self._starts: Sequence[int] | None = None  # of each batch, and then the end; if known
+        if batching:
+            stop = len(positions) + (1 if batching.drop_last else batching.size)
+            self._starts = range(0, stop, batching.size)
         self._weights = torch.from_numpy(plan.weights[positions])
         self._losses = torch.empty(len(self._ids), dtype=torch.float32, device="cpu")
         self._matched = np.zeros(len(self._ids), bool)
@@ -70,9 +90,21 @@ class IdQueue:
         return self._drawn == len(self._ids)
 
     def draw(self) -> Iterator[int]:
+        counts = not self.on_trial
         for index in self._ids:
-            self._drawn += 1
-            yield PlannedId(index) if self._batching else int(index)
+            self._drawn += counts
+            yield int(index) if self._starts is None else PlannedId(index)
+
+    def try_batch_sampler(self, batch_sampler: Iterable[Any]) -> None:
+        """Learns where one of the user's own cuts the ids, and whether it keeps their order."""
+        end = min(self._starts[-1], len(self)) if self._starts else len(self)
+        self.on_trial = True
+        try:
+            with state_restored(batch_sampler):
+                starts = _batch_starts(batch_sampler, self._ids, end)
+        finally:
+            self.on_trial = False
+        self._starts = starts
 
     def record(self, losses: Tensor) -> Tensor | None:
         """The batch's weights, or None if it is no batch of the plan."""
@@ -115,14 +147,13 @@ class IdQueue:
 
     def _next_rows(self) -> slice | None:
         """The positions of the batch that is being reported."""
-        if self._batching is None or not self._in_order:
+        if self._starts is None or not self._in_order:
             raise OrderError(
-                f"update cannot tell which samples these are, unless a DataLoader batches "
-                f"dataset.sampler itself and keeps its order: {_REMEDY}"
+                f"update cannot tell which samples these are, unless a DataLoader draws from "
+                f"dataset.sampler and keeps its order: {_REMEDY}"
             )
-        size = self._batching.size
-        total = len(self._ids) // size if self._batching.drop_last else -(-len(self._ids) // size)
-        if (batch := self._current_batch(size, total)) is None:
+        starts, total = self._starts, len(self._starts) - 1
+        if (batch := self._current_batch(starts, total)) is None:
             return None
         self.reported = batch + 1
         assert self._lag is not None
@@ -130,12 +161,13 @@ class IdQueue:
             self.proven_lag = self._lag
         steady = self._lag == self.proven_lag and self.reported + self._lag < total
         if self.reported == total or steady:
-            self._certain = self.reported * size
-        return slice(batch * size, self.reported * size)
+            self._certain = starts[self.reported]
+        return slice(starts[batch], starts[self.reported])
 
-    def _current_batch(self, size: int, total: int) -> int | None:
-        loader = self._loader and self._loader()
-        handed = loader._num_yielded if loader else min(-(-self._drawn // size), total)
+    def _current_batch(self, starts: Sequence[int], total: int) -> int | None:
+        loader = self._loader() if self._loader else None
+        drawn = min(bisect_left(starts, self._drawn), total)
+        handed = drawn if loader is None else loader._num_yielded
         left = self._loader is not None and loader is None  # the loop is over, or made a list
         if self.reported == total or (left and self.reported and self._lag == 0):
             return None

@@ -11,7 +11,14 @@ from torch.utils.data import DistributedSampler, Sampler
 from ..pruner import Plan
 from ..settings import Settings
 from ..torch import Pruner
-from ..torch._callers import LOADERS, Batching, callers, calling_batching, refuse_second_sharding
+from ..torch._callers import (
+    LOADERS,
+    Batching,
+    callers,
+    calling_batching,
+    loader_batching,
+    refuse_second_sharding,
+)
 from ..torch.data import MapDataset
 from ..torch.distributed import is_distributed
 from ._id_queue import IdQueue
@@ -92,7 +99,13 @@ class EpochSampler(Sampler[int]):
     def __iter__(self) -> Iterator[int]:
         # A generator, so an unused one begins nothing.
         refuse_second_sharding()
-        yield from self._run.begin_pass(calling_batching(), next(callers(*LOADERS), None)).draw()
+        queue = self._run.queue
+        if queue is None or not queue.on_trial:
+            loader = next(callers(*LOADERS), None)
+            queue = self._run.begin_pass(calling_batching(), loader)
+            if loader is not None and loader_batching() is None:
+                queue.try_batch_sampler(loader._index_sampler)
+        yield from queue.draw()
 
     def __len__(self) -> int:
         if self._run.queue is not None:
