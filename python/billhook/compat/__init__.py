@@ -18,9 +18,10 @@ workers will do, and so will torchrun.
 - A batch from which the collate function drops a sample gets its mean weight. An update under
   no_grad, or after the last batch, gives the plain mean. Both score nothing, and warn.
 - A last batch of one, or a plan too short for drop_last, is filled by repeating its samples.
+- A batch sampler of your own is iterated twice an epoch, and must cut the same batches both times.
 - These are errors: a second update for one batch, more losses than samples, a collate function
-  that sorts, in_order=False, another sampler around `dataset.sampler`, a loader that accelerate
-  shards again, and a dataset whose length changes.
+  that sorts, in_order=False, a sampler that reorders `dataset.sampler` or leaves ids out, a loader
+  that accelerate shards again, and a dataset whose length changes.
 - A prefetcher of the loop's own looks like a skipped first batch until an epoch has reached its
   last batch. Until then its losses are not kept, with a warning. A skip among the batches that it
   holds when the loader runs out is noticed only at the next epoch: their losses are not kept, but

@@ -101,7 +101,7 @@ class Collate(Generic[T_co]):
 
     The ids follow the samples that it drops or sorts. To learn whether it does, it is also called
     on copies of single samples: for the first batches, and for any that it turns out to change.
-    The global random generators are put back afterwards.
+    Its own generators and counters, and the global generators, are put back afterwards.
     """
 
     def __init__(self, collate_fn: Callable[[list[Any]], T_co]) -> None:
