@@ -35,6 +35,11 @@ class Settings(TypedDict, total=False):
     """Scale each plan's weights to mean 1."""
     signals: Sequence[str] | None
     """Names of other per-sample values that batches report."""
+    covariate: str | None
+    """A signal, such as a diffusion model's timestep, whose effect is taken out of the scores.
+
+    It need not be listed in `signals`. Every trained batch must report it.
+    """
     policy_source: str | None
     """The script's text. `policy` is then only its name in messages."""
     watch: bool | None
@@ -98,6 +103,7 @@ _FIELDS: dict[str, Callable[[str, Any], object]] = {
     "decay_from_zero": _flag,
     "normalize_weights": _flag,
     "signals": _signals,
+    "covariate": _convert.string,
     "lower_is_better": _flag,
     "steps": partial(_convert.integer, allowed=range(1, _convert.INT64.stop)),
     "interval": partial(_convert.integer, allowed=range(1, _convert.INT64.stop)),
@@ -133,6 +139,8 @@ def make_config(
         raise ArgumentError("with a transport, shards needs shard as well")
 
     config |= config_fields(settings, Settings.__annotations__)
+    if "covariate" in config and config["covariate"] not in config.setdefault("signals", []):
+        config["signals"].append(config["covariate"])
     config["signal_count"] = len(config.get("signals", ()))
     return config
 

@@ -62,8 +62,8 @@ def fingerprint(value: object) -> str:
             return ()
         if inspect.isfunction(value):
             return value.__code__, value.__defaults__, value.__kwdefaults__, *_read_by(value)
-        if inspect.isclass(value):
-            return value.__bases__, *vars(value).items()
+        if inspect.isclass(value):  # a dataclass's docstring may print a set, in any order
+            return value.__bases__, *(item for item in vars(value).items() if item[0] != "__doc__")
         return type(value), getattr(value, "__dict__", None)
 
     return hashlib.sha256(json.dumps(describe(value)).encode()).hexdigest()[:32]
