@@ -3,7 +3,7 @@
 
 BUILD ?= build
 PREFIX ?= /usr/local
-POLICY ?= infobatch
+POLICY ?= auto
 POLICIES ?= infobatch seta band
 SAVE ?= 0.5
 SEEDS ?= 5

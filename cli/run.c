@@ -43,7 +43,7 @@ static bool open_pruner(run *self, const options *opts, const losses *input, bh_
     config.samples = input->samples;
     config.signals = input->table.signal_names;
     config.signal_count = (int64_t)input->table.signal_count;
-    config.policy = opts->operands.items[0];
+    config.policy = opts->operands.count > 0 ? opts->operands.items[0] : NULL;
     /* Without --set, a resumed run keeps the parameters that it had. */
     config.params = opts->resume && opts->settings.count == 0 ? NULL : params;
     config.resuming = opts->resume != NULL;

@@ -101,7 +101,7 @@ def evaluate(model: nn.Module, samples: list[list[int]], max_tokens: int) -> flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--policy", default="infobatch", help="a built-in name or a .lua file")
+    parser.add_argument("--policy", default="auto", help="a built-in name or a .lua file")
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--max-tokens", type=int, default=512, help="in a pack")
     parser.add_argument("--paragraphs", type=int, help="the most to use")

@@ -76,7 +76,7 @@ def split(data: Path, validate: int | None) -> tuple[Labelled, Labelled]:
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--policy", default="infobatch", help="a built-in name or a .lua file")
+    parser.add_argument("--policy", default="auto", help="a built-in name or a .lua file")
     parser.add_argument("--params", type=json.loads, default={}, help="a JSON object")
     parser.add_argument("--epochs", type=int, default=16)
     parser.add_argument("--save", type=float, help="train on exactly this share fewer samples")

@@ -47,7 +47,7 @@ def train(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--policy", default="infobatch", help="a built-in name or a .lua file")
+    parser.add_argument("--policy", default="auto", help="a built-in name or a .lua file")
     parser.add_argument("--epochs", type=int, default=16)
     parser.add_argument("--save", type=float, help="train on exactly this share fewer samples")
     parser.add_argument("--data", type=Path, default=DATA, help="the dataset's folder")

@@ -104,14 +104,12 @@ static bool print_plan(const options *opts, output *out) {
 
 const command plan_command = {
     .name = "plan",
-    .synopsis = "POLICY --losses FILE",
+    .synopsis = "[POLICY] --losses FILE",
     .summary = "print the plan that a policy makes from given scores",
     .details = "Takes FILE as every sample's score, in id order, and prints the plan of epoch 2\n"
                "of 100 as CSV, id,weight, in training order. POLICY is a built-in name or the\n"
-               "path of a .lua file.",
-    .operand = "a policy: a built-in name or the path of a .lua file",
+               "path of a .lua file (default auto).",
     .operand_use = PATH_SCRIPT,
-    .min_operands = 1,
     .max_operands = 1,
     .flags = flags,
     .required = {"--losses"},

@@ -212,14 +212,13 @@ static bool replay_losses(const options *opts, output *out) {
 
 const command replay_command = {
     .name = "replay",
-    .synopsis = "POLICY --losses FILE --epochs E",
+    .synopsis = "[POLICY] --losses FILE --epochs E",
     .summary = "run a policy on recorded losses",
     .details = "Runs POLICY on recorded losses: in epoch k the planned samples report row k of\n"
                "FILE, and the last row repeats. Prints a line of JSON for each epoch. POLICY is a\n"
-               "built-in name or the path of a .lua file. Under mpirun the ranks share the run.",
-    .operand = "a policy: a built-in name or the path of a .lua file",
+               "built-in name or the path of a .lua file (default auto, or a resumed run's own).\n"
+               "Under mpirun the ranks share the run.",
     .operand_use = PATH_SCRIPT,
-    .min_operands = 1,
     .max_operands = 1,
     .flags = flags,
     .required = {"--losses", "--epochs"},

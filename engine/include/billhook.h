@@ -6,7 +6,6 @@
  *     bh_config config = BH_CONFIG_INIT;
  *     config.samples = 60000;
  *     config.epochs = 16;
- *     config.policy = "infobatch";
  *     bh_pruner_open(&config, &pruner, &error);
  *
  *     bh_plan plan = BH_PLAN_INIT;
@@ -152,7 +151,8 @@ typedef struct bh_config {
     uint64_t seed;
 
     /* A built-in name, or a path (it holds a slash or ends in ".lua"). With policy_source, only
-     * the name that messages use, which is "policy" if it is NULL or a built-in script's. */
+     * the name that messages use, which is "policy" if it is NULL or a built-in script's.
+     * Default: NULL, which is "auto" for a new run, and leaves a loaded run the policy it had. */
     const char *policy;
     const char *policy_source; /* the script's text, or NULL */
     const char *params;        /* a JSON object, or NULL for the defaults */

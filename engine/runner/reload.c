@@ -105,12 +105,32 @@ bool bh_runner_may_be_edit(const bh_runner *runner, bh_status status) {
     return is_mistake(status) || (status == BH_ERROR_FILE && access(request->policy, F_OK) == 0);
 }
 
+bool bh_runner_means_former_default(bh_runner *runner, bh_status status) {
+    const bh_request *request = &runner->request;
+    const char *former = runner->job->former_default;
+    if (status != BH_ERROR_ARGUMENT || !former || request->policy || request->source)
+        return false;
+    const bh_error refusal = runner->error;
+    bh_script script;
+    const bool takes_them = open_script(runner, &script, former, NULL, request->params) == BH_OK &&
+                            bh_runner_check(runner, &script) == BH_OK;
+    bh_script_close(&script);
+    runner->error = refusal;
+    return takes_them;
+}
+
 bh_status bh_runner_require_script(bh_runner *runner) {
     if (runner->policy.running.text || !runner->scripted)
         return BH_OK;
     bh_script script;
     BH_TRY(open_requested(runner, &script));
-    return admit(runner, &script, &runner->policy.running);
+    const bh_status status = admit(runner, &script, &runner->policy.running);
+    if (!bh_runner_means_former_default(runner, status))
+        return status;
+    const bh_error refusal = runner->error;
+    return BH_FAIL(&runner->error, status,
+                   "these parameters are for '%s', so name it: the default policy is '%s' (%s)",
+                   runner->job->former_default, runner->job->default_policy, refusal.message);
 }
 
 /* Parameters that a script has refused may be meant for an edit of it that is still waiting. */

@@ -79,6 +79,14 @@ static bh_status put_off_if_edited(bh_runner *runner, bh_status status) {
     return BH_OK;
 }
 
+/* Likewise for a run that was started under another default, with parameters for that one. */
+static bh_status put_off_if_default_changed(bh_runner *runner, bh_status status) {
+    if (!bh_runner_means_former_default(runner, status))
+        return status;
+    runner->error = (bh_error){0};
+    return BH_OK;
+}
+
 /* Likewise for ranks that each have a copy of the file, since only rank 0's is edited. */
 static void put_off_if_copies_differ(bh_runner *runner) {
     bh_ballot ballot = {
@@ -100,8 +108,10 @@ static bh_status set_up(bh_runner *runner, const bh_runner_config *shared, const
     BH_TRY(bh_runner_request(runner, shared));
     BH_TRY(runner->job->set_up(runner, config));
     BH_TRY(take_settings(runner, shared));
-    if (!shared->resuming)
-        BH_TRY(put_off_if_edited(runner, bh_runner_require_script(runner)));
+    if (!shared->resuming) {
+        const bh_status status = bh_runner_require_script(runner);
+        BH_TRY(put_off_if_edited(runner, put_off_if_default_changed(runner, status)));
+    }
 
     /* Last, so that a refused config leaves no file. */
     return bh_events_open(&runner->events,

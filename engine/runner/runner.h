@@ -115,7 +115,8 @@ typedef struct bh_job {
 
     const char *hook; /* the function that its scripts must have */
     const bh_embedded_file *builtins;
-    const char *default_policy; /* or NULL */
+    const char *default_policy; /* for a new run that names none, or NULL */
+    const char *former_default; /* the one that saved runs may have had instead, or NULL */
     bool policy_optional;
 
     bh_status (*set_up)(void *self, const void *config); /* local; sets the runner's domain */

@@ -16,7 +16,7 @@ static const char help[] =
     "A policy's file may be edited meanwhile: the run takes it up at once.\n"
     "Under mpirun the processes share each batch, and average their gradients.\n"
     "\n"
-    "  --policy POLICY      a built-in name or the path of a .lua file (default infobatch)\n"
+    "  --policy POLICY      a built-in name or the path of a .lua file (default auto)\n"
     "  --params JSON        its parameters, such as '{\"ratio\": 0.7}'\n"
     "  --epochs E           the length of the unpruned run (default 16)\n"
     "  --save SHARE         have the policy train on exactly this share fewer samples\n"
@@ -158,7 +158,7 @@ static void apply(options *opts, int flag, const char *value) {
 options options_parse(int argc, char **argv) {
     options opts = {.task.folder = DEFAULT_DATA, .seeds = 1, .baseline = true};
     opts.training.config = BH_CONFIG_INIT;
-    opts.training.config.policy = "infobatch";
+    opts.training.config.policy = "auto";
     opts.training.config.epochs = 16;
 
     for (int flag; (flag = getopt_long(argc, argv, "", flags, NULL)) != -1;)

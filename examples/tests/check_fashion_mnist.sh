@@ -34,7 +34,7 @@ expect_message() {
 
 # Of two epochs the first is full, and the second drops half of the easy three quarters or so.
 trains() {
-    run 0 --epochs 2 --params '{"delta": 1}'
+    run 0 --epochs 2 --policy infobatch --params '{"delta": 1}'
     expect_row full "accuracy > 84 && accuracy < 90 && saved == 0"
     expect_row infobatch "accuracy > 84 && accuracy < 90 && saved > 15 && saved < 22"
     ! grep -q warning log || fail "expected no warning"

@@ -11,7 +11,7 @@ args = digits.options(__doc__).parse_args()
 train, held_out = digits.load()
 
 accelerator = Accelerator(gradient_accumulation_steps=2)
-pruner = Pruner(accelerator, train, "infobatch", epochs=args.epochs)
+pruner = Pruner(accelerator, train, epochs=args.epochs)
 loader = pruner.loader(batch_size=16)
 
 model = digits.model()

@@ -29,7 +29,7 @@ class Classifier(lightning.LightningModule):
 args = digits.options(__doc__).parse_args()
 train, held_out = digits.load()
 
-pruning = Pruning(train, "infobatch", epochs=args.epochs, save=0.4)
+pruning = Pruning(train, epochs=args.epochs, save=0.4)
 module = Classifier(pruning)
 trainer = lightning.Trainer(max_epochs=-1, callbacks=[pruning], log_every_n_steps=1)
 trainer.fit(module, pruning.loader(batch_size=32))

@@ -16,9 +16,6 @@ trainer = PruningTrainer(
     ),
     train_dataset=train,
     eval_dataset=held_out,
-    policy="infobatch",
-    # With a lower delta the run's last epoch is unpruned, and here that is the only one.
-    pruning={"params": {"ratio": 0.7, "delta": 1}},
 )
 before = trainer.evaluate()["eval_loss"]
 trainer.score(AutoModelForCausalLM.from_pretrained(args.scorer) if args.scorer else None)

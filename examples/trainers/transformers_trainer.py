@@ -24,7 +24,6 @@ trainer = PruningTrainer(
     ),
     train_dataset=train,
     eval_dataset=held_out,
-    policy="infobatch",
 )
 before = trainer.evaluate()["eval_loss"]
 trainer.train(resume_from_checkpoint=args.resume)

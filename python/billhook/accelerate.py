@@ -35,7 +35,7 @@ _HIDE_GRADIENTS = (DistributedType.DEEPSPEED, DistributedType.FSDP, DistributedT
 class Pruner(base.Pruner[Sample]):
     """A `billhook.torch.Pruner` that follows an Accelerator's accumulation, trackers and states.
 
-        pruner = billhook.accelerate.Pruner(accelerator, dataset, "infobatch", epochs=10)
+        pruner = billhook.accelerate.Pruner(accelerator, dataset, epochs=10)
         loader = pruner.loader(batch_size=32)
         for epoch in pruner.epochs():
             for ids, (x, y) in loader:
@@ -50,7 +50,7 @@ class Pruner(base.Pruner[Sample]):
         self,
         accelerator: Accelerator,
         dataset: MapDataset[Sample],
-        policy: StrPath | None = "infobatch",
+        policy: StrPath | None = None,
         *,
         epochs: int,
         **settings: Unpack[Settings],

@@ -34,7 +34,7 @@ _HIDE_GRADIENTS = (DeepSpeedStrategy, FSDPStrategy, ModelParallelStrategy)
 class Pruning(Callback):
     """A callback that owns a pruner, and gives the training loader and the weighted loss.
 
-        pruning = Pruning(dataset, "infobatch", epochs=10)
+        pruning = Pruning(dataset, epochs=10)
         trainer = Trainer(max_epochs=-1, callbacks=[pruning])
         trainer.fit(module, pruning.loader(batch_size=32))
 
@@ -54,7 +54,7 @@ class Pruning(Callback):
     def __init__(
         self,
         dataset: MapDataset[Any],
-        policy: StrPath | None = "infobatch",
+        policy: StrPath | None = None,
         *,
         epochs: int,
         **settings: Unpack[Settings],

@@ -63,15 +63,16 @@ class Stats:
 class Pruner(Runner):
     """Decides each epoch which samples to train on, in what order and with what weights.
 
-        pruner = billhook.Pruner(60000, "infobatch", epochs=16, params={"ratio": 0.5})
+        pruner = billhook.Pruner(60000, epochs=16, save=0.5)
         while plan := pruner.plan():
             for first in range(0, len(plan), 128):
                 ids, weights = plan.ids[first : first + 128], plan.weights[first : first + 128]
                 pruner.observe(ids, train_step(ids, weights))
 
-    `policy` is a built-in name or the path of a .lua file; for the rest see `Settings`. With a
-    transport, every rank must open its pruner and make the calls marked collective, in the same
-    order. Calls from several threads take turns.
+    `policy` is a built-in name or the path of a .lua file. Without one, a new run has "auto", and a
+    loaded run keeps its own. For the rest see `Settings`. With a transport, every rank must open
+    its pruner and make the calls marked collective, in the same order. Calls from several threads
+    take turns.
 
     To resume, attach the columns, `load`, and plan. The number of shards may differ.
     """
@@ -81,13 +82,11 @@ class Pruner(Runner):
     def __init__(
         self,
         samples: int,
-        policy: StrPath | None = "infobatch",
+        policy: StrPath | None = None,
         *,
         epochs: int,
         **settings: Unpack[Settings],
     ) -> None:
-        if settings.get("policy_source") is not None and policy == "infobatch":
-            policy = None  # the default is no name for another script
         config = self._open(make_config(samples, policy, epochs, settings), settings)
         self._samples: int = config.samples
         self._epochs: int = config.epochs

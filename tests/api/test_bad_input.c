@@ -51,7 +51,6 @@ TEST(an_unknown_policy_gets_a_suggestion) {
     assert_setting_refused(policy, "infobach", "policy 'infobach': did you mean 'infobatch'?");
     assert_setting_refused(policy, "SeTa", "did you mean 'seta'?");
     assert_setting_refused(policy, "xyzzy", "give the path of a .lua file, or one of ");
-    assert_setting_refused(policy, NULL, "no policy was given");
 }
 
 TEST(a_policy_file_must_be_readable) {

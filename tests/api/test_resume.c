@@ -423,6 +423,61 @@ TEST(the_same_script_under_another_name_keeps_its_parameters) {
     rig_close(run);
 }
 
+/* ---- The default policy ---------------------------------------------------------------------- */
+
+static bh_config unnamed(const char *params) {
+    bh_config config = CONFIG(.params = params);
+    config.policy = NULL;
+    return config;
+}
+
+static void assert_same_epochs(rig *run, rig *expected) {
+    for (int epoch = 0; epoch < 3; epoch++) {
+        rig_epoch(run, loss_is_noisy);
+        rig_epoch(expected, loss_is_noisy);
+        assert_int_equal(run->plan.digest, expected->plan.digest);
+    }
+    assert_int_equal(run->warning_count, 0);
+    rig_close(run);
+    rig_close(expected);
+}
+
+static rig *reopened_as(rig *saved_run, bh_config config) {
+    const blob saved = rig_save(saved_run);
+    rig *run = rig_open_config(config);
+    rig_load(run, saved, 0);
+    free(saved.bytes);
+    return run;
+}
+
+TEST(a_new_run_that_names_no_policy_has_auto) {
+    assert_same_epochs(rig_open_config(unnamed(NULL)), rig_open(.policy = "auto"));
+}
+
+TEST(a_saved_run_keeps_its_policy_until_one_is_named) {
+    const char *params[] = {NULL, "{\"ratio\": 0.8}"};
+    for (size_t i = 0; i < LENGTH(params); i++) {
+        rig *former = rig_open(.policy = "infobatch", .params = params[i]);
+        rig_epoch(former, loss_is_noisy);
+        rig *once = reopened_as(former, unnamed(params[i]));
+        rig *named = reopened_as(once, CONFIG(.policy = "auto"));
+        bool waiting = false;
+        assert_ok(named, bh_pruner_change_waiting(named->pruner, &waiting));
+        assert_true(waiting);
+        assert_same_epochs(reopened_as(once, unnamed(params[i])), former);
+        rig_close(named);
+        rig_close(once);
+    }
+}
+
+TEST(a_new_run_with_the_parameters_of_the_former_default_is_told_to_name_it) {
+    rig *run = rig_open_config(unnamed("{\"ratio\": 0.8}"));
+    assert_refused(run, bh_pruner_plan(run->pruner, NULL), BH_ERROR_ARGUMENT,
+                   "these parameters are for 'infobatch', so name it");
+    rig_close(run);
+    assert_open_refused(unnamed("{\"xyzzy\": 1}"), BH_ERROR_ARGUMENT, "unknown parameter 'xyzzy'");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         scratch_test(a_restart_after_every_step),
@@ -448,6 +503,9 @@ int main(void) {
         scratch_test(a_restart_does_not_undo_what_was_handed_over),
         scratch_test(a_host_that_names_another_policy_or_parameters_gets_them),
         scratch_test(the_same_script_under_another_name_keeps_its_parameters),
+        scratch_test(a_new_run_that_names_no_policy_has_auto),
+        scratch_test(a_saved_run_keeps_its_policy_until_one_is_named),
+        scratch_test(a_new_run_with_the_parameters_of_the_former_default_is_told_to_name_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -15,6 +15,11 @@ def test_prints_csv_and_nothing_else():
     assert sorted(lines) in (["0,1.4285715", "2,1"], ["1,1.4285715", "2,1"])
 
 
+def test_without_a_policy_it_is_auto():
+    losses = ["--losses", saved(heavy_tailed(100))]
+    assert run("plan", *losses).stdout == run("plan", "auto", *losses).stdout
+
+
 def test_weights_have_the_fewest_digits_that_read_back():
     random = np.random.default_rng(0)
     anything = random.integers(1, 0x7F800000, 20000, dtype=np.uint32).view(np.float32)

@@ -79,7 +79,7 @@ def test_seed_takes_all_64_bits():
         (f"{PLAN} --dump plans", "'plan' does not take --dump"),
         (f"{PLAN} seta", "unexpected operand 'seta'"),
         ("policies seta repb", "unexpected operand 'repb'"),
-        ("plan --losses losses.npy", "'plan' needs a policy"),
+        ("check", "'check' needs a policy"),
         ("plan seta", "'plan' needs --losses"),
         ("replay seta --losses losses.npy", "'replay' needs --epochs"),
         (f"{PLAN} --seed", "--seed needs a value"),

@@ -1,5 +1,6 @@
 """Every build must open the first release's files whole, and go on from them as their runs did."""
 
+import copy
 import json
 import os
 import subprocess
@@ -23,6 +24,20 @@ def command(*words):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_stored_run_goes_on_as_the_unbroken_one_did(name):
     assert RUNS[name].resume(STORED / name) == EXPECTED[name]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["mid-epoch.ckpt", "reloaded.ckpt", "packed.ckpt"])
+def test_a_run_of_the_former_default_keeps_its_policy_through_two_resumes(name):
+    run = copy.copy(RUNS[name])
+    assert run.policy == "infobatch"
+    run.policy = None
+    assert run.resume(STORED / name) == EXPECTED[name]
+
+    with run.open() as pruner:
+        pruner.load(STORED / name)
+        pruner.save("again.ckpt")
+    assert run.resume("again.ckpt") == EXPECTED[name]
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith((".ckpt", ".mask"))])

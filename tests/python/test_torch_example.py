@@ -15,7 +15,7 @@ def run(monkeypatch, *arguments):
 
 @pytest.mark.skipif(not runpy.run_path(EXAMPLE)["DATA"].is_dir(), reason="no Fashion-MNIST here")
 def test_the_example_prunes_and_learns(monkeypatch, capsys):
-    run(monkeypatch, "--epochs", "2", "--save", "0.25")
+    run(monkeypatch, "--epochs", "2", "--save", "0.25", "--policy", "infobatch")
     output = capsys.readouterr().out
     assert re.search(r"epoch  2: 235 steps, 25\.0% saved", output)
     assert float(re.search(r"test accuracy: (.+)%", output)[1]) > 80

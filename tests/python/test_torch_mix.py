@@ -28,7 +28,7 @@ from torch.utils.data import (
 
 def elaborate(rank=0, ranks=1, **loading):
     pruners = {
-        name: Pruner(range(size), epochs=3, params={"delta": 1})
+        name: Pruner(range(size), "infobatch", epochs=3, params={"delta": 1})
         for name, size in (("pruned", 24), ("pruned too", 12))
     }
     sharded = DistributedSampler(range(12), ranks, rank)

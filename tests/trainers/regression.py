@@ -43,7 +43,7 @@ class StoppedError(Exception):
 class Job:
     batch: int = 4
     accumulation: int = 1
-    policy: str = "infobatch"
+    policy: str | None = "infobatch"
     epochs: int = 4
     settings: dict = field(default_factory=dict)
     workers: int = 0

@@ -65,6 +65,29 @@ def test_a_resume_matches_an_unbroken_run(train, epoch, offset):
     assert_same([train(replace(job, resume=True))], expected, step)
 
 
+@pytest.mark.parametrize("settings", [{}, {"params": {"ratio": 0.8}}], ids=["plain", "params"])
+def test_a_run_of_the_former_default_keeps_its_policy_through_two_resumes(train, settings):
+    former = Job(policy="infobatch", settings=settings)
+    expected = by_hand(former)
+    first = expected.epoch_ends[0] + 1
+    second = 2 * first  # Trainer keeps the interval between saves that it had
+    with pytest.raises(StoppedError):
+        train(replace(former, stop_after=first))
+    restarted = replace(former, policy=None, resume=True)
+    with pytest.raises(StoppedError):
+        train(replace(restarted, stop_after=second))
+    assert_same([train(restarted)], expected, second)
+
+
+def test_the_default_is_auto(train):
+    assert_same([train(Job(policy=None))], by_hand(Job(policy="auto")))
+
+
+def test_a_run_that_cannot_prune_says_so_before_its_first_step(train):
+    with pytest.warns(PruningWarning, match="scores up front"), pytest.raises(StoppedError):
+        train(Job(policy=None, epochs=1, stop_after=0))
+
+
 def test_a_broken_edit_of_the_policy_does_not_stop_a_resume(train):
     script = Path("my.lua")
     script.write_text("return { plan = function(ctx) return ctx:all():limit(40 - ctx.epoch) end }")

@@ -112,6 +112,13 @@ def test_another_model_may_give_the_scores():
     assert_same_weights(model, before, 0)
 
 
+def test_with_scores_given_first_the_default_prunes_a_run_of_one_epoch():
+    trainer = trainer_of(gpt2(), own={"policy": None}, num_train_epochs=1)
+    trainer.score()
+    trainer.train()
+    assert 0 < trainer.pruner.stats.spent < N
+
+
 def test_evaluation_changes_no_score():
     quiet = trainer_of(gpt2())
     busy = trainer_of(gpt2(), own={"eval_dataset": texts()}, eval_strategy="steps", eval_steps=2)

@@ -48,7 +48,9 @@ def pad(rows):
 def trainer_of(model, data=None, *, kind=PruningTrainer, own=None, **options):
     plain = {"optim": "sgd", "learning_rate": 0.1, "max_grad_norm": 0, "num_train_epochs": 3}
     args = arguments(**plain | {"per_device_train_batch_size": 4} | options)
-    return kind(model, args, train_dataset=data or texts(), **{"data_collator": pad, **(own or {})})
+    policy = {"policy": "infobatch"} if issubclass(kind, PruningTrainer) else {}
+    own = {"data_collator": pad, **policy, **(own or {})}
+    return kind(model, args, train_dataset=data or texts(), **own)
 
 
 def own_losses(model, data):

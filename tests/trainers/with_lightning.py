@@ -80,7 +80,8 @@ def trainer_for(module, *callbacks, **options):
 
 def train(job):
     module = Module(job)
-    saving = [ModelCheckpoint(".", "state", every_n_train_steps=job.stop_after)]
+    every = {"every_n_train_steps": job.stop_after, "enable_version_counter": False}
+    saving = [ModelCheckpoint(".", "state", **every)]
     trainer = trainer_for(module, *(saving if job.stop_after else []))
     trainer.fit(module, ckpt_path="state.ckpt" if job.resume else None)
     return module.finish()

@@ -37,7 +37,7 @@ Sample = TypeVar("Sample")
 class Pruner(base.Pruner, Generic[Sample]):
     """A `billhook.Pruner` for a map-style dataset.
 
-        pruner = billhook.torch.Pruner(dataset, "infobatch", epochs=90)
+        pruner = billhook.torch.Pruner(dataset, epochs=90)
         loader = DataLoader(pruner.dataset, batch_size=128, sampler=pruner.sampler)
         for epoch in pruner.epochs():
             for ids, (x, y) in loader:
@@ -51,7 +51,7 @@ class Pruner(base.Pruner, Generic[Sample]):
     def __init__(
         self,
         dataset: MapDataset[Sample],
-        policy: StrPath | None = "infobatch",
+        policy: StrPath | None = None,
         *,
         epochs: int,
         group: ProcessGroup | None = None,

@@ -33,7 +33,7 @@ CHECKPOINT_NAME = "pruner.ckpt"
 class PruningTrainer(Trainer):
     """Takes Trainer's arguments, a `policy`, and the pruner's other settings as `pruning`.
 
-        trainer = PruningTrainer(model, args, train_dataset=data, policy="infobatch")
+        trainer = PruningTrainer(model, args, train_dataset=data, pruning={"save": 0.5})
         trainer.train()
 
     `args.num_train_epochs` is the length of the unpruned run. The learning-rate schedule is
@@ -47,7 +47,7 @@ class PruningTrainer(Trainer):
     def __init__(
         self,
         *arguments: Any,
-        policy: StrPath | None = "infobatch",
+        policy: StrPath | None = None,
         pruning: Settings | None = None,
         **keywords: Any,
     ) -> None:
