@@ -39,7 +39,8 @@ QUICK_C := $(addprefix api_test_,bad_input golden lua mix pack_golden properties
 QUICK_PYTHON := $(patsubst %,tests/%.py,cli/test_plan cli/test_replay python/test_abi \
                   python/test_golden_policies python/test_pruner python/test_runner \
                   python/test_stored python/test_torch_steps python/test_torch_update)
-BENCHMARKS := bench-planning bench-loop bench-reading bench-pack bench-sparsity bench-torch
+BENCHMARKS := bench-planning bench-loop bench-reading bench-pack bench-sparsity bench-torch \
+	bench-recipes
 
 .PHONY: all install clean lint format demo demo-program demo-reload compare
 .PHONY: build-tools gpu-kit gpu-check
@@ -132,6 +133,10 @@ bench-loop: bench-programs
 
 bench-pack: build-tools all $(VENV)
 	PYTHONPATH=python .venv/bin/python bench/pack.py $(ARGS)
+
+bench-recipes: build-tools all $(TORCH)
+	@$(INSTALL_TOOLS) examples
+	PYTHONPATH=python .venv/bin/python bench/recipes.py
 
 bench-sparsity: bench-programs $(TORCH)
 	PYTHONPATH=python .venv/bin/python bench/sparsity.py $(ARGS)

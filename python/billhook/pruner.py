@@ -13,7 +13,7 @@ from . import _convert
 from ._batch import Form, HostBatch
 from ._convert import StrPath
 from ._counting import FixedSteps, PackedStepCounter, SampleCounter
-from ._library import dtype_code, ffi, lib, pointer, struct
+from ._library import dtype_code, ffi, lib, pointer, struct, text
 from ._runner import Runner
 from .errors import ArgumentError, OrderError, warn
 from .packing import Packer, Packing
@@ -94,7 +94,7 @@ class Pruner(Runner):
         self._shard: int = config.shard
         self._shards: int = config.shards
         self._step_size: int = config.step_size
-        self._signals = tuple(settings.get("signals") or ())
+        self._signals = [text(config.signals[i]) for i in range(config.signal_count)]
         self._expects_means: bool = config.score_decay > 0
         self._plan: Plan | None = None
         self._packing: Packing | None = None

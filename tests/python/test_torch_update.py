@@ -185,6 +185,7 @@ def test_update_works_inside_a_compiled_function(device):
         ({"losses": 0.5}, TypeError, "must be a tensor, not float"),
         ({"ids": torch.ones(8)}, TypeError, "ids must be integers"),
         ({"ids": torch.ones(8, 1).long()}, ArgumentError, r"ids .* \(8, 1\)"),
+        ({"scores": torch.ones(7)}, ArgumentError, r"scores has the shape \(7,\)"),
         ({"count": 0}, ArgumentError, "count must be a positive number"),
         ({"count": torch.ones(8)}, ArgumentError, r"count .* \(8,\)"),
     ],
@@ -198,3 +199,32 @@ def test_a_bad_batch_is_refused_and_changes_nothing(device, change, kind, messag
             **{k: v.to(device) if torch.is_tensor(v) else v for k, v in arguments.items()}
         )
     assert torch.equal(epoch.pruner.state_dict()["checkpoint"], before)
+
+
+@pytest.mark.parametrize(
+    ("shape", "layout"),
+    [
+        ((8,), {}),
+        ((), {}),
+        ((8, 3), {"mask": torch.arange(24).view(8, 3) % 5 > 0}),
+        ((16,), {"offsets": range(0, 17, 2)}),
+    ],
+)
+def test_scores_are_recorded_in_place_of_the_losses(device, shape, layout):
+    epoch, losses = Epoch(device), random(*shape, device=device)
+    scores = random(8, device=device, dtype=torch.bfloat16) - 5
+    loss = epoch.pruner.update(epoch.ids, losses, scores=scores, **layout)
+    plain = Epoch(device, score_decay=0.0 if shape else 1e-9)  # a bare batch mean would warn
+    assert_same_loss(loss, plain.pruner.update(plain.ids, losses, **layout), losses)
+    assert torch.equal(epoch.scores(), scores.detach().float().cpu())
+
+
+def test_a_covariate_needs_no_other_declaration(device):
+    pruner = Pruner(range(9), "infobatch", epochs=8, signals=["other"], covariate="t")
+    ids = torch.from_numpy(pruner.plan().ids)
+    losses = (10.0 ** (ids % 3) * 2 ** (ids // 3)).to(device)
+    with pytest.raises(ArgumentError, match="lack the covariate 't'"):
+        pruner.update(ids, losses)
+    pruner.update(ids, losses, signals={"t": ids % 3})
+    pruner.plan()
+    assert pruner.scores().tolist() == [37] * 3 + [74] * 3 + [148] * 3

@@ -57,6 +57,22 @@ def test_a_flattened_batch_is_scored_by_sample():
     np.testing.assert_allclose(trainer.pruner.scores(), own_losses(model, texts()), 1e-4)
 
 
+@pytest.mark.parametrize("call", ["train", "score"])
+def test_compute_losses_may_give_scores_and_signals(call):
+    class ByLength(PruningTrainer):
+        def compute_losses(self, model, inputs):
+            losses = super().compute_losses(model, inputs)
+            lengths = inputs["cu_seq_lens_q"].diff()
+            return losses._replace(scores=lengths, signals={"t": torch.zeros(len(lengths))})
+
+    collator = DataCollatorWithFlattening(return_flash_attn_kwargs=True)
+    own = {"data_collator": collator, "pruning": {"covariate": "t"}}
+    trainer = trainer_of(gpt2(use_cache=False), kind=ByLength, own=own, num_train_epochs=2)
+    getattr(trainer, call)()
+    trainer.pruner.ensure_plan()
+    assert trainer.pruner.scores().tolist() == [len(row["input_ids"]) for row in texts()]
+
+
 @pytest.mark.parametrize("smoothing", [0, 0.1])
 def test_without_pruning_it_trains_as_trainer_does(smoothing):
     options = {"per_device_train_batch_size": N, "label_smoothing_factor": smoothing}

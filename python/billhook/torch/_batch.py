@@ -65,6 +65,7 @@ class TensorBatch:
             )
         self.device = device
         self._losses = losses
+        self._scores: Tensor | None = None
         on_gpu = device is not CPU and isinstance(ids, Tensor) and ids.is_cuda
         self.ids = _indices("ids", ids, device if on_gpu else CPU)  # on the host, if they were
         self._ids = self.ids if device is CPU else _place(self.ids, device)
@@ -83,8 +84,15 @@ class TensorBatch:
         ids_at, losses_at = address(self._ids.data_ptr()), address(self._values.data_ptr())
         self.struct = struct("bh_batch", count, ids_at, losses_at, dtypes()[dtype])
 
+    def add_scores(self, scores: Any) -> None:
+        """The engine then records these, and the losses serve only for the weighted loss."""
+        self._scores = _numbers("scores", scores, self.device, torch.float32)
+        require_one_each("scores", self._scores.shape, self.count)
+        self.struct.losses = address(self._scores.data_ptr())
+        self.struct.dtype = dtypes()["float32"]
+
     def tokens(self, *, score_only: bool) -> CData | None:
-        if self._mask is None and self._offsets is None:
+        if self._scores is not None or (self._mask is None and self._offsets is None):
             return None
         tokens = struct("bh_tokens")
         tokens.length = self._values.shape[-1]

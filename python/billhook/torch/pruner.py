@@ -95,6 +95,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         mask: Any = None,
         offsets: Any = None,
         count: float | Tensor | None = None,
+        scores: Any = None,
         signals: Mapping[str, Any] | None = None,
         epoch: int | None = None,
         advance: bool | None = None,
@@ -104,6 +105,7 @@ class Pruner(base.Pruner, Generic[Sample]):
         The losses are one per id; or one batch mean; or [ids, tokens] with a `mask`; or packed
         tokens with len(ids) + 1 `offsets`. The result is the weighted sum over the number of
         samples or unmasked tokens, or over `count`: under accumulation, that of the whole step.
+        `scores`, one per id and higher for a harder sample, are recorded in place of the losses.
 
         The cursor moves by the ids that are new in this epoch x shards, or over one step of a
         packed plan, unless `advance` is False or the pruner follows an optimiser. CUDA losses are
@@ -120,7 +122,9 @@ class Pruner(base.Pruner, Generic[Sample]):
         batch.add_weights()
         if epoch is not None:
             batch.struct.epoch = _convert.integer("epoch", epoch)
-        if batch.form is Form.MEAN:
+        if scores is not None:
+            batch.add_scores(scores)
+        elif batch.form is Form.MEAN:
             self._note_batch_mean()
 
         tokens = batch.tokens(score_only=False)

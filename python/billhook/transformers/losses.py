@@ -20,6 +20,8 @@ class Losses(NamedTuple):
     values: Tensor
     mask: Tensor | None = None
     offsets: Tensor | None = None
+    scores: Tensor | None = None  # one for each sample, to be recorded in place of its loss
+    signals: Mapping[str, Tensor] | None = None
 
 
 def counted(losses: Losses) -> Tensor:
@@ -116,7 +118,8 @@ def split_by_sample(losses: Losses, inputs: Batch, samples: int) -> Losses:
             f"the collator flattened {samples} samples into {len(starts)} sequences, so their "
             f"losses cannot be told apart: give it one sequence for each sample"
         )
-    return Losses(values, mask, F.pad(starts[:samples], (0, 1), value=len(values)))
+    offsets = F.pad(starts[:samples], (0, 1), value=len(values))
+    return losses._replace(values=values, mask=mask, offsets=offsets)
 
 
 def sequence_starts(inputs: Batch) -> Tensor | None:

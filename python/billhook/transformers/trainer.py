@@ -113,7 +113,10 @@ class PruningTrainer(Trainer):
                     continue
                 with torch.no_grad(), self.accelerator.autocast():
                     losses = self._losses_of(ids, scorer, self._prepare_inputs(dict(inputs)))
-                pruner.score(ids, losses.values, mask=losses.mask, offsets=losses.offsets)
+                if losses.scores is not None:
+                    losses = Losses(losses.scores.float(), signals=losses.signals)
+                values, mask, offsets, _, signals = losses
+                pruner.score(ids, values, mask=mask, offsets=offsets, signals=signals)
         finally:
             scorer.train(was_training)
             self._model_loss = None
@@ -173,13 +176,20 @@ class PruningTrainer(Trainer):
         ids, self._ids = self._ids, None
         model_loss = self._loss_of(model)
         model_loss.excess = 0
-        values, mask, offsets = self._losses_of(ids, model, inputs)
+        values, mask, offsets, scores, signals = self._losses_of(ids, model, inputs)
         by_token = mask is not None or offsets is not None
         if by_token and targets_of(inputs, shift=False) is None:
             raise ArgumentError("per-token losses need `labels` in the batch, to count the tokens")
         count = self._step_counts[1 + model_loss.shifts if by_token else 0]
         loss = self.pruner.update(
-            ids, values, mask=mask, offsets=offsets, count=count, advance=False
+            ids,
+            values,
+            mask=mask,
+            offsets=offsets,
+            count=count,
+            scores=scores,
+            signals=signals,
+            advance=False,
         )
         return loss + model_loss.excess / count  # so that the log shows the model's own loss
 
