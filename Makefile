@@ -1,4 +1,4 @@
-# A thin front for CMake. See docs/building.md.
+# A thin front for CMake. See docs/embedding.md.
 # `make`, `make install` and `make gpu-check` install no packages. The others install what they lack.
 
 BUILD ?= build
