@@ -1,0 +1,91 @@
+"""What `auto` promises, on made-up losses."""
+
+import billhook
+import numpy as np
+import pytest
+
+N, EPOCHS = 4000, 24
+RANK = np.arange(N) / N
+LEARNT, UNSURE, WRONG = RANK < 0.6, (RANK >= 0.6) & (RANK < 0.9), RANK >= 0.9
+SETTLED = np.select([LEARNT, UNSURE], [0.001, 1.0], 6.0)
+
+pytestmark = pytest.mark.filterwarnings("ignore::billhook.PruningWarning")
+
+
+def run(losses, **settings):
+    """Each epoch's weights by id, from the third to the last but one."""
+    pruner, weights = billhook.Pruner(N, "auto", epochs=EPOCHS, **settings), []
+    while plan := pruner.plan():
+        weights.append(np.bincount(plan.ids, plan.weights, N))
+        pruner.observe(plan.ids, losses(plan))
+    return np.array(weights[2:-1])
+
+
+def classifier(offset=0, later=1):
+    def losses(plan):
+        values = SETTLED[plan.ids] * (1 if plan.epoch == 1 else later) + offset
+        if plan.epoch == 1:
+            values[:128] = np.log(10)
+        return values
+
+    return losses
+
+
+def assert_unbiased(weights):
+    totals = [weights[:, group].mean() for group in (LEARNT, UNSURE, WRONG)]
+    assert max(totals) < 1.05 * min(totals)
+
+
+@pytest.mark.parametrize("offset", [0, 0.5], ids=["plain", "label smoothing"])
+def test_a_classifier_rests_the_learnt_and_the_mislabelled(offset):
+    visits = run(classifier(offset), save=0.5) > 0
+    assert visits[:, UNSURE].mean() > 0.8
+    assert visits[:, LEARNT].mean() < 0.25
+    assert visits[:, WRONG].mean() < 0.15
+    assert visits.any(axis=0).all()
+
+
+def test_less_rests_without_a_budget():
+    assert (run(classifier()) > 0).mean() > 1.2 * (run(classifier(), save=0.5) > 0).mean()
+
+
+def test_a_classifier_that_learns_by_heart_keeps_the_weight_of_its_learnt_samples():
+    weights = run(classifier(later=0.6), save=0.5)
+    assert weights[:, LEARNT].mean() == pytest.approx(weights[:, UNSURE].mean(), rel=0.05)
+
+
+def test_the_bias_can_be_turned_off():
+    assert_unbiased(run(classifier(), params={"classifier": False}))
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1, 0), (1e-20, 0), (1e30, 0), (1, -1000), (1, 50)])
+def test_other_losses_are_thinned_without_bias_at_any_scale(scale, offset):
+    weights = run(lambda plan: SETTLED[plan.ids] * scale + offset)
+    assert_unbiased(weights)
+    assert (weights[:, LEARNT] > 0).mean() == pytest.approx(0.5, abs=0.01)
+    assert (weights[:, WRONG] > 0).all()
+
+
+@pytest.mark.parametrize("losses", [classifier(), classifier(later=0.6)])
+def test_the_mean_weight_is_one(losses):
+    weights = run(losses, save=0.5)
+    assert weights.sum(axis=1) == pytest.approx((weights > 0).sum(axis=1), rel=1e-5)
+
+
+@pytest.mark.parametrize("loss", [0, 2.3, -5, np.nan])
+def test_equal_losses_prune_nothing(loss):
+    assert (run(lambda plan: np.full(len(plan), loss, float)) == 1).all()
+
+
+def test_samples_that_never_give_a_loss_get_the_mean_share():
+    mute = np.arange(N) % 7 == 0
+    visits = run(lambda plan: np.where(mute[plan.ids], np.nan, classifier()(plan)), save=0.5) > 0
+    assert visits[:, mute].mean() == pytest.approx(visits[:, ~mute].mean(), abs=0.02)
+
+
+def test_scores_given_first_prune_a_single_epoch():
+    pruner = billhook.Pruner(N, "auto", epochs=1)
+    pruner.score(np.flatnonzero(~WRONG), SETTLED[~WRONG])
+    kept = np.isin(np.arange(N), pruner.plan().ids)
+    assert kept[~LEARNT].all()
+    assert kept[LEARNT].mean() == pytest.approx(0.5, abs=0.03)
