@@ -4,10 +4,9 @@
 BUILD ?= build
 PREFIX ?= /usr/local
 POLICY ?= auto
-POLICIES ?= infobatch seta band
+POLICIES ?= auto
 SAVE ?= 0.5
 SEEDS ?= 5
-TRAINER ?= $(BUILD)/examples/fashion_mnist
 JOBS ?= $(shell nproc)
 KIT ?= build-kit
 
@@ -90,7 +89,7 @@ test-fuzz:
 	$(CTEST) "$(BUILD)/fuzz" --label-regex fuzz
 
 test-python: build-tools all $(TORCH)
-	@$(INSTALL_TOOLS) browser
+	@$(INSTALL_TOOLS) browser data
 	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
 
 lint: $(TORCH)
@@ -113,9 +112,10 @@ demo: demo-program
 demo-reload: demo-program
 	examples/reload.sh "$(BUILD)/examples/fashion_mnist" $(ARGS)
 
-compare: demo-program $(if $(filter %.py,$(TRAINER)),$(TORCH),$(VENV))
-	PYTHONPATH=python:examples .venv/bin/python -m comparison $(POLICIES) --save $(SAVE) \
-	    --seeds $(SEEDS) --trainer "$(TRAINER)" --cache "$(BUILD)/compare" $(ARGS)
+compare: build-tools all $(TORCH)
+	@$(INSTALL_TOOLS) data
+	PYTHONPATH=python:examples .venv/bin/python -m suite $(POLICIES) --save $(SAVE) \
+	    --seeds $(SEEDS) --folder "$(BUILD)/compare" $(ARGS)
 
 # Flags belong to one benchmark, so with them only the first runs.
 bench: $(if $(ARGS),$(firstword $(BENCHMARKS)),$(BENCHMARKS))

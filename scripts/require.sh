@@ -66,6 +66,11 @@ need_examples() {
     fi
 }
 
+need_data() {
+    need dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist
+    need wordnet-base test -f /usr/share/wordnet/data.noun
+}
+
 need_lint() {
     need clang-format command -v clang-format
     need clang-tidy command -v clang-tidy

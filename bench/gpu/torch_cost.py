@@ -9,12 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pytorch_cnn
 import torch
 import torch.nn.functional as F
 from billhook.torch import Pruner
 from pytorch_fashion_mnist import DATA, load
-from torch import Tensor
+from torch import Tensor, nn
 
 BATCH = 128
 ROUNDS = 7
@@ -68,7 +67,18 @@ def now(device: torch.device) -> float:
 
 def cnn_step(images: Tensor, labels: Tensor) -> Step:
     torch.manual_seed(0)
-    model = pytorch_cnn.network().to(images.device)
+    model = nn.Sequential(
+        nn.Unflatten(1, (1, 28, 28)),
+        nn.Conv2d(1, 16, 4, stride=3),
+        nn.ReLU(),
+        nn.Conv2d(16, 32, 3, stride=2),
+        nn.ReLU(),
+        nn.Flatten(),
+        nn.Linear(32 * 4 * 4, 64),
+        nn.ReLU(),
+        nn.Linear(64, 10),
+    ).to(memory_format=torch.channels_last)
+    model.to(images.device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
 
     def step(ids: Tensor, update: Update) -> None:

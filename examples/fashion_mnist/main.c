@@ -18,7 +18,6 @@ static bool flushed(void) {
     return false;
 }
 
-/* What examples/comparison reads. */
 static bool print_json(uint64_t seed, const training_result *run) {
     if (peers_rank() == 0)
         printf("{\"seed\": %" PRIu64 ", \"accuracy\": %.9g, \"samples\": %" PRId64
