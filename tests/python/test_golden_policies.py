@@ -17,6 +17,7 @@ RUNS = {
 }
 
 GOLDEN = {
+    "auto": ("611e08e837bfb56c", "f0fc73199be5273d", "d7a8a52fa22735bf"),
     "boundary": ("1b717a4f0fd07ef5", "614990fe25767a90", "3124fe9e8bc30693"),
     "balanced": ("2d97f3d2a9013dee", "20233693983101e9", "7dd83464fe18a69e"),
     "band": ("cdd57570411c3ff6", "34b2933fc6882c0d", "28cb864894868be8"),
@@ -27,7 +28,17 @@ GOLDEN = {
 }
 
 
-def digest(policy, samples, resume=False, **settings):
+def even_losses(plan):
+    return losses_of(plan.ids, 3 * plan.epoch) / 4
+
+
+def classifier_losses(plan):
+    """Near those of a guess for two epochs, and then mostly learnt."""
+    even = even_losses(plan)
+    return 2.6 - 0.5 * plan.epoch + even / 8 if plan.epoch < 3 else even * even * even / 3
+
+
+def digest(policy, samples, resume=False, losses_in=even_losses, **settings):
     """Of every plan's digest, ids and weights."""
 
     def opened():
@@ -39,7 +50,7 @@ def digest(policy, samples, resume=False, **settings):
     while plan := pruner.plan():
         chain.update(plan.digest.to_bytes(8, "little"))
         chain.update(plan.ids.astype("<i8").tobytes() + plan.weights.astype("<f4").tobytes())
-        losses = losses_of(plan.ids, 3 * plan.epoch) / 4
+        losses = losses_in(plan)
         pruner.observe(plan.ids, losses, signals={"correct": losses < 1.5})
         if resume:
             saved, pruner = pruner.state_dict(), opened()
@@ -56,3 +67,9 @@ def test_plans_never_change(policy):
 @pytest.mark.parametrize("how", [{"threads": 3}, {"scalar_only": True}, {"resume": True}], ids=str)
 def test_nor_do_they_with_the_machine_or_a_resume(policy, how):
     assert digest(policy, **RUNS["large"], **how) == GOLDEN[policy][1]
+
+
+@pytest.mark.parametrize("how", [{}, {"threads": 3, "scalar_only": True, "resume": True}], ids=str)
+def test_nor_do_those_of_auto_for_a_classifier(how):
+    found = [digest("auto", losses_in=classifier_losses, **run, **how) for run in RUNS.values()]
+    assert found == ["f4a350094311f1be", "c89cd5634b9482ec", "5b8e2ebce8e7ee03"]

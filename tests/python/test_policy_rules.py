@@ -30,6 +30,7 @@ class Books:
         self.labels[5::17] = np.nan
         self.losses = [[] for _ in range(samples)]  # since the last one that was not finite
         self.answers = [[] for _ in range(samples)]
+        self.plans = []  # each one's losses and weights, in training order
 
     def record(self, ids, losses, correct):
         for sample, loss, right in zip(ids, losses, correct, strict=True):
@@ -138,6 +139,58 @@ def boundary(books, weights, unscored=0.5, early=0.2, late=1.5, **params):
     assert_drawn_by(weights > 0, chances)
 
 
+def doubt(losses):
+    return 1 - np.exp(-losses)
+
+
+def classifier_in(books):
+    """The loss of a guess and the bias that the first two epochs allow, or None."""
+
+    def mean_doubt(losses, weights):
+        finite = np.isfinite(losses)
+        return np.sum(doubt(losses[finite]) * weights[finite]) / np.sum(weights[finite])
+
+    if books.epoch < 3:
+        return None
+    first, second = books.plans[:2]
+    start = first[0][:64][np.isfinite(first[0][:64])]
+    if not (len(start) and start.std() < 0.6 * start.mean() and start.mean() < 12):
+        return None
+    unseen = mean_doubt(*(each[math.ceil(0.8 * len(each)) :] for each in first))
+    again = mean_doubt(*(each[: math.ceil(0.2 * books.samples)] for each in second))
+    return start.mean(), np.nan_to_num(np.clip((0.15 - (1 - again / unseen)) / 0.1, 0, 1))
+
+
+def lasting_draw(samples, name):
+    source = f"return {{ plan = function(ctx) return ctx:all():weigh(ctx:random('{name}')) end }}"
+    plan = billhook.Pruner(samples, policy_source=source, epochs=2).plan()
+    return np.bincount(plan.ids, plan.weights)
+
+
+@np.errstate(invalid="ignore")
+def auto(books, weights, classifier=True):
+    scores, kept = books.scores, weights > 0
+    if np.isnan(scores).all() or np.nanmin(scores) == np.nanmax(scores):
+        assert (weights == 1).all()
+        return
+    low, high = np.nanquantile(scores, [0.02, 0.98])
+    excess = np.clip(scores, low, high) - low
+    need, hope, bias = np.clip(2 * excess / np.nanmean(excess), 0.5, 1), 1, 0
+
+    found = classifier and classifier_in(books)
+    if found and np.nanmedian(excess) < 0.75 * np.nanmean(excess):
+        guess, bias = found
+        focus = np.clip(0.6 * (doubt(excess) / np.nanmean(doubt(excess))) ** 0.75, 0.12, 1)
+        need = bias * np.minimum(3 * focus, 1) + (1 - bias) * need
+        hope = np.clip(np.exp(guess - scores), 0.1, 1)
+
+    rate = np.nan_to_num(need * hope, nan=np.nanmean(need * hope))
+    turn = (lasting_draw(books.samples, "turn") + books.epoch * (math.sqrt(5) - 1) / 2) % 1
+    assert ((kept == (turn < rate)) | np.isclose(turn, rate, atol=1e-6)).all()
+    expected = np.where(np.isnan(need), rate, need)[kept] ** (bias - 1)
+    np.testing.assert_allclose(weights[kept], expected / expected.mean(), rtol=1e-5)
+
+
 def heavy_tailed(samples):
     margins = np.random.default_rng(0).normal(3, 6, (EPOCHS, samples)).astype(np.float32)
     return np.log(1 + np.exp(-margins))
@@ -161,6 +214,7 @@ HARD_CASES = {
 }
 
 SETTINGS = [
+    (auto, {}),
     (greedy, {}),
     (greedy, {"ratio": 0.8, "epsilon": 0}),
     (greedy, {"ratio": 0.999, "epsilon": 1}),
@@ -198,6 +252,7 @@ def follow(policy, losses, **params):
             yield books, weights
 
             reported = losses[plan.epoch - 1, plan.ids]
+            books.plans.append((reported.astype(float), plan.weights.astype(float)))
             pruner.observe(plan.ids, reported, signals={"correct": reported < 0.7})
             books.record(plan.ids, reported, reported < 0.7)
     assert books.epoch == EPOCHS
@@ -228,6 +283,16 @@ def test_hardest_takes_the_top_of_a_fresh_pool():
         assert (pool.sum(), weights[pool].sum(), weights.sum()) == (700, 350, 350)
         assert_holds_highest(weights[pool] > 0, books.scores[pool], 350)
     assert 450 < (pools[-1] & pools[-2]).sum() < 530
+
+
+@pytest.mark.parametrize("classifier", [True, False])
+@pytest.mark.parametrize(("second", "bias"), [(2.3, 1), (1.7, 0.57), (1, 0)])
+def test_auto_biases_a_classifier_by_how_little_it_learns_by_heart(second, bias, classifier):
+    losses = heavy_tailed(4000)
+    losses[:2] = np.random.default_rng(1).normal([[2.3], [second]], 0.05, (2, 4000))
+    for books, weights in follow("auto", losses, classifier=classifier):
+        auto(books, weights, classifier)
+    assert classifier_in(books) == pytest.approx((2.3, bias), abs=0.03)
 
 
 def test_boundary_draws_each_sample_by_its_own_chance():
