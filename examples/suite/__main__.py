@@ -64,6 +64,7 @@ def compare(name: str, arguments: argparse.Namespace) -> Comparison:
         lengths=arguments.lengths,
         seeds=arguments.seeds,
         tune={"lr": [task.rate / 2, task.rate, task.rate * 2]},
+        tune_seeds=min(3, arguments.seeds),
         metric=f"Validation {task.metric.lower()}" if arguments.validate else task.metric,
         lower_is_better=task.metric == "Loss",
         folder=arguments.folder / name,

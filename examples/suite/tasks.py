@@ -49,7 +49,7 @@ TASKS = {
         partial(models.mlp, 98, 1),
         losses.squared_error,
         "SGD",
-        0.12,
+        0.24,
         epochs=12,
         metric="Loss",
     ),

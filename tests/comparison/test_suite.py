@@ -69,7 +69,7 @@ def test_the_command_reports_each_policy_and_trains_nothing_twice(compare, tmp_p
     assert "static:pick=first,ratio=0.9, save=0.5: <1.00" in first.out
     assert "auto, save=None: " in first.out
     assert (tmp_path / "mlp/report.html").exists()
-    assert first.err.count("run ") == 24
+    assert first.err.count("run ") == 36
     assert again == (first.out, "")
 
 
