@@ -276,14 +276,21 @@ def test_drop_last_with_less_data_than_a_step_takes_a_step_an_epoch():
     assert trainer.pruner.stats.spent == 3 * 20
 
 
-@pytest.mark.parametrize(("batch", "kept", "steps"), [(3, 22, 8), (2, 21, 10)])
-def test_no_epoch_ends_on_a_batch_of_one(batch, kept, steps):
+@pytest.mark.parametrize(
+    ("batch", "kept", "batch_norm", "steps", "smallest", "rows"),
+    [(3, 22, False, 8, 2, 22), (2, 21, True, 11, 2, 22), (2, 21, False, 11, 1, 21)],
+)
+def test_a_last_sample_is_repeated_only_for_batch_norm(
+    batch, kept, batch_norm, steps, smallest, rows
+):
     model, sizes = gpt2(), []
+    if batch_norm:
+        model.norm = torch.nn.BatchNorm1d(1, affine=False)
     model.lm_head.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     options = {"per_device_train_batch_size": batch, "num_train_epochs": 1}
     trainer = trainer_of(model, texts()[:kept], own={"policy": "full"}, **options)
     assert trainer.train().global_step == trainer.state.max_steps == steps
-    assert (min(sizes), sum(sizes), trainer.pruner.stats.spent) == (2, kept, kept)
+    assert (min(sizes), sum(sizes), trainer.pruner.stats.spent) == (smallest, rows, kept)
 
 
 class Rows(list):

@@ -34,19 +34,21 @@ class _PlanBatches:
     """Cuts this shard's part of the plan into batches, of which none is too small for the model.
 
     BatchNorm fails on a single sample, so the batch before gives up one. If none can, the sample
-    comes twice: a larger batch might not fit in memory. Under drop_last, a whole plan that is
-    shorter than a batch is repeated, since a budget must be spent to its end.
+    comes twice, unless the model is known to have no BatchNorm: a larger batch might not fit in
+    memory. Under drop_last, a whole plan that is shorter than a batch is repeated, since a budget
+    must be spent to its end.
     """
 
-    def __init__(self, pruner: Pruner[Any], size: int, drop_last: bool) -> None:
+    def __init__(self, pruner: Pruner[Any], size: int, drop_last: bool, batch_norm: bool) -> None:
         self._pruner, self._size, self._drop_last = pruner, size, drop_last
+        self._batch_norm = batch_norm
 
     def _samples(self) -> int:
         plan = self._pruner._coming_plan()
         if not plan:
             return 0
         if not self._drop_last:
-            alone = len(plan) % self._size == 1
+            alone = self._batch_norm and len(plan) % self._size == 1
             return len(plan) + (alone and (self._size == 2 or len(plan) == 1))
         whole = len(plan) - len(plan) % self._size
         return whole if whole or plan.start else self._size
@@ -80,6 +82,8 @@ class PlanLoader:
         pruner: Pruner[Any],
         batch_size: int,
         collate_fn: Callable[[list[Any]], Any] | None = None,
+        *,
+        batch_norm: bool = True,
         **options: Any,
     ) -> None:
         check_loader_options(batch_size, options)
@@ -87,7 +91,9 @@ class PlanLoader:
         self.dataset = pruner.dataset
         self.batch_size = batch_size
         self._generator = torch.Generator()
-        self._batches = _PlanBatches(pruner, batch_size, options.pop("drop_last", False))
+        self._batches = _PlanBatches(
+            pruner, batch_size, options.pop("drop_last", False), batch_norm
+        )
         self._told: Plan | None = None  # the one whose epoch the dataset knows
         options.update(batch_sampler=self._batches, generator=self._generator)
         self._loader = DataLoader(

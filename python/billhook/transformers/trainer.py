@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.optim.lr_scheduler import LambdaLR, ReduceLROnPlateau
 from torch.utils.data import DataLoader
 from transformers import ProgressCallback, Trainer, TrainerCallback
@@ -243,6 +244,7 @@ class PruningTrainer(Trainer):
             self.pruner,
             args.train_batch_size,
             self._collator(),
+            batch_norm=any(isinstance(part, _BatchNorm) for part in self.model.modules()),
             num_workers=workers,
             pin_memory=args.dataloader_pin_memory,
             persistent_workers=args.dataloader_persistent_workers,
