@@ -103,8 +103,8 @@ typedef struct bh_kernels {
     /* Keeps the ith member of `words` if values[i] < bound. `values` has room for a block. */
     void (*keep_below)(uint64_t *words, const uint32_t *values, uint32_t bound);
 
-    /* Takes first, first + stride, ... once through the network, into room for whole
-     * BH_FEISTEL_BATCHes. Returns a bound that no result exceeds. */
+    /* Takes first, first + stride, ... once through the network, into room for a multiple of
+     * BH_FEISTEL_BATCH. Returns a bound that no result exceeds. */
     uint32_t (*encipher)(const struct bh_feistel *network, uint32_t first, uint32_t stride,
                          size_t count, uint32_t *results);
     uint32_t (*decipher)(const struct bh_feistel *network, uint32_t first, uint32_t stride,

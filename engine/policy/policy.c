@@ -31,8 +31,8 @@ const bh_script *bh_policy_latest(const bh_policy *policy) {
     return policy->pending.text ? &policy->pending : &policy->running;
 }
 
-static bh_status judge_text(const bh_policy *policy, bh_heap *heap, const bh_script *read,
-                            bh_edit *edit, bh_error *error) {
+static bh_status compare_text(const bh_policy *policy, bh_heap *heap, const bh_script *read,
+                              bh_edit *edit, bh_error *error) {
     if (bh_script_same_text(read, bh_policy_latest(policy))) {
         edit->kind = policy->refused ? BH_EDIT_UNDONE : BH_EDIT_NONE;
         return BH_OK;
@@ -54,7 +54,7 @@ bh_status bh_policy_look(const bh_policy *policy, bh_heap *heap, bh_edit *edit, 
     bh_status status =
         bh_file_read(heap, read.path, BH_MAX_SCRIPT_BYTES, &read.text, &read.size, &edit->problem);
     if (status == BH_OK) {
-        status = judge_text(policy, heap, &read, edit, error);
+        status = compare_text(policy, heap, &read, edit, error);
         bh_free(read.text);
         return status;
     }

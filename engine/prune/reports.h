@@ -21,7 +21,7 @@ typedef struct bh_reports {
     /* Whole blocks, which hold -inf for no report, and +inf for one that was not finite. */
     float *fresh[BH_MAX_CHANNELS];
     bh_stored *arrays[BH_MAX_CHANNELS];    /* their owners */
-    bh_mask *overwritten[BH_MAX_CHANNELS]; /* who had reported, while merge.h has the array */
+    bh_mask *overwritten[BH_MAX_CHANNELS]; /* who had reported, while a merge has the array */
     bh_stored *adjusted; /* NULL, or the losses with a covariate taken out, as of the last merge */
 } bh_reports;
 

@@ -49,27 +49,27 @@ static int64_t step(bh_mixer *mixer) {
 }
 
 static void assert_draws(bh_mixer *mixer, const char *initials, const char *expected) {
-    char story[80] = "";
-    for (int64_t source; strlen(story) < strlen(expected) && (source = step(mixer)) >= 0;)
-        strncat(story, &initials[source], 1);
-    assert_string_equal(story, expected);
+    char drawn[80] = "";
+    for (int64_t source; strlen(drawn) < strlen(expected) && (source = step(mixer)) >= 0;)
+        strncat(drawn, &initials[source], 1);
+    assert_string_equal(drawn, expected);
     bh_mixer_close(mixer);
 }
 
 /* ---- Golden draws: every later release must give these --------------------------------------- */
 
-static const char constant_story[] = "cacaaabacbcbbacbaaaaaccbbaacbcaabbcaaabcbcacbaabaaabaaaaaaaa";
-static const char temperature_story[] =
+static const char constant_draws[] = "cacaaabacbcbbacbaaaaaccbbaacbcaabbcaaabcbcacbaabaaabaaaaaaaa";
+static const char temperature_draws[] =
     "babbaaacbacbaabacbabaaaaaaabaaaaabcaabccaaaaaaaaaabbaaaabaaa";
-static const char elaborate_story[] =
+static const char elaborate_draws[] =
     "wbwbbcwwwwwwwwcwbcwccwwcwwwcbbbwbwbwwwwwwwwwwwwwwwwwwwwwwwww";
 
 TEST(constant_weights_in_any_order_and_rounding_mode) {
     assert_draws(OPEN(.sources = 3, NAMES("a", "b", "c"), WEIGHTS(5, 3, 2), .seed = 1), "abc",
-                 constant_story);
+                 constant_draws);
     fesetround(FE_UPWARD);
     assert_draws(OPEN(.sources = 3, NAMES("c", "a", "b"), WEIGHTS(2, 5, 3), .seed = 1), "cab",
-                 constant_story);
+                 constant_draws);
     assert_int_equal(fegetround(), FE_UPWARD);
     fesetround(FE_TONEAREST);
 }
@@ -77,14 +77,14 @@ TEST(constant_weights_in_any_order_and_rounding_mode) {
 TEST(the_temperature_schedule) {
     assert_draws(OPEN(.sources = 3, NAMES("a", "b", "c"), WEIGHTS(100, 10, 1), .steps = 60,
                       .interval = 10, .policy = "temperature"),
-                 "abc", temperature_story);
+                 "abc", temperature_draws);
 }
 
 TEST(a_mix_with_every_feature) {
     bh_mixer *mixer = open_mixer(mixing_config());
-    char story[MIXING_STEPS + 1] = "";
-    assert_int_equal(mixing_run(mixer, INT64_MAX, NULL, story), BH_DONE);
-    assert_string_equal(story, elaborate_story);
+    char drawn[MIXING_STEPS + 1] = "";
+    assert_int_equal(mixing_run(mixer, INT64_MAX, NULL, drawn), BH_DONE);
+    assert_string_equal(drawn, elaborate_draws);
     bh_mixer_close(mixer);
 }
 
@@ -145,9 +145,9 @@ TEST(calls_out_of_order_or_range_are_refused) {
     assert_fails(mixer, bh_mixer_observe_each(mixer, 1, NULL, 2), BH_ERROR_ARGUMENT, "from NULL");
     assert_fails(mixer, bh_mixer_load(mixer, BH_SOURCE_DIR "/tests/data/v1-each.ckpt", 0),
                  BH_ERROR_CHECKPOINT, "another kind");
-    char story[MIXING_STEPS + 1] = "";
-    assert_int_equal(mixing_run(mixer, INT64_MAX, NULL, story), BH_DONE);
-    assert_string_equal(story, elaborate_story);
+    char drawn[MIXING_STEPS + 1] = "";
+    assert_int_equal(mixing_run(mixer, INT64_MAX, NULL, drawn), BH_DONE);
+    assert_string_equal(drawn, elaborate_draws);
     bh_mixer_close(mixer);
 }
 
@@ -165,9 +165,9 @@ static bh_mixer *open_to_resume(void) {
 TEST(the_stored_checkpoint_goes_on_with_its_own_script) {
     bh_mixer *mixer = open_to_resume();
     assert_int_equal(bh_mixer_load(mixer, stored, 0), BH_OK);
-    char story[MIXING_STEPS + 1] = "";
-    assert_int_equal(mixing_run(mixer, INT64_MAX, NULL, story), BH_DONE);
-    assert_string_equal(story, elaborate_story + SAVED_AT);
+    char drawn[MIXING_STEPS + 1] = "";
+    assert_int_equal(mixing_run(mixer, INT64_MAX, NULL, drawn), BH_DONE);
+    assert_string_equal(drawn, elaborate_draws + SAVED_AT);
     bh_mixer_close(mixer);
 }
 
@@ -180,8 +180,8 @@ TEST(an_altered_checkpoint_is_refused_or_goes_on) {
         saved.bytes[at] ^= (char)0xff;
         mend_checkpoint(saved);
         if (bh_mixer_load_buffer(mixer, saved.bytes, saved.size, BH_LOAD_NEW_SCHEDULE) == BH_OK) {
-            char story[MIXING_STEPS + 1] = "";
-            const bh_status status = mixing_run(mixer, 6, NULL, story);
+            char drawn[MIXING_STEPS + 1] = "";
+            const bh_status status = mixing_run(mixer, 6, NULL, drawn);
             assert_true(status == BH_OK || status == BH_DONE || status == BH_ERROR_POLICY);
         } else {
             refused++;
@@ -195,9 +195,9 @@ TEST(an_altered_checkpoint_is_refused_or_goes_on) {
 
 static int write_checkpoint(const char *path) {
     bh_mixer *mixer = open_mixer(mixing_config());
-    char story[MIXING_STEPS + 1] = "";
+    char drawn[MIXING_STEPS + 1] = "";
     const bool written =
-        mixing_run(mixer, SAVED_AT, NULL, story) == BH_OK && bh_mixer_save(mixer, path) == BH_OK;
+        mixing_run(mixer, SAVED_AT, NULL, drawn) == BH_OK && bh_mixer_save(mixer, path) == BH_OK;
     bh_mixer_close(mixer);
     return !written;
 }

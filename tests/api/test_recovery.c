@@ -266,31 +266,31 @@ static bh_mixer *open_mixer(void) {
 }
 
 TEST(a_mixer_goes_back_and_then_keeps_its_weights) {
-    char story[MIXING_STEPS + 1] = "";
+    char drawn[MIXING_STEPS + 1] = "";
     write_text("my.lua", WEIGHS_UNTIL("{ web = 1, books = 0, code = 0 }", 16));
     bh_mixer *mixer = open_mixer();
-    assert_int_equal(mixing_run(mixer, 8, NULL, story), BH_OK);
+    assert_int_equal(mixing_run(mixer, 8, NULL, drawn), BH_OK);
     write_text("my.lua", WEIGHS_UNTIL("{ web = 0, books = 1, code = 0 }", 8));
-    assert_int_equal(mixing_run(mixer, 8, NULL, story), BH_OK);
+    assert_int_equal(mixing_run(mixer, 8, NULL, drawn), BH_OK);
     assert_int_equal(bh_mixer_save(mixer, "mix.ckpt"), BH_OK);
     bh_mixer_close(mixer);
 
     write_text("my.lua", "return {");
     mixer = open_mixer();
-    assert_int_equal(mixing_run(mixer, 1, NULL, story), BH_ERROR_POLICY);
+    assert_int_equal(mixing_run(mixer, 1, NULL, drawn), BH_ERROR_POLICY);
     assert_int_equal(bh_mixer_load(mixer, "mix.ckpt", 0), BH_OK);
-    assert_int_equal(mixing_run(mixer, 16, NULL, story), BH_OK);
-    assert_string_equal(story, "wwwwwwwwbbbbbbbbwwwwwwwwwwwwwwww");
+    assert_int_equal(mixing_run(mixer, 16, NULL, drawn), BH_OK);
+    assert_string_equal(drawn, "wwwwwwwwbbbbbbbbwwwwwwwwwwwwwwww");
     bh_mixer_close(mixer);
 }
 
 TEST(a_mixer_whose_weighted_sources_are_gone_takes_the_given_weights) {
-    char story[MIXING_STEPS + 1] = "";
+    char drawn[MIXING_STEPS + 1] = "";
     write_text("my.lua", WEIGHS_UNTIL("{ web = 0, books = 1, code = 0 }", 0));
     bh_mixer *mixer = open_mixer();
-    assert_int_equal(mixing_run(mixer, 100, NULL, story), BH_DONE);
-    assert_int_equal(strspn(story, "b"), 9);
-    assert_int_equal(strlen(story), MIXING_STEPS);
+    assert_int_equal(mixing_run(mixer, 100, NULL, drawn), BH_DONE);
+    assert_int_equal(strspn(drawn, "b"), 9);
+    assert_int_equal(strlen(drawn), MIXING_STEPS);
     bh_mixer_close(mixer);
 }
 

@@ -39,54 +39,54 @@ typedef struct visit {
     double progress;
 } visit;
 
-typedef struct story {
+typedef struct trace {
     visit visits[600];
     size_t count;
     blob end;
-} story;
+} trace;
 
-static void train_and_note(rig *run, int64_t at, int64_t step, story *told) {
+static void train_and_note(rig *run, int64_t at, int64_t step, trace *noted) {
     for (int64_t i = at; i < at + step; i++)
-        told->visits[told->count++] =
+        noted->visits[noted->count++] =
             (visit){run->plan.epoch, run->ids[i], run->weights[i], bh_pruner_progress(run->pruner)};
     elaborate_train(run, step);
 }
 
 /* Runs to the end, with a restart after every so many steps; 0 for none. */
-static void tell(story *told, bh_config config, int steps_between) {
+static void trace_run(trace *noted, bh_config config, int steps_between) {
     const int64_t step = config.step_size ? config.step_size : 1;
     rig *run = elaborate_open(config);
     for (int steps = 0; rig_plan(run);)
         for (int64_t at = 0; at < run->plan.count; at += step) {
-            train_and_note(run, at, step, told);
+            train_and_note(run, at, step, noted);
             if (++steps == steps_between) {
                 run = restart(run);
                 steps = 0;
                 break;
             }
         }
-    told->end = rig_save(run);
+    noted->end = rig_save(run);
     rig_close(run);
 }
 
 static void assert_restarts_change_nothing(bh_config config, int steps_between) {
-    story *stories = zeroed(2, sizeof *stories);
-    tell(&stories[0], config, 0);
-    tell(&stories[1], config, steps_between);
-    assert_true(stories[0].count > 100);
-    assert_int_equal(stories[1].count, stories[0].count);
-    for (size_t i = 0; i < stories[0].count; i++) {
-        const visit unbroken = stories[0].visits[i];
-        const visit resumed = stories[1].visits[i];
+    trace *traces = zeroed(2, sizeof *traces);
+    trace_run(&traces[0], config, 0);
+    trace_run(&traces[1], config, steps_between);
+    assert_true(traces[0].count > 100);
+    assert_int_equal(traces[1].count, traces[0].count);
+    for (size_t i = 0; i < traces[0].count; i++) {
+        const visit unbroken = traces[0].visits[i];
+        const visit resumed = traces[1].visits[i];
         assert_int_equal(resumed.epoch, unbroken.epoch);
         assert_int_equal(resumed.id, unbroken.id);
         assert_same(resumed.weight, unbroken.weight);
         assert_same(resumed.progress, unbroken.progress);
     }
-    assert_true(same_bytes(stories[1].end, stories[0].end));
-    free(stories[0].end.bytes);
-    free(stories[1].end.bytes);
-    free(stories);
+    assert_true(same_bytes(traces[1].end, traces[0].end));
+    free(traces[0].end.bytes);
+    free(traces[1].end.bytes);
+    free(traces);
 }
 
 /* That is mid-epoch, at each epoch's very end, and many times in one epoch. */

@@ -87,18 +87,18 @@ static void try_on_mixer(const bool *lasting, action act) {
 
 /* Without faults if `lasting` is NULL. Gives the last checkpoint. */
 static blob live_through(const bool *lasting) {
-    char story[MIXING_STEPS + 1] = "";
+    char drawn[MIXING_STEPS + 1] = "";
     if (lasting)
         sweep(*lasting, open_mixer, no_mixer);
     else
         assert_int_equal(open_mixer(), BH_OK);
-    assert_int_equal(mixing_run(mixer, 16, NULL, story), BH_OK);
+    assert_int_equal(mixing_run(mixer, 16, NULL, drawn), BH_OK);
     try_on_mixer(lasting, reload);
     try_on_mixer(lasting, draw);
     assert_int_equal(bh_mixer_save(mixer, "saved"), BH_OK);
-    assert_int_equal(mixing_run(mixer, 3, NULL, story), BH_OK);
+    assert_int_equal(mixing_run(mixer, 3, NULL, drawn), BH_OK);
     try_on_mixer(lasting, load);
-    assert_int_equal(mixing_run(mixer, 20, NULL, story), BH_OK);
+    assert_int_equal(mixing_run(mixer, 20, NULL, drawn), BH_OK);
     const blob last = save();
     bh_mixer_close(mixer);
     return last;

@@ -6,8 +6,8 @@
 #include "support/saved.h"
 
 static void go_on(bh_mixer *mixer) {
-    char story[MIXING_STEPS + 1] = "";
-    const bh_status status = mixing_run(mixer, 6, NULL, story);
+    char drawn[MIXING_STEPS + 1] = "";
+    const bh_status status = mixing_run(mixer, 6, NULL, drawn);
     REQUIRE(status == BH_OK || status == BH_DONE || status == BH_ERROR_POLICY);
     size_t size = 0;
     REQUIRE(bh_mixer_save_buffer(mixer, NULL, 0, &size) == BH_OK);

@@ -61,8 +61,8 @@ static void require_same_end(bh_mixer *together, bh_mixer *alone) {
     static char saved[2][4096];
     size_t sizes[2];
     for (size_t i = 0; i < 2; i++) {
-        char story[MIXING_STEPS + 1] = "";
-        REQUIRE(mixing_run(mixers[i], INT64_MAX, i == 0 ? mpi : NULL, story) == BH_DONE);
+        char drawn[MIXING_STEPS + 1] = "";
+        REQUIRE(mixing_run(mixers[i], INT64_MAX, i == 0 ? mpi : NULL, drawn) == BH_DONE);
         REQUIRE(bh_mixer_sync(mixers[i]) == BH_OK);
         REQUIRE(bh_mixer_save_buffer(mixers[i], saved[i], sizeof saved[i], &sizes[i]) == BH_OK);
         bh_mixer_close(mixers[i]);
@@ -79,10 +79,10 @@ static bh_mixer *open_alone(void) {
 
 static void ranks_resume_from_rank_0_and_mix_as_one_process(void) {
     bh_mixer *mixer = open_together(mixing_config());
-    char story[MIXING_STEPS + 1] = "";
+    char drawn[MIXING_STEPS + 1] = "";
     char saved[4096];
     size_t size = 0;
-    REQUIRE(mixing_run(mixer, 21, mpi, story) == BH_OK);
+    REQUIRE(mixing_run(mixer, 21, mpi, drawn) == BH_OK);
     REQUIRE_ERROR(bh_mixer_save_buffer(mixer, NULL, 0, &size), bh_mixer_error(mixer), "sync");
     REQUIRE(bh_mixer_sync(mixer) == BH_OK);
     REQUIRE(bh_mixer_save_buffer(mixer, saved, sizeof saved, &size) == BH_OK);
@@ -91,7 +91,7 @@ static void ranks_resume_from_rank_0_and_mix_as_one_process(void) {
 
     mixer = open_together(mixing_config());
     REQUIRE(rank == 1 || bh_mixer_load_buffer(mixer, saved, size, 0) == BH_OK);
-    REQUIRE_ERROR(mixing_run(mixer, 1, mpi, story), bh_mixer_error(mixer), "the mixer's step");
+    REQUIRE_ERROR(mixing_run(mixer, 1, mpi, drawn), bh_mixer_error(mixer), "the mixer's step");
     REQUIRE(bh_mixer_load_buffer(mixer, saved, size, 0) == BH_OK);
     require_same_end(mixer, open_alone());
 }
@@ -124,15 +124,15 @@ static void the_shortest_loader_counts_and_steps_need_no_message(void) {
         .on_end = (bh_on_end[]){BH_ON_END_DROP, BH_ON_END_DROP},
     });
     REQUIRE(warnings == 2);
-    char story[100] = "";
+    char drawn[100] = "";
     bh_draw draw = BH_DRAW_INIT;
     exchanges = 0;
     while (bh_mixer_draw(mixer, &draw) == BH_OK && bh_mixer_advance(mixer) == BH_OK)
-        story[draw.step] = names[rank % 2 + draw.source][0];
-    REQUIRE(exchanges == 1 && strlen(story) == 30 + 48);
-    char leaders[sizeof story];
-    MPI_Bcast(memcpy(leaders, story, sizeof story), sizeof story, MPI_CHAR, 0, MPI_COMM_WORLD);
-    REQUIRE(strcmp(story, leaders) == 0);
+        drawn[draw.step] = names[rank % 2 + draw.source][0];
+    REQUIRE(exchanges == 1 && strlen(drawn) == 30 + 48);
+    char leaders[sizeof drawn];
+    MPI_Bcast(memcpy(leaders, drawn, sizeof drawn), sizeof drawn, MPI_CHAR, 0, MPI_COMM_WORLD);
+    REQUIRE(strcmp(drawn, leaders) == 0);
     bh_mixer_close(mixer);
 }
 

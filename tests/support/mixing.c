@@ -32,7 +32,7 @@ bh_mixer_config mixing_config(void) {
 }
 
 bh_status mixing_run(bh_mixer *mixer, int64_t steps, const bh_transport *transport,
-                     char story[MIXING_STEPS + 1]) {
+                     char drawn[MIXING_STEPS + 1]) {
     bh_draw draw = BH_DRAW_INIT;
     while (steps > 0) {
         BH_TRY(bh_mixer_draw(mixer, &draw));
@@ -48,7 +48,7 @@ bh_status mixing_run(bh_mixer *mixer, int64_t steps, const bh_transport *transpo
             const double loss = (double)(draw.source + 1) / (double)(draw.step % 7 + i + 1);
             BH_TRY(bh_mixer_observe(mixer, draw.source, loss, i + 1));
         }
-        strncat(story, names[draw.source], 1);
+        strncat(drawn, names[draw.source], 1);
         steps--;
     }
     return BH_OK;

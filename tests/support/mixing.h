@@ -14,9 +14,9 @@ enum {
  * a script weighs them by their losses, of which it keeps a running mean in its state. */
 bh_mixer_config mixing_config(void);
 
-/* Takes up to `steps` more steps, and appends each source's initial to `story`. The four losses of
+/* Takes up to `steps` more steps, and appends each source's initial to `drawn`. The four losses of
  * a step are shared out over the ranks. Returns the last call's status. */
 bh_status mixing_run(bh_mixer *mixer, int64_t steps, const bh_transport *transport,
-                     char story[MIXING_STEPS + 1]);
+                     char drawn[MIXING_STEPS + 1]);
 
 #endif
