@@ -9,7 +9,7 @@ local getmetatable, ipairs, pairs, print, rawget, type =
 
 local told = { mask = {}, column = {}, fair = {} }
 
-local function tell(probe, verdict)
+local function report(probe, verdict)
   if told[verdict][probe] then return end
   told[verdict][probe] = true
   print("@probe " .. probe .. " " .. verdict)
@@ -35,19 +35,19 @@ local tested = {}
 function _G.billhook_probe(probe, value)
   local kind = kind_of(value)
   tested[probe] = value
-  tell(probe, kind and not supplied[value] and kind or "fair")
+  report(probe, kind and not supplied[value] and kind or "fair")
   return value
 end
 
 -- The probe before this one has the left side. A mask that makes no use of it was meant to join it.
 function _G.billhook_probe_joined(probe, value)
   local left = tested[probe - 1]
-  tell(probe, supplied[left] and kind_of(value) == "mask" and kind_of(left) or "fair")
+  report(probe, supplied[left] and kind_of(value) == "mask" and kind_of(left) or "fair")
   return value
 end
 
 function _G.billhook_probe_receiver(probe, value)
-  tell(probe, kind_of(value) or "fair")
+  report(probe, kind_of(value) or "fair")
   return value
 end
 
@@ -56,7 +56,7 @@ local COMPARABLE = { number = true, boolean = true, userdata = true }
 -- A nil says nothing: it may be what the script looks for, or a column that is not there yet.
 local function equal(probe, a, b)
   if COMPARABLE[type(a)] and COMPARABLE[type(b)] then
-    tell(probe, kind_of(a) or kind_of(b) or "fair")
+    report(probe, kind_of(a) or kind_of(b) or "fair")
   end
   return a == b
 end

@@ -39,7 +39,7 @@ def train(task: Task, pruning: dict[str, Any], lr: float) -> dict[str, float]:
                 pruner.observe(ids.numpy(), losses.detach().numpy())
     seconds = time.process_time() - began
 
-    validation, test = (_judge(task, model, part) for part in (splits.validation, splits.test))
+    validation, test = (_evaluate(task, model, part) for part in (splits.validation, splits.test))
     # The scores count as given. Their linear model shows in the seconds.
     return {"validation": validation, "test": test, "seconds": seconds, "forward_passes": 0}
 
@@ -59,7 +59,7 @@ def _linear_model_losses(samples: Samples) -> Tensor:
 
 
 @torch.inference_mode()
-def _judge(task: Task, model: nn.Module, samples: Samples) -> float:
+def _evaluate(task: Task, model: nn.Module, samples: Samples) -> float:
     model.eval()
     torch.manual_seed(0)  # every run meets the same noise
     batches = [samples.pick(slice(at, at + 500)) for at in range(0, len(samples.labels), 500)]

@@ -100,9 +100,9 @@ DEVICE void add(tally *total, double sum, long long count) {
     total->count += count;
 }
 
-/* Gives each thread the sum over its team: the `width` neighbours, a power of two, that it is one
+/* Gives each thread the sum over its group: the `width` neighbours, a power of two, that it is one
  * of. The tree is fixed. Every thread of the block must call this, with the same width. */
-DEVICE tally team_sum(tally mine, unsigned width) {
+DEVICE tally group_sum(tally mine, unsigned width) {
     __shared__ tally by_warp[BH_MAX_THREADS_A_BLOCK / BH_WARP];
     for (unsigned distance = 1; distance < width && distance < BH_WARP; distance *= 2) {
         const double sum = __shfl_xor_sync(~0U, mine.sum, (int)distance);

@@ -68,7 +68,7 @@ typedef struct bh_samples_job {
 } bh_samples_job;
 BH_KERNEL(bh_observe_samples, bh_samples_job, BH_MAX_THREADS_A_BLOCK);
 
-/* Blocks have BH_THREADS threads. Either a team of `width` threads adds up each row, or, if
+/* Blocks have BH_THREADS threads. Either a group of `width` threads adds up each row, or, if
  * `parts` is above 1, that many blocks do, and there are at most BH_THREADS rows. */
 typedef struct bh_tokens_job {
     bh_entries entries;

@@ -1,4 +1,5 @@
 
+
 #include "gpu/cuda/launch.h"
 
 #include "base/dtype.h"
@@ -6,8 +7,8 @@
 
 /* These two are reasoned from the hardware's sizes, not yet measured on it. */
 enum {
-    NARROWEST_TEAM = 4,  /* its loads cover two 32-byte sectors */
-    VECTORS_A_THREAD = 8 /* of a row, so that its team's sum costs little beside the loads */
+    NARROWEST_GROUP = 4, /* its loads cover two 32-byte sectors */
+    VECTORS_A_THREAD = 8 /* of a row, so that its group's sum costs little beside the loads */
 };
 
 cudaError_t bh_load_kernels(void) {
@@ -85,7 +86,7 @@ static cudaError_t launch_tokens(bh_entries entries, const bh_step *step) {
         .offsets = tokens->offsets,
         .mask = tokens->mask,
         .totals = (void *)step->totals,
-        .width = power_of_two(vectors_a_row / VECTORS_A_THREAD, NARROWEST_TEAM, BH_THREADS),
+        .width = power_of_two(vectors_a_row / VECTORS_A_THREAD, NARROWEST_GROUP, BH_THREADS),
         .parts = parts_a_row(rows, vectors_a_row),
         .aligned = (uintptr_t)entries.losses % BH_VECTOR_BYTES == 0 &&
                    (uintptr_t)tokens->mask % tokens_a_vector == 0,

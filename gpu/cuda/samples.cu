@@ -21,7 +21,7 @@ BH_KERNEL(bh_observe_samples, bh_samples_job, BH_MAX_THREADS_A_BLOCK) {
     if (!job.mean && !job.rounded_mean)
         return;
 
-    const double sum = team_sum(mine, blockDim.x).sum;
+    const double sum = group_sum(mine, blockDim.x).sum;
     if (threadIdx.x != 0)
         return;
     const double mean = entries->count ? sum / (double)entries->count : 0;

@@ -166,20 +166,20 @@ DEVICE void settle_row(const bh_tokens_job *job, int64_t row, int64_t id, tally 
 
 /* Settles this block's rows, and gives their weighted total. */
 DEVICE tally add_whole_rows(const bh_tokens_job *job) {
-    const int64_t teams = BH_THREADS / job->width;
+    const int64_t groups = BH_THREADS / job->width;
     const unsigned lane = threadIdx.x % job->width;
     tally mine = {0, 0};
-    for (int64_t first = blockIdx.x * teams; first < job->entries.count;
-         first += gridDim.x * teams) {
+    for (int64_t first = blockIdx.x * groups; first < job->entries.count;
+         first += gridDim.x * groups) {
         const int64_t row = first + threadIdx.x / job->width;
         const bool leads = lane == 0 && row < job->entries.count;
         const int64_t id = leads ? job->entries.ids[row] : 0; /* arrives while the tokens do */
         const tally tokens =
-            team_sum(add_span(job, span_to_read(job, row), lane, job->width), job->width);
+            group_sum(add_span(job, span_to_read(job, row), lane, job->width), job->width);
         if (leads)
             settle_row(job, row, id, tokens, &mine);
     }
-    return team_sum(mine, BH_THREADS);
+    return group_sum(mine, BH_THREADS);
 }
 
 /* Gives the plain total of this block's part of a row. */
@@ -189,7 +189,7 @@ DEVICE tally add_part_of_row(const bh_tokens_job *job) {
     const int64_t share = ((row.end - row.start) / (job->parts * unit) + 1) * unit;
     const int64_t start = row.start + blockIdx.x % job->parts * share;
     const span part = {start, start + share < row.end ? start + share : row.end};
-    return team_sum(add_span(job, part, threadIdx.x, BH_THREADS), BH_THREADS);
+    return group_sum(add_span(job, part, threadIdx.x, BH_THREADS), BH_THREADS);
 }
 
 /* ---- Where the blocks meet ------------------------------------------------------------------- */
@@ -248,7 +248,7 @@ DEVICE tally join_parts(const bh_tokens_job *job, const tally *partials) {
     const unsigned lane = threadIdx.x % width;
     const unsigned parts = row < job->entries.count ? job->parts : 0;
     const tally tokens =
-        team_sum(add_partials(partials, row * parts + lane, (row + 1) * parts, width), width);
+        group_sum(add_partials(partials, row * parts + lane, (row + 1) * parts, width), width);
     tally mine = {0, 0};
     if (lane == 0 && parts > 0)
         settle_row(job, row, job->entries.ids[row], tokens, &mine);
@@ -262,7 +262,7 @@ BH_KERNEL(bh_observe_tokens, bh_tokens_job, BH_THREADS) {
         return;
     const tally mine = in_parts ? join_parts(&job, place->partials)
                                 : add_partials(place->partials, threadIdx.x, gridDim.x, BH_THREADS);
-    const tally batch = team_sum(mine, BH_THREADS);
+    const tally batch = group_sum(mine, BH_THREADS);
     if (threadIdx.x == 0) {
         job.totals->weighted_sum = batch.sum;
         job.totals->unmasked = batch.count;

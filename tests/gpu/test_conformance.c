@@ -102,7 +102,7 @@ TEST(signals_of_every_type) {
 
 /* ---- A loss a token -------------------------------------------------------------------------- */
 
-/* Between them: every width of team, rows split into few and many parts, and ragged ends. */
+/* Between them: every width of group, rows split into few and many parts, and ragged ends. */
 TEST(padded_rows_of_any_shape) {
     static const int64_t shapes[][2] = {{0, 5},     {3, 0},     {1, 1},     {70, 7},   {65, 129},
                                         {33, 515},  {9, 1031},  {5, 2050},  {5, 4099}, {3, 8191},
