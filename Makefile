@@ -90,7 +90,7 @@ test-fuzz:
 
 test-python: build-tools all $(TORCH)
 	@$(INSTALL_TOOLS) browser data
-	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest
+	BILLHOOK="$$(realpath "$(BUILD)/billhook")" .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 lint: $(TORCH)
 	@$(INSTALL_TOOLS) build test examples lint

@@ -33,8 +33,9 @@ def test_a_patch_that_does_not_apply_stops_the_build(tmp_path, changed):
 def test_a_new_version_gets_a_new_entry_and_an_unknown_one_takes_the_newest(tmp_path):
     (tmp_path / "scripts/deps").mkdir(parents=True)
     (tmp_path / "scripts/require.sh").touch()
-    (tmp_path / "scripts/deps/provide.sh").write_text('while (($#)); do mkdir "$2"; shift 2; done')
-    for recipe in ("luajit", "lua-cjson", "xxhash", "jemalloc"):
+    provide = 'set -e; while (($#)); do mkdir "$2"; shift 2; done'
+    (tmp_path / "scripts/deps/provide.sh").write_text(provide)
+    for recipe in ("luajit", "lua-cjson", "xxhash", "jemalloc", "json-c"):
         (tmp_path / f"scripts/deps/{recipe}.sh").write_text(f"package={recipe}\n")
     (tmp_path / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.22)\nproject(host NONE)\n"
