@@ -240,6 +240,7 @@ class PruningTrainer(Trainer):
     def get_train_dataloader(self) -> Any:
         args = self.args
         workers = args.dataloader_num_workers
+        assert self.model is not None
         return Loader(
             self.pruner,
             args.train_batch_size,
