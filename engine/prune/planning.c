@@ -160,10 +160,10 @@ static void begin_epoch(bh_pruner *pruner, next_epoch *next) {
         epoch_state->history.non_finite - pruner->epoch_state.history.non_finite;
     bh_loss_totals_commit(&epoch_state->totals, &epoch_state->history);
     bh_merge_commit(&pruner->reports, pruner->epoch_state.history.latest);
+    bh_add_plan_tokens(epoch_state, &pruner->epoch_state, &pruner->attached);
     bh_epoch_state_clear(&pruner->epoch_state);
     pruner->epoch_state = *epoch_state;
     *epoch_state = (bh_epoch_state){0};
-    bh_count_tokens(&pruner->epoch_state, &pruner->attached);
     bh_devices_begin_epoch(&pruner->devices, &pruner->runner.events);
     pruner->start = pruner->synced_cursor = pruner->logged_cursor = 0;
     next->notes.seconds = bh_clock() - next->began;

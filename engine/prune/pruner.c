@@ -192,6 +192,8 @@ bh_status bh_pruner_sync(bh_pruner *pruner) {
 
 static void follow_column(bh_pruner *pruner, const char *name) {
     const bh_attached *attached = &pruner->attached;
+    if (strcmp(name, BH_LENGTH_COLUMN) == 0)
+        bh_count_tokens(&pruner->epoch_state, attached);
     if (strcmp(name, "label") == 0)
         bh_blocks_follow_labels(&pruner->blocks,
                                 attached->columns[bh_attached_find(attached, name)].values,
@@ -202,7 +204,6 @@ bh_status bh_pruner_attach(bh_pruner *pruner, const char *name, const void *valu
                            int64_t count) {
     BH_TRY(bh_attached_set(&pruner->attached, &pruner->domain, name, values, dtype, count,
                            &pruner->runner.error));
-    bh_count_tokens(&pruner->epoch_state, &pruner->attached);
     follow_column(pruner, name);
     return BH_OK;
 }

@@ -43,6 +43,29 @@ static double past_the_cursor(const bh_stored *lengths, const bh_epoch_state *ep
     return sum;
 }
 
+/* Of the `members` that are not in `except`, which may be NULL. */
+static double tokens_of(const bh_stored *lengths, const bh_mask *members, const bh_mask *except) {
+    double sum = 0;
+    for (size_t word = 0; word < bh_mask_word_count(members->domain); word++) {
+        uint64_t bits = members->words[word] & ~(except ? except->words[word] : 0);
+        for (; bits; bits &= bits - 1)
+            sum += bh_stored_at(lengths, word * 64 + (size_t)__builtin_ctzll(bits));
+    }
+    return sum;
+}
+
+void bh_add_plan_tokens(bh_epoch_state *next, const bh_epoch_state *last,
+                        const bh_attached *attached) {
+    if (next->schedule.dataset_tokens == 0)
+        return;
+    const bh_stored *lengths =
+        attached->columns[bh_attached_find(attached, BH_LENGTH_COLUMN)].values;
+    if (last->sealed.sequence)
+        next->schedule.tokens -=
+            tokens_of(lengths, last->sealed.sequence->members, next->history.trained);
+    next->schedule.tokens += tokens_of(lengths, next->sealed.sequence->members, NULL);
+}
+
 void bh_count_tokens(bh_epoch_state *epoch_state, const bh_attached *attached) {
     bh_schedule *schedule = &epoch_state->schedule;
     schedule->dataset_tokens = schedule->tokens = 0;
