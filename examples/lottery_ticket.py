@@ -3,7 +3,6 @@
 
 import argparse
 import tempfile
-import warnings
 from pathlib import Path
 
 import billhook.torch
@@ -74,7 +73,6 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=DATA, help="the dataset's folder")
     options = parser.parse_args()
 
-    warnings.filterwarnings("ignore", "the run .* without having pruned")  # as "full" should
     try:
         with tempfile.TemporaryDirectory() as scratch:
             find_ticket(options, options.folder or Path(scratch))

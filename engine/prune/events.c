@@ -261,6 +261,11 @@ static bool has_no_choice(const bh_schedule *schedule) {
     return schedule->steps && schedule->step_size >= schedule->samples;
 }
 
+/* Whoever names the baseline knows that it prunes nothing. */
+static bool is_baseline(const bh_pruner *pruner) {
+    return strcmp(pruner->runner.policy.running.name, "full") == 0;
+}
+
 /* After a first plan of every sample: whether any later one has the chance to prune. */
 static void warn_if_too_short(bh_pruner *pruner, const bh_plan_notes *notes) {
     bh_schedule first = pruner->epoch_state.schedule;
@@ -303,7 +308,7 @@ static void warn_of_plan(bh_pruner *pruner, const bh_plan_notes *notes,
         bh_events_warn(&pruner->runner.events,
                        "epoch %" PRId64 ": %s keeps %" PRId64 " of %" PRId64 " samples, under 1%%",
                        schedule->epoch, name, notes->filled, schedule->samples);
-    if (schedule->epoch == 1 && schedule->left_out == 0)
+    if (schedule->epoch == 1 && schedule->left_out == 0 && !is_baseline(pruner))
         warn_if_too_short(pruner, notes);
     /* What is left of a budget can be too little for every class, through no fault of the policy.
      */
@@ -333,7 +338,8 @@ void bh_pruner_log_plan(bh_pruner *pruner, const bh_plan_notes *notes) {
 void bh_pruner_log_done(bh_pruner *pruner, bh_epoch_state *outcome) {
     const bh_epoch_state *epoch_state = &pruner->epoch_state;
     const bh_schedule *schedule = &epoch_state->schedule;
-    if (schedule->left_out == 0 && schedule->epoch > 1 && !has_no_choice(schedule))
+    if (schedule->left_out == 0 && schedule->epoch > 1 && !has_no_choice(schedule) &&
+        !is_baseline(pruner))
         bh_events_warn(&pruner->runner.events,
                        "the run ended without having pruned: %s selected every sample in every "
                        "epoch",

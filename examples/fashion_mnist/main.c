@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "options.h"
 #include "peers.h"
@@ -55,9 +54,7 @@ static bool run_seeds(const task *data, training_recipe recipe, const options *o
 
 static bool compare(const task *data, const options *opts) {
     training_recipe pruned = opts->training;
-    /* A baseline gets no warnings: that it prunes nothing is its purpose. */
-    const bool is_baseline = opts->json && strcmp(pruned.config.policy, "full") == 0;
-    pruned.config.on_warning = is_baseline ? NULL : progress_warn;
+    pruned.config.on_warning = progress_warn;
 
     training_recipe full = {.config = BH_CONFIG_INIT};
     full.config.policy = "full";

@@ -276,12 +276,20 @@ TEST(extra_epochs_spend_what_the_policy_saved) {
 }
 
 TEST(a_run_that_only_stopped_early_is_warned_of_once) {
-    rig *run = finished(rig_open(.save = 0.4, .policy = "full"));
+    rig *run = finished(rig_open(.save = 0.4, .policy_source = KEEP(100)));
     assert_saved(run, 0, 0.4);
     assert_false(rig_plan(run));
     assert_int_equal(run->warning_count, 1);
-    assert_contains(run->warnings, "the run ended without having pruned: full selected every");
+    assert_contains(run->warnings, "the run ended without having pruned: test.lua selected");
     rig_close(run);
+}
+
+TEST(the_baseline_is_not_warned_that_it_prunes_nothing) {
+    for (int epochs = 1; epochs <= 2; epochs++) {
+        rig *run = finished(rig_open(.epochs = epochs, .policy = "full"));
+        assert_int_equal(run->warning_count, 0);
+        rig_close(run);
+    }
 }
 
 TEST(a_budget_that_the_first_full_plan_uses_up_is_warned_of_before_training) {
@@ -359,6 +367,7 @@ int main(void) {
         cmocka_unit_test(cuts_and_early_ends_are_not_credited_to_the_policy),
         cmocka_unit_test(extra_epochs_spend_what_the_policy_saved),
         cmocka_unit_test(a_run_that_only_stopped_early_is_warned_of_once),
+        cmocka_unit_test(the_baseline_is_not_warned_that_it_prunes_nothing),
         cmocka_unit_test(a_budget_that_the_first_full_plan_uses_up_is_warned_of_before_training),
         cmocka_unit_test(a_run_that_anneals_from_its_second_epoch_is_warned_of_before_training),
         cmocka_unit_test(a_one_pass_run_prunes_only_with_scores_up_front),

@@ -77,13 +77,13 @@ def test_resumed_weight_pruning_is_one_run():
 
 def test_samples_and_weights_share_a_log_and_keep_their_own_warnings():
     def train():
-        pruner = billhook.Pruner(10, "full", epochs=1, event_log=LOG)
+        pruner = billhook.Pruner(10, "auto", epochs=1, event_log=LOG)
         while pruner.plan():
             pruner.advance(10)
 
     finish(weight_pruner(), between=train)
     samples, weights = report(LOG).all("section")
-    assert samples.run_names() == [f"full (run {number})" for number in range(2, 6)]
+    assert samples.run_names() == [f"auto (run {number})" for number in range(2, 6)]
     assert ["without having pruned" in notice[2] for notice in samples.notices()] == [True] * 4
     assert ["'small'" in notice[2] for notice in weights.notices()] == [True]
 
