@@ -1,19 +1,24 @@
 """billhook.compare, on training functions whose results are known."""
 
 import math
+import re
 import subprocess
 import sys
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from types import ModuleType
 
 import billhook
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from billhook.comparison import Comparison, Result, Run
 from billhook.comparison.fingerprint import fingerprint
 from billhook.comparison.results import student_t
-from scipy import stats
+from scipy import sparse, stats
+from torch.utils.data import DataLoader, TensorDataset
 
 SMALL = {"epochs": 2, "lengths": [2], "seeds": 2}
 POLICY = "return { plan = function(ctx) return ctx:all() end }"
@@ -40,7 +45,7 @@ def train(pruning, lr=None, *, worth=1.5, sign=1, scored=False):
 
 
 def trained(capsys):
-    return capsys.readouterr().err.splitlines()
+    return [line for line in capsys.readouterr().err.splitlines() if line.startswith("run ")]
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -135,6 +140,64 @@ def test_the_fingerprint_follows_what_a_function_reads():
     assert len({of(), of(size=2), of(data=1), of(step="-")}) == 4
 
 
+@dataclass(slots=True)
+class Slotted:
+    value: int
+
+
+def hidden(value):
+    """Where printing leaves it out."""
+    return np.insert(np.ones(2000), 1000, value)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda x: DataLoader(TensorDataset(torch.tensor(hidden(x)))),
+        lambda x: torch.tensor(hidden(x)).bfloat16().requires_grad_(),
+        lambda x: torch.tensor([x]).to_sparse(),
+        lambda x: torch.nn.Sequential(torch.nn.Dropout(x / 10)),
+        lambda x: (torch.float16, torch.float32)[x - 1],
+        lambda x: pd.DataFrame({"label": hidden(x), "text": "a"}),
+        lambda x: sparse.csr_array([hidden(x)]),
+        Slotted,
+    ],
+    ids=["loader", "bfloat16", "sparse tensor", "model", "dtype", "frame", "matrix", "slots"],
+)
+def test_the_fingerprint_follows_data_and_models(make):
+    assert fingerprint(make(1)) == fingerprint(make(1)) != fingerprint(make(2))
+
+
+def test_the_fingerprint_follows_what_a_function_imports_as_it_runs(tmp_path, monkeypatch):
+    def function():
+        from my_models.net import Net
+
+        return Net()
+
+    def of(width):
+        (tmp_path / "my_layers.py").write_text(f"raise SystemExit({width})")
+        return fingerprint(function)
+
+    (tmp_path / "my_models").mkdir()
+    (tmp_path / "my_models/net.py").write_text("import numpy, my_layers, absent")
+    (tmp_path / "my_layers.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    assert of(1) == of(1) != of(2)
+
+
+def test_the_notes_tell_of_a_loss_and_of_runs_that_diverged():
+    def table(*means, **options):
+        unpruned = [result(100 * cost, mean) for cost, mean in enumerate(means, 1)]
+        return str(Comparison(unpruned, [result(100, means[-1])], **options))
+
+    assert "pass lower_is_better=True" in table(3, 2, 1)
+    assert "pass lower_is_better=False" in table(1, 2, 3, lower_is_better=True)
+    assert "lower_is_better" not in table(3, 2, 1, lower_is_better=True) + table(2, 3, 1)
+    assert "not finite" in table(1, math.nan)
+    assert "not finite" not in table(1, 2)
+    assert "+nan" not in table(1, math.nan)
+
+
 KILLED = """
 import os, signal, billhook
 from dataclasses import dataclass
@@ -165,8 +228,9 @@ def test_it_goes_on_after_a_kill(monkeypatch):
         monkeypatch.setenv("KILL", kill)
         ran = subprocess.run([sys.executable, "-c", KILLED], capture_output=True, text=True)
         assert ran.returncode == (-9 if kill else 0), ran.stderr
-        begun.append([int(line.split()[1]) for line in ran.stderr.splitlines()])
+        begun.append([int(number) for number in re.findall(r"run (\d+) of", ran.stderr)])
     assert begun == [[1, 2, 3], [3, 4, 5, 6]]
+    assert "2 of 6 runs were reused" in ran.stderr
 
 
 def test_the_page_has_the_table_and_the_plot_and_keeps_labels_as_text(tmp_path):
@@ -192,6 +256,10 @@ def stops_early(pruning):
         (lambda pruning: {"test": 1, "valid": 1}, {}, "only keys among"),
         (lambda pruning: {"test": 1}, {}, r"with \*\*pruning"),
         (lambda pruning: train({**pruning, "epochs": 3}), {}, "epochs=3, but was given 2"),
+        (lambda pruning: train({**pruning, "policy": "auto"}), {}, "auto, but was given random"),
+        (lambda pruning: {"test": torch.ones(3)}, {}, "one number as 'test'"),
+        (lambda pruning: {"test": 1, "validation": None}, {}, "one number as 'validation'"),
+        (lambda pruning: {"test": 1, "seconds": 0}, {}, "'seconds' must be positive"),
         (stops_early, {}, "stopped before"),
         (lambda p, lr: {"test": train(p)["test"]}, {"tune": {"lr": [1, 2]}}, "'validation' too"),
         (train, {"tune": {"lr": 0.1}}, "list of values"),

@@ -50,6 +50,9 @@ def compare(
 
         print(billhook.compare(train, epochs=16, tune={"lr": [0.03, 0.1, 0.3]}))
 
+    With a PruningTrainer, pass `pruning.pop("epochs")` as `num_train_epochs`,
+    `pruning.pop("policy")` as `policy`, and the rest as `pruning`.
+
     `policies` are names or files, or a dict of labels to settings such as "policy" and "params".
     `lengths` are multiples of `epochs`; 1 and each 1 - save are always among them. For each policy
     and length, every combination in `tune` is tried on the first `tune_seeds` seeds, and the best
@@ -61,8 +64,8 @@ def compare(
 
     `folder` gets table.md, report.html and each finished run, so the same call goes on after a
     kill. A run is trained again when its policy's text, its settings or `train` changes, with the
-    plain values, NumPy arrays and code of your own that it uses. Name anything else, such as the
-    data's version, in `key`.
+    values, tensors, datasets, models and code of your own that it uses. Name in `key` what it reads
+    from elsewhere, such as a file's version or an environment variable.
     """
     saves = list(dict.fromkeys(save if isinstance(save, Iterable) else [save]))
     seeds = list(range(seeds) if isinstance(seeds, int) else seeds)
@@ -149,7 +152,9 @@ class _Experiment:
     def run(self, arms: Sequence[_Arm], shown: bool) -> list[Result]:
         per_arm = len(self._grid) * len(self._tuning) + len(self._others)
         progress = _Progress(len(arms) * per_arm, shown)
-        return [self._result(arm, progress) for arm in arms]
+        results = [self._result(arm, progress) for arm in arms]
+        progress.finish()
+        return results
 
     def _result(self, arm: _Arm, progress: "_Progress") -> Result:
         def run(setting: Mapping[str, object], seed: int) -> Run:
@@ -186,10 +191,12 @@ class _Progress:
     def __init__(self, total: int, shown: bool) -> None:
         self._total, self._shown = total, shown
         self._seconds: list[float] = []
+        self._trained = 0
 
     def begin(self, arm: _Arm, setting: Mapping[str, object]) -> None:
         if not self._shown:
             return
+        self._trained += 1
         done = len(self._seconds)
         words = " ".join(f"{name}={value}" for name, value in setting.items())
         left = timedelta(seconds=round(fmean(self._seconds or [0]) * (self._total - done)))
@@ -198,3 +205,11 @@ class _Progress:
 
     def end(self, run: Run) -> None:
         self._seconds.append(run.seconds)
+
+    def finish(self) -> None:
+        if self._shown and (reused := self._total - self._trained):
+            print(
+                f"{reused} of {self._total} runs were reused: if a file that they read has "
+                f"changed, pass a new `key`",
+                file=sys.stderr,
+            )

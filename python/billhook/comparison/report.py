@@ -44,7 +44,7 @@ def _measured(result: Result) -> list[str]:
         "" if result.save is None or result.save < 0 else f"{result.save:.3g}",
         f"{result.cost:,.0f}",
         setting + " (edge)" * result.at_edge,
-        f"{result.mean:#.4g}{spread}",
+        f"{result.mean:#.4g}".rstrip(".") + spread,
         f"{result.seconds:.3g}",
         f"{result.planning_seconds:.2g}",
     ]
@@ -61,8 +61,18 @@ def notes(comparison: Comparison) -> list[str]:
         "Speed-up: the samples that the unpruned run needs to reach the result, over the samples "
         "used. > and < mark a bound, where that lies outside the lengths that were run.",
     ]
-    if any(result.at_edge for result in (*comparison.unpruned, *comparison.policies)):
+    results = (*comparison.unpruned, *comparison.policies)
+    if any(result.at_edge for result in results):
         lines.append("(edge): the best value was the smallest or largest tried, so try more.")
+    if not all(math.isfinite(result.mean) for result in results):
+        lines.append("A row where any seed's metric is not finite is left out of every judgement.")
+    shortest, *longer = comparison.unpruned
+    sign = -1 if comparison.lower_is_better else 1
+    if longer and all(sign * each.mean < sign * shortest.mean for each in longer):
+        lines.append(
+            f"The shortest unpruned run is the best. Unless the model overfits, pass "
+            f"lower_is_better={not comparison.lower_is_better}."
+        )
     return lines
 
 

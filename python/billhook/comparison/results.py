@@ -69,7 +69,7 @@ class Difference:
     verdict: Literal["better", "worse", "noise", "?"]
 
     def __str__(self) -> str:
-        return f"{self.value:+.3g} {self.verdict}"
+        return f"{self.value:+.3g} {self.verdict}" if math.isfinite(self.value) else "?"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import json
 import os
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..describe import describe_policy, version
-from ..errors import ArgumentError, PruningWarning
+from ..errors import ArgumentError
 from .fingerprint import fingerprint, printed
 
 Train = Callable[..., Mapping[str, Any]]
@@ -58,9 +57,7 @@ class Runs:
             log = Path(scratch, "events.jsonl").absolute()
             log.touch()
             began = time.perf_counter()
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".* without having pruned: full ", PruningWarning)
-                returned = self._train({**pruning, "event_log": str(log)}, **setting)
+            returned = self._train({**pruning, "event_log": str(log)}, **setting)
             seconds = time.perf_counter() - began
 
             figures = _figures(returned)
@@ -95,7 +92,17 @@ def _figures(returned: object) -> dict[str, float]:
             f"the training function must return a dict with 'test', and otherwise only keys "
             f"among {RETURNED}, not {returned!r}"
         )
-    return {name: float(value) for name, value in returned.items()}
+    figures = {}
+    for name, value in returned.items():
+        try:
+            figures[name] = float(value)
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(
+                f"the training function must return one number as {name!r}, not {value!r}"
+            ) from error
+    if not figures.get("seconds", 1) > 0:
+        raise ArgumentError(f"'seconds' must be positive, not {figures['seconds']}")
+    return figures
 
 
 def _read_events(log: Path, pruning: Mapping[str, Any]) -> tuple[list[Any], Any]:
@@ -107,8 +114,9 @@ def _read_events(log: Path, pruning: Mapping[str, Any]) -> tuple[list[Any], Any]
     )
     if not starts:
         raise ArgumentError("the training function must open its pruner with **pruning")
-    for name in ("epochs", "save", "seed"):
-        if starts[-1][name] != pruning[name]:
+    for name in ("epochs", "save", "seed", "policy"):
+        renamed = name == "policy" and "policy_source" in pruning and starts[-1][name] == "policy"
+        if starts[-1][name] != pruning[name] and not renamed:
             raise ArgumentError(
                 f"the training function opened its pruner with {name}={starts[-1][name]}, but was "
                 f"given {pruning[name]}"
