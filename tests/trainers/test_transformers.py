@@ -192,6 +192,7 @@ def test_training_again_starts_a_new_run():
     ("options", "message"),
     [
         ({"max_steps": 5, "own": {"pruning": {"save": 0.5}}}, "lower max_steps"),
+        ({"own": {"pruning": {"epochs": 2, "policy": "auto"}}}, "pass num_train_epochs="),
         ({"max_steps": 5, "own": {"pruning": {"steps": 6}}}, "leave out steps"),
         ({"train_sampling_strategy": "group_by_length"}, "train_sampling_strategy"),
         ({"auto_find_batch_size": True, "own": {"pruning": {"step_size": 4}}}, "may change it"),

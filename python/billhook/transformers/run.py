@@ -26,8 +26,7 @@ class Run:
     @classmethod
     def of(cls, trainer: Trainer, samples: int, given: Settings) -> Run:
         args, per_step = trainer.args, samples_per_step(trainer)
-        steps = args.max_steps if args.max_steps > 0 else given.get("steps")
-        epochs = float(args.num_train_epochs) if steps is None else None
+        steps, epochs = steps_or_epochs(trainer, given)
         usable, step_size = samples, None
         if args.dataloader_drop_last:
             usable -= samples % (batch_size(trainer) * args.world_size)
@@ -62,6 +61,13 @@ class RunPruner(Pruner[Any]):
         super().attach("length", lengths)
 
 
+def steps_or_epochs(trainer: Trainer, given: Settings) -> tuple[int | None, float | None]:
+    """The run's length. One of the two is None."""
+    args = trainer.args
+    steps = args.max_steps if args.max_steps > 0 else given.get("steps")
+    return steps, float(args.num_train_epochs) if steps is None else None
+
+
 def data_seed(trainer: Trainer) -> int:
     args = trainer.args
     return args.seed if args.data_seed is None else args.data_seed
@@ -81,6 +87,11 @@ def check_setup(trainer: Trainer, settings: Settings) -> None:
     args = trainer.args
     model_parallel = trainer.get_tp_size() * trainer.get_cp_size() * trainer.get_sp_size() > 1
     whole_step = samples_per_step(trainer)
+    if settings.keys() & {"epochs", "policy"}:
+        raise ArgumentError(
+            "pruning holds neither the epochs nor the policy: pass "
+            'num_train_epochs=pruning.pop("epochs") and policy=pruning.pop("policy")'
+        )
     if args.max_steps > 0 and settings.get("save") is not None:
         raise ArgumentError(
             "max_steps and save are both budgets: leave out save, and lower max_steps to save"

@@ -18,7 +18,7 @@ from ..pruner import Plan, Stats
 from ..settings import Settings
 from ..torch._step_counts import in_whole_epochs
 from ..transformers.lengths import token_counts
-from ..transformers.run import Run, RunPruner, data_seed, samples_per_step
+from ..transformers.run import Run, RunPruner, data_seed, samples_per_step, steps_or_epochs
 
 Packs = list[NDArray[np.int64]]
 
@@ -61,8 +61,7 @@ class PackedRun(Run):
         settings: Settings = {"seed": data_seed(trainer), **given, "shard": 0, "shards": 1}
         packer = Packer(lengths, max_tokens=args.max_length, ranks=packs, seed=settings["seed"])
         mean_step = Fraction(len(lengths), packer.pack().steps)
-        steps = args.max_steps if args.max_steps > 0 else given.get("steps")
-        epochs = float(args.num_train_epochs) if steps is None else None
+        steps, epochs = steps_or_epochs(trainer, given)
         if epochs is None or epochs % 1:  # steps of one sample make a budget in samples
             settings["steps"] = steps and math.ceil(steps * mean_step)
             settings["step_size"] = 1
