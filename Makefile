@@ -32,7 +32,9 @@ SANITIZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_SANITIZE=address,undefined
 THREADED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DBILLHOOK_SANITIZE=thread
 FUZZED := -DBILLHOOK_TESTS=ON -DBILLHOOK_CUDA=OFF -DCMAKE_C_COMPILER=clang \
           -DBILLHOOK_SANITIZE=fuzzer-no-link,address,undefined
-ARM := -DBILLHOOK_TESTS=ON --toolchain "$(CURDIR)/cmake/aarch64.cmake"
+QEMU := qemu-aarch64;-L;/usr/aarch64-linux-gnu
+ARM := -DBILLHOOK_TESTS=ON --toolchain "$(CURDIR)/cmake/aarch64.cmake" \
+       -DCMAKE_CROSSCOMPILING_EMULATOR="$(QEMU)"
 CTEST := ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 INSTALL_TOOLS := scripts/require.sh --install
 VENV := .venv/installed
@@ -108,7 +110,8 @@ test-arm: build-tools all $(VENV)
 	$(call configure,$(BUILD)/arm,$(ARM))
 	$(call compile,$(BUILD)/arm) --target billhook_cli $(ARM_C)
 	$(CTEST) "$(BUILD)/arm" $(call only,$(ARM_C))
-	BILLHOOK="$$(realpath "$(BUILD)/billhook")" BILLHOOK_ARM="$$(realpath "$(BUILD)/arm/billhook")" \
+	BILLHOOK="$$(realpath "$(BUILD)/billhook")" \
+	    BILLHOOK_ARM="$(QEMU);$$(realpath "$(BUILD)/arm/billhook")" \
 	    .venv/bin/pytest -m arm tests/cli/test_arm.py
 
 wheel: $(VENV)

@@ -11,7 +11,6 @@ from driver import BILLHOOK, heavy_tailed
 pytestmark = pytest.mark.arm
 
 POLICIES = sorted(Path(__file__).parents[2].glob("policies/*.lua"))
-QEMU = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
 SAMPLES = 6000
 
 
@@ -38,7 +37,7 @@ def checkpoint(command, *flags):
 
 @pytest.mark.parametrize("script", POLICIES, ids=lambda script: script.stem)
 def test_either_machine_resumes_the_others_run(script):
-    arm, here = [*QEMU, os.environ["BILLHOOK_ARM"]], [BILLHOOK]
+    arm, here = os.environ["BILLHOOK_ARM"].split(";"), [BILLHOOK]
     draws = script.stem in ("frontier", "greso", "mopps", "pools")
     flags = [script.stem, *(rewards() if draws else losses()), "--time-limit=300"]
 
