@@ -20,7 +20,7 @@ bool parse_integer(const char *text, int64_t *value) {
     return is_made_of(text, "+-0123456789") && *end == '\0' && errno == 0;
 }
 
-bool parse_unsigned(const char *text, uint64_t *value) {
+static bool parse_unsigned(const char *text, uint64_t *value) {
     char *end;
     errno = 0;
     *value = strtoull(text, &end, 10);
@@ -33,7 +33,8 @@ bool parse_real(const char *text, double *value) {
     return is_made_of(text, "+-0123456789.eE") && *end == '\0' && isfinite(*value);
 }
 
-bool parse_bytes(const char *text, int64_t *value) {
+/* A whole number from 0, times 2^10, 2^20, 2^30 or 2^40 if K, M, G or T follows it. */
+static bool parse_bytes(const char *text, int64_t *value) {
     static const char units[] = "KMGT";
     char *end;
     errno = 0;

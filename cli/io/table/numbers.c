@@ -110,7 +110,8 @@ bool number_read(span cell, char mark, double *value, number_style *style) {
     return read_plain(cell, mark, value, style) || read_unusual(cell, mark, value, style);
 }
 
-bool truth_read(span cell, double *value) {
+/* Reads true or false, or yes or no, as 1 or 0. */
+static bool truth_read(span cell, double *value) {
     const span text = bare(cell);
     const bool yes = span_is_among(text, (const char *const[]){"true", "yes", NULL});
     *value = yes;

@@ -17,9 +17,6 @@ typedef struct number_style {
  * holds a word such as NA or null, is NaN. False if it is no number. */
 bool number_read(span cell, char mark, double *value, number_style *style);
 
-/* Reads true or false, or yes or no, as 1 or 0. */
-bool truth_read(span cell, double *value);
-
 typedef enum number_kind {
     REALS,           /* NaN where missing */
     REALS_OR_TRUTHS, /* the same, with true as 1 and false as 0 */
