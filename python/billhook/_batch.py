@@ -54,7 +54,10 @@ def signal_pointers(signals: Mapping[str, CData], declared: Sequence[str]) -> CD
     """In the declared order, with NULL for the signals that a batch leaves out."""
     for name in signals:
         if name not in declared:
-            raise ArgumentError(f"the signal {name!r} is not among those declared: {declared}")
+            raise ArgumentError(
+                f"the signal {name!r} is not among those declared: {declared}. Open the pruner "
+                f"with it in signals=, or as covariate="
+            )
     return ffi.new("void *[]", [signals.get(name, ffi.NULL) for name in declared])
 
 
