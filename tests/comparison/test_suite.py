@@ -70,7 +70,8 @@ def test_the_command_reports_each_policy_and_trains_nothing_twice(compare, tmp_p
     assert "auto, save=None: " in first.out
     assert (tmp_path / "mlp/report.html").exists()
     assert first.err.count("run ") == 36
-    assert again == (first.out, "")
+    assert again.out == first.out
+    assert again.err.startswith("36 of 36 runs were reused")
 
 
 def test_validation_shows_no_test_figure():

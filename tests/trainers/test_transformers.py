@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from billhook import ArgumentError, CheckpointError, OrderError
+from billhook import ArgumentError, CheckpointError, OrderError, compare
 from billhook.torch import ProgressLR, linear
 from billhook.transformers import PruningTrainer
 from processes import in_processes
@@ -203,6 +203,20 @@ def test_training_again_starts_a_new_run():
 def test_refused_arguments(options, message):
     with pytest.raises(ArgumentError, match=message):
         trainer_of(gpt2(), **options).train()
+
+
+def test_a_comparison_takes_a_trainer(tmp_path):
+    def train(pruning):
+        epochs, own = pruning.pop("epochs"), {"policy": pruning.pop("policy"), "pruning": pruning}
+        result = trainer_of(gpt2(), own=own, num_train_epochs=epochs).train()
+        return {"test": result.training_loss}
+
+    found = compare(train, epochs=2, save=0.25, lengths=[], seeds=1, folder=tmp_path)
+    assert (
+        found.policies[0].cost
+        == found.unpruned[0].cost
+        == pytest.approx(0.75 * found.full.cost, abs=1)
+    )
 
 
 def test_a_scheduler_that_counts_steps_is_refused():

@@ -89,7 +89,7 @@ def _library_parts(value: Any) -> tuple[object, ...]:
         return ()
     if isinstance(value, np.ndarray):  # of objects
         return (value.tolist(),)
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):
+    if (torch := sys.modules.get("torch")) and torch.is_tensor(value):
         with suppress(TypeError, ValueError, RuntimeError):  # sparse, or without values
             plain = value.float() if value.is_floating_point() and value.itemsize < 4 else value
             return str(value.dtype), plain.numpy(force=True)

@@ -41,7 +41,7 @@ def _measured(result: Result) -> list[str]:
     spread = f" ± {result.deviation:.2g}" if math.isfinite(result.deviation) else ""
     return [
         result.policy,
-        "" if result.save is None or result.save < 0 else f"{result.save:.3g}",
+        "" if result.save is None else f"{result.save:.3g}",
         f"{result.cost:,.0f}",
         setting + " (edge)" * result.at_edge,
         f"{result.mean:#.4g}".rstrip(".") + spread,
