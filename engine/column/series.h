@@ -32,10 +32,10 @@ typedef struct pair {
     double tail;
 } pair;
 
+/* `a` is a multiple of b's last place, as it is if it is the larger, or 0. */
 SERIES pair exact_sum(double a, double b) {
     const double sum = a + b;
-    const double from_b = sum - a;
-    return (pair){sum, (a - (sum - from_b)) + (b - from_b)};
+    return (pair){sum, b - (sum - a)};
 }
 
 SERIES pair split_double(double a) {
@@ -57,6 +57,7 @@ SERIES pair exact_product(double a, double b) {
 #endif
 }
 
+/* `a` is 0, or at least twice as large. */
 SERIES pair add(pair a, pair b) {
     const pair sum = exact_sum(a.head, b.head);
     return exact_sum(sum.head, sum.tail + (a.tail + b.tail));
@@ -158,7 +159,7 @@ SERIES double log_of_parts(factored parts) {
 
 /* pow magnifies the error of its logarithm up to 750 times, so this one has a dozen more bits. */
 SERIES pair precise_log(factored parts) {
-    const pair s = divide(parts.mantissa - 1, exact_sum(parts.mantissa, 1));
+    const pair s = divide(parts.mantissa - 1, exact_sum(1, parts.mantissa));
     const pair square = multiply(s, s);
     const pair two_thirds = {LOG_TERMS[0], 0x1p-53 / 3};
     const pair sum = add(two_thirds, (pair){square.head * series(LOG_TERMS + 1, square.head), 0});

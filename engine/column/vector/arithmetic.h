@@ -7,8 +7,9 @@ static void broadcast(double value, double *values) {
     EACH(values[i] = value)
 }
 
-static void uniform(bh_key key, size_t first,
-                    double *values){EACH(values[i] = bh_random_unit(key, first + i))}
+static void uniform(bh_key key, size_t first, double *values) {
+    EACH(values[i] = bh_random_unit(key, first + i));
+}
 
 /* ---- exp, log and pow ------------------------------------------------------------------------ */
 
@@ -42,7 +43,8 @@ INLINE bool is_ordinary_exponent(double y) {
 INLINE double ordinary_pow(double x, double y) {
     const pair logarithm = precise_log(factor_normal(x));
     const double result = if_normal(x, ordinary_exp_of_pair(multiply(logarithm, (pair){y, 0})));
-    return is_ordinary_exponent(y) ? result : (double)NAN;
+    const double or_zero = ((x == 0) & (y > 0)) ? 0 : result;
+    return is_ordinary_exponent(y) ? or_zero : (double)NAN;
 }
 
 static double any_exp(double x, double unused) {
@@ -55,13 +57,16 @@ static double any_log(double x, double unused) {
     return bh_log(x);
 }
 
+/* With a byte a value in the loop, the compiler takes several vectors through each step together.
+ * That hides the length of the series, and halves the time of pow. */
 INLINE void elementary(double (*ordinary)(double, double), double (*any)(double, double),
                        const double *x, const double *y, double *to) {
     EACH_STRETCH(first) {
         _Alignas(64) double results[64];
-        EACH_OF(0, 64, results[i] = ordinary(x[first + i], y[first + i]))
-        const uint64_t unsolved =
-            WORD_OF(0, DOUBLES, HOLDS(pd, load(results + i), splat(0), _CMP_UNORD_Q));
+        _Alignas(64) uint8_t failed[64];
+        EACH_OF(0, 64, results[i] = ordinary(x[first + i], y[first + i]);
+                failed[i] = isnan(results[i]) ? UINT8_MAX : 0)
+        const uint64_t unsolved = WORD_OF(0, VECTOR_BYTES, top_bits(failed + i));
         const uint64_t present =
             unsolved ? WORD_OF(first, DOUBLES, HOLDS(pd, load(x + i), load(y + i), _CMP_ORD_Q)) : 0;
         for (uint64_t rest = unsolved & present; rest; rest &= rest - 1) {
@@ -134,6 +139,18 @@ INLINE void binary_loop(bh_binary operation, bh_operand x, bh_operand y, double 
 
 /* NOLINTEND(bugprone-branch-clone) */
 
+/* A constant limit takes one instruction, which gives its second operand for a tie or a NaN. */
+INLINE void limit(bh_binary operation, bh_operand x, bh_operand y, double *to) {
+    if (y.values || isnan(y.constant)) {
+        binary_loop(operation, x, y, to);
+        return;
+    }
+    for (size_t i = 0; i < BH_BLOCK; i += DOUBLES)
+        store(to + i, operation == BH_AT_LEAST
+                          ? WIDE(max_pd)(splat(y.constant), load(x.values + i))
+                          : WIDE(min_pd)(splat(y.constant), load(x.values + i)));
+}
+
 static void binary(bh_binary operation, bh_operand left, bh_operand right, double *to) {
 #define LOOP(name)                          \
     case name:                              \
@@ -146,9 +163,13 @@ static void binary(bh_binary operation, bh_operand left, bh_operand right, doubl
         LOOP(BH_MULTIPLY);
         LOOP(BH_DIVIDE);
         LOOP(BH_MODULO);
-        LOOP(BH_AT_LEAST);
-        LOOP(BH_AT_MOST);
         LOOP(BH_FILL);
+    case BH_AT_LEAST:
+        limit(BH_AT_LEAST, left, right, to);
+        break;
+    case BH_AT_MOST:
+        limit(BH_AT_MOST, left, right, to);
+        break;
     case BH_POWER:
         power(left, right, to);
         break;

@@ -70,6 +70,10 @@ INLINE uint64_t below(wholes x, uint32_t bound) {
     return _mm512_cmplt_epu32_mask((integers)x, _mm512_set1_epi32((int)bound));
 }
 
+INLINE uint64_t top_bits(const uint8_t *bytes) {
+    return _mm512_movepi8_mask(_mm512_loadu_si512(bytes));
+}
+
 /* Writes `first` plus the offset of each set bit, into room for 32. */
 INLINE void list_32_bits(uint32_t bits, uint16_t first, uint16_t *offsets) {
     const halves rising = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
@@ -91,6 +95,10 @@ INLINE doubles choose(uint64_t bits, doubles set, doubles clear) {
 
 INLINE uint64_t below(wholes x, uint32_t bound) {
     return (uint64_t)_mm256_movemask_ps((floats)(x < bound));
+}
+
+INLINE uint64_t top_bits(const uint8_t *bytes) {
+    return (uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const void *)bytes));
 }
 
 INLINE void list_32_bits(uint32_t bits, uint16_t first, uint16_t *offsets) {
