@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "base/prefetch.h"
 #include "column/column.h"
 #include "column/formula.h"
 #include "column/kernels.h"
@@ -29,10 +30,35 @@ static const uint32_t *read_numbers(bh_groups groups, size_t block, uint32_t *re
     return room;
 }
 
+/* As data that is read once, so that it does not push a table of groups out of the cache. */
+BH_PREFETCHING void prefetch_next_block(const uint32_t *number) {
+    __builtin_prefetch(number + BH_BLOCK, 0, 0);
+}
+
 /* Samples with no group share one more slot at the end of a table, which spares every loop below a
  * branch that it could not predict. */
 static size_t slot_of(bh_groups groups, size_t number) {
     return number < groups.count ? number : groups.count;
+}
+
+enum {
+    AHEAD = 32
+};
+
+/* Some of a block's samples. With their slots known, a loop can fetch its entries ahead. */
+typedef struct slot_list {
+    size_t count;
+    uint16_t offsets[BH_BLOCK];
+    uint32_t slots[BH_BLOCK + AHEAD];
+} slot_list;
+
+static void list_slots(bh_groups groups, const uint32_t *numbers, const uint64_t *words,
+                       slot_list *list) {
+    list->count = groups.numbers->column.domain->kernels->list_bits(words, list->offsets);
+    for (size_t i = 0; i < list->count; i++) {
+        prefetch_next_block(numbers + list->offsets[i]);
+        list->slots[i] = (uint32_t)slot_of(groups, numbers[list->offsets[i]]);
+    }
 }
 
 static void *new_table(bh_groups groups, size_t entry_size) {
@@ -50,20 +76,27 @@ typedef struct group_total {
     uint32_t count;
 } group_total;
 
+/* Leaves out the samples with no group, each of which would wait for the last one's sum. */
 static void total_groups(const bh_column *column, bh_groups groups, group_total *totals) {
     const bh_kernels *kernels = column->domain->kernels;
     BH_BLOCK_BUFFER(values);
     uint32_t room[BH_BLOCK];
     uint64_t present[BH_BLOCK_WORDS];
-    uint16_t offsets[BH_BLOCK];
+    uint64_t grouped[BH_BLOCK_WORDS];
+    slot_list list = {0};
     for (size_t block = 0; block < column->domain->blocks; block++) {
         bh_column_read(column, block, values);
         const uint32_t *numbers = read_numbers(groups, block, room);
         kernels->compare(BH_EQ, values, values, present);
-        const size_t count = kernels->list_bits(present, offsets);
-        for (size_t i = 0; i < count; i++) {
-            const double value = values[offsets[i]];
-            group_total *total = &totals[slot_of(groups, numbers[offsets[i]])];
+        memset(grouped, 0xff, sizeof grouped);
+        kernels->keep_below(grouped, numbers, (uint32_t)groups.count);
+        for (size_t i = 0; i < BH_BLOCK_WORDS; i++)
+            present[i] &= grouped[i];
+        list_slots(groups, numbers, present, &list);
+        for (size_t i = 0; i < list.count; i++) {
+            __builtin_prefetch(totals + list.slots[i + AHEAD], 1);
+            const double value = values[list.offsets[i]];
+            group_total *total = &totals[list.slots[i]];
             if (total->count++ == 0)
                 total->origin = isinf((float)value) ? 0 : (float)value;
             total->offsets += value - total->origin;
@@ -94,8 +127,11 @@ static void read_lookup(const bh_column *column, size_t block, double *values) {
     uint32_t room[BH_BLOCK];
     const bh_groups groups = self->groups;
     const uint32_t *numbers = read_numbers(groups, block, room);
-    for (size_t i = 0; i < BH_BLOCK; i++)
-        values[i] = self->table[slot_of(groups, numbers[i])];
+    for (size_t line = 0; line < BH_BLOCK; line += 16) {
+        prefetch_next_block(numbers + line);
+        for (size_t i = line; i < line + 16; i++)
+            values[i] = self->table[slot_of(groups, numbers[i])];
+    }
 }
 
 static void drop_lookup(bh_column *column) {
@@ -159,12 +195,11 @@ bh_column *bh_column_rank_by_group(const bh_column *column, bh_groups groups, bh
 uint32_t *bh_mask_count_by_group(const bh_mask *mask, bh_groups groups) {
     uint32_t *counts = new_table(groups, sizeof *counts);
     uint32_t room[BH_BLOCK];
-    uint16_t offsets[BH_BLOCK];
+    slot_list list;
     for (size_t block = 0; counts && block < mask->domain->blocks; block++) {
-        const uint32_t *numbers = read_numbers(groups, block, room);
-        const size_t count = bh_mask_offsets(mask, block, offsets);
-        for (size_t i = 0; i < count; i++)
-            counts[slot_of(groups, numbers[offsets[i]])]++;
+        list_slots(groups, read_numbers(groups, block, room), bh_mask_block(mask, block), &list);
+        for (size_t i = 0; i < list.count; i++)
+            counts[list.slots[i]]++;
     }
     return counts;
 }
@@ -179,15 +214,15 @@ typedef struct quota {
 static void draw_members(const bh_mask *mask, bh_groups groups, quota *quotas, bh_key key,
                          bh_mask *drawn) {
     uint32_t room[BH_BLOCK];
-    uint16_t offsets[BH_BLOCK];
+    slot_list list = {0};
     uint32_t passed_over[BH_BLOCK] = {0};
     for (size_t block = 0; block < mask->domain->blocks; block++) {
-        const uint32_t *numbers = read_numbers(groups, block, room);
-        const size_t count = bh_mask_offsets(mask, block, offsets);
-        for (size_t i = 0; i < count; i++) {
-            quota *group = &quotas[slot_of(groups, numbers[offsets[i]])];
-            const uint64_t ticket = bh_random_below(key, mask->before[block] + i, group->left--);
-            passed_over[i] = ticket >= group->wanted;
+        list_slots(groups, read_numbers(groups, block, room), bh_mask_block(mask, block), &list);
+        const size_t before = mask->before[block];
+        for (size_t i = 0; i < list.count; i++) {
+            __builtin_prefetch(quotas + list.slots[i + AHEAD], 1);
+            quota *group = &quotas[list.slots[i]];
+            passed_over[i] = bh_random_below(key, before + i, group->left--) >= group->wanted;
             group->wanted -= !passed_over[i];
         }
         uint64_t *words = bh_mask_block(drawn, block);

@@ -94,6 +94,16 @@ typedef struct counting {
     atomic_bool full;
 } counting;
 
+static void add_plane(const uint64_t *old, const uint64_t *reset, uint64_t *restrict carry,
+                      uint64_t *restrict all_ones, uint64_t *restrict sum) {
+#pragma GCC unroll 1 /* or GCC unrolls it and does not vectorise it */
+    for (size_t i = 0; i < BH_BLOCK_WORDS; i++) {
+        sum[i] = (old[i] ^ carry[i]) & ~reset[i];
+        carry[i] &= old[i];
+        all_ones[i] &= sum[i];
+    }
+}
+
 static void count_slice(void *job, bh_slice slice) {
     static const uint64_t zeros[BH_BLOCK_WORDS];
     counting *count = job;
@@ -107,12 +117,7 @@ static void count_slice(void *job, bh_slice slice) {
         for (size_t plane = 0; plane < count->after->planes; plane++) {
             const bool held = plane < count->before->planes;
             const uint64_t *old = held ? plane_at(count->before, block, plane) : zeros;
-            uint64_t *restrict sum = plane_at(count->after, block, plane);
-            for (size_t i = 0; i < BH_BLOCK_WORDS; i++) {
-                sum[i] = (old[i] ^ carry[i]) & ~reset[i];
-                carry[i] &= old[i];
-                all_ones[i] &= sum[i];
-            }
+            add_plane(old, reset, carry, all_ones, plane_at(count->after, block, plane));
         }
         for (size_t i = 0; i < BH_BLOCK_WORDS; i++)
             full |= all_ones[i];
