@@ -113,10 +113,16 @@ static int column_missing(lua_State *L) {
 
 /* ---- Reductions ------------------------------------------------------------------------------ */
 
-#define REDUCTION(field)                                                    \
-    static int column_##field(lua_State *L) {                               \
-        lua_pushnumber(L, (double)bh_column_summarize(within(L, 2)).field); \
-        return 1;                                                           \
+/* A script that takes a total mostly goes on to use the column, as in x / x:mean(). */
+static bh_summary summarize(lua_State *L) {
+    bh_store_if_slow(L, 1);
+    return bh_column_summarize(within(L, 2));
+}
+
+#define REDUCTION(field)                               \
+    static int column_##field(lua_State *L) {          \
+        lua_pushnumber(L, (double)summarize(L).field); \
+        return 1;                                      \
     }
 
 REDUCTION(count)

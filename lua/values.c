@@ -137,12 +137,21 @@ void bh_resolve_name(lua_State *L, int index) {
     lua_replace(L, index);
 }
 
-bh_column *bh_check_ingredient(lua_State *L, int index) {
-    bh_column *column = bh_check_operand(L, index);
-    if (column->borrowed || !bh_column_is_costly(column))
-        return column;
+static bh_column *store_if(lua_State *L, int index, bool worthwhile) {
+    column_value *value = lua_touserdata(L, index);
+    if (value->column->borrowed || !worthwhile)
+        return value->column;
     bh_sandbox_tidy(L);
-    return set_column(L, lua_touserdata(L, index), bh_column_store(column));
+    return set_column(L, value, bh_column_store(value->column));
+}
+
+bh_column *bh_check_ingredient(lua_State *L, int index) {
+    return store_if(L, index, bh_column_is_costly(bh_check_operand(L, index)));
+}
+
+void bh_store_if_slow(lua_State *L, int index) {
+    const bh_column *column = bh_check_column(L, index);
+    store_if(L, index, bh_column_is_costly(column) || bh_column_has_exp_or_log(column));
 }
 
 bh_groups bh_check_groups(lua_State *L, int index) {

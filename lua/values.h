@@ -48,6 +48,9 @@ bh_column *bh_check_operand(lua_State *L, int index);
  */
 bh_column *bh_check_ingredient(lua_State *L, int index);
 
+/* For a column that is likely to be read again: stores it, if that is quicker than its recipe. */
+void bh_store_if_slow(lua_State *L, int index);
+
 extern const luaL_Reg bh_column_methods[];
 extern const luaL_Reg bh_mask_methods[];
 extern const luaL_Reg bh_arithmetic[];

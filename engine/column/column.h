@@ -30,7 +30,7 @@ struct bh_column {
     const bh_domain *domain;
     const bh_column_kind *kind;
     size_t references;
-    int cost;      /* how many reads of other columns one read of this causes */
+    int cost;      /* how many reads of other columns one read of this causes, or is worth */
     bool borrowed; /* it reads a host's array, so it may be neither kept nor copied unasked */
 };
 

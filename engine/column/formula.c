@@ -63,6 +63,15 @@ bool bh_column_is_costly(const bh_column *column) {
     return column->cost >= MAX_OPERAND_COST;
 }
 
+bool bh_column_has_exp_or_log(const bh_column *column) {
+    if (column->kind->read != read_formula)
+        return false;
+    const definition *is = &as_formula(column)->is;
+    return (is->form == UNARY && (is->unary == BH_EXP || is->unary == BH_LOG)) ||
+           (is->operands[0] && bh_column_has_exp_or_log(is->operands[0])) ||
+           (is->operands[1] && bh_column_has_exp_or_log(is->operands[1]));
+}
+
 bh_column *bh_column_operand(bh_column *user, bh_column *operand) {
     bh_column *kept =
         bh_column_is_costly(operand) ? bh_column_store(operand) : bh_column_retain(operand);
@@ -167,9 +176,20 @@ bh_column *bh_column_unary(bh_unary operation, bh_column *operand) {
                  (definition){UNARY, .unary = operation, .operands = {operand}});
 }
 
+static bool is_quick_exponent(const bh_column *column) {
+    if (column->kind->read != read_formula || as_formula(column)->result.step != BH_CONSTANT)
+        return false;
+    const double exponent = as_formula(column)->result.constant;
+    return exponent == 2 || exponent == 1 || exponent == 0.5 || exponent == 0 || exponent == -1;
+}
+
 bh_column *bh_column_binary(bh_binary operation, bh_column *left, bh_column *right) {
-    return build(left->domain, &formula_kind,
-                 (definition){BINARY, .binary = operation, .operands = {left, right}});
+    bh_column *column = build(left->domain, &formula_kind,
+                              (definition){BINARY, .binary = operation, .operands = {left, right}});
+    /* Any other power takes five times as long to work out as to store and read back. */
+    if (column && !column->borrowed && operation == BH_POWER && !is_quick_exponent(right))
+        column->cost += MAX_OPERAND_COST;
+    return column;
 }
 
 static void where_between(const bh_column *column, size_t block, double low, double high,

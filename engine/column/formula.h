@@ -22,6 +22,7 @@ bh_column *bh_column_where(bh_mask *mask, bh_column *inside, bh_column *outside)
  * stack that a read takes, however long a script's chain of operations. Adds to `user`'s cost. */
 bh_column *bh_column_operand(bh_column *user, bh_column *operand);
 bool bh_column_is_costly(const bh_column *column);
+bool bh_column_has_exp_or_log(const bh_column *column);
 
 /* The samples for which the comparison holds. It never does for a missing value. */
 bh_mask *bh_column_compare(bh_comparison comparison, const bh_column *left, const bh_column *right);

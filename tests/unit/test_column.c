@@ -110,6 +110,30 @@ TEST(a_formula_that_uses_its_operand_twice_stays_cheap) {
     specimen_free(subject);
 }
 
+TEST(a_power_is_worth_storing_unless_it_is_quick) {
+    specimen *subject = specimen_new(SHAPE_HOLES, SAMPLES, 1);
+    const double exponents[] = {0.75, 3, 2, 0.5, -1};
+    for (size_t i = 0; i < 5; i++) {
+        bh_column *exponent = bh_column_constant(&subject->domain, exponents[i]);
+        bh_column *power = bh_column_binary(BH_POWER, subject->column, exponent);
+        assert_int_equal(bh_column_is_costly(power), i < 2);
+        bh_column_release(power);
+        bh_column_release(exponent);
+    }
+    specimen_free(subject);
+}
+
+TEST(a_logarithm_is_found_within_a_formula_until_that_is_stored) {
+    specimen *subject = specimen_new(SHAPE_HOLES, SAMPLES, 1);
+    bh_column *sum = extend(bh_column_unary(BH_LOG, subject->column), BH_ADD, subject->column);
+    bh_column *stored = bh_column_store(sum);
+    assert_true(bh_column_has_exp_or_log(sum));
+    assert_false(bh_column_has_exp_or_log(stored));
+    bh_column_release(stored);
+    bh_column_release(sum);
+    specimen_free(subject);
+}
+
 /* Each new column combines earlier ones at random, so that parts are shared in every way. */
 TEST(random_formulas_give_what_their_operations_give_one_by_one) {
     enum {
@@ -207,6 +231,8 @@ int main(void) {
         cmocka_unit_test(rounding_gives_the_nearest_float),
         cmocka_unit_test(a_long_chain_is_exact_and_takes_bounded_memory),
         cmocka_unit_test(a_formula_that_uses_its_operand_twice_stays_cheap),
+        cmocka_unit_test(a_power_is_worth_storing_unless_it_is_quick),
+        cmocka_unit_test(a_logarithm_is_found_within_a_formula_until_that_is_stored),
         cmocka_unit_test(random_formulas_give_what_their_operations_give_one_by_one),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),
         cmocka_unit_test(a_summary_is_accurate_and_the_same_on_any_machine),
