@@ -83,25 +83,25 @@ bh_sequence *bh_sequence_listed(bh_mask *members, uint32_t *list) {
     return sequence;
 }
 
-void bh_sequence_tickets(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
-                         uint32_t *tickets) {
+void bh_sequence_ranks(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
+                       uint32_t *ranks) {
     if (sequence->lanes)
-        bh_lanes_ranks(sequence->lanes, first, stride, count, tickets);
+        bh_lanes_ranks(sequence->lanes, first, stride, count, ranks);
     else if (!sequence->list)
-        bh_permute(&sequence->shuffle, first, stride, count, tickets);
+        bh_permute(&sequence->shuffle, first, stride, count, ranks);
     for (size_t i = 0; sequence->list && i < count; i++)
-        tickets[i] = sequence->list[first + i * stride];
+        ranks[i] = sequence->list[first + i * stride];
 }
 
-void bh_sequence_redeem(const bh_sequence *sequence, size_t count, uint32_t *tickets) {
+void bh_sequence_locate(const bh_sequence *sequence, size_t count, uint32_t *ranks) {
     if (sequence->locator.landmarks)
-        sequence->members->domain->kernels->locate(&sequence->locator, tickets, count);
+        sequence->members->domain->kernels->locate(&sequence->locator, ranks, count);
 }
 
 void bh_sequence_read(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
                       uint32_t ids[BH_BLOCK]) {
-    bh_sequence_tickets(sequence, first, stride, count, ids);
-    bh_sequence_redeem(sequence, count, ids);
+    bh_sequence_ranks(sequence, first, stride, count, ids);
+    bh_sequence_locate(sequence, count, ids);
 }
 
 typedef struct positions {

@@ -33,14 +33,14 @@ void bh_sequence_release(bh_sequence *sequence); /* NULL is allowed */
 void bh_sequence_read(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
                       uint32_t ids[BH_BLOCK]);
 
-/* The same in two steps, for a caller that sorts in between. A ticket is a member's rank, or in a
- * listed sequence its id, so it costs no cache miss and rises with the id. `count` is at most
- * BH_BLOCK, unless the sequence is in lanes. */
-void bh_sequence_tickets(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
-                         uint32_t *tickets);
-void bh_sequence_redeem(const bh_sequence *sequence, size_t count, uint32_t *tickets);
+/* The same in two steps, for a caller that sorts in between: the members' ranks, which cost no
+ * cache miss and rise with the id, and then their ids. A listed sequence ranks among all samples.
+ * `count` is at most BH_BLOCK, unless the sequence is in lanes. */
+void bh_sequence_ranks(const bh_sequence *sequence, size_t first, size_t stride, size_t count,
+                       uint32_t *ranks);
+void bh_sequence_locate(const bh_sequence *sequence, size_t count, uint32_t *ranks);
 
-static inline size_t bh_sequence_ticket_limit(const bh_sequence *sequence) {
+static inline size_t bh_sequence_rank_limit(const bh_sequence *sequence) {
     return sequence->list ? sequence->members->domain->length : sequence->members->count;
 }
 

@@ -20,7 +20,7 @@ typedef struct tie_break {
     bool by_id;
 } tie_break;
 
-static uint64_t ticket(tie_break ties, uint32_t id) {
+static uint64_t tie_key(tie_break ties, uint32_t id) {
     return ties.by_id ? id : bh_random_bits(ties.key, id);
 }
 
@@ -43,7 +43,7 @@ static bool precedes(tie_break ties, uint64_t ordinal, uint32_t id, uint64_t oth
                      uint32_t other_id) {
     if (ordinal != other)
         return ordinal < other;
-    return ticket(ties, id) < ticket(ties, other_id);
+    return tie_key(ties, id) < tie_key(ties, other_id);
 }
 
 static void insertion_sort(range part) {
@@ -121,7 +121,7 @@ static void sort_range(range part, int threads) {
     }
     if (lowest == highest) {
         for (size_t i = 0; i < part.count; i++)
-            part.ordinals[i] = ticket(part.ties, part.ids[i]);
+            part.ordinals[i] = tie_key(part.ties, part.ids[i]);
         lowest = 0;
         highest = UINT64_MAX;
     }

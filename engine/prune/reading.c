@@ -47,19 +47,19 @@ static bool needs_weights_looked_up(reading read) {
     return read.weights && !bh_weights_are_equal(&read.sealed->weights);
 }
 
-static size_t tickets_at_once(reading read) {
+static size_t ranks_at_once(reading read) {
     return read.sealed->sequence->lanes ? LANES_AT_ONCE : BH_BLOCK;
 }
 
-/* `tickets` has room for BH_FEISTEL_BATCH more than are read. */
-static void draw_tickets(reading read, uint32_t *tickets) {
+/* `ranks` has room for BH_FEISTEL_BATCH more than are read. */
+static void find_ranks(reading read, uint32_t *ranks) {
     const size_t kept = members_of(read)->count;
     for (size_t done = 0; done < read.count;) {
         const size_t position = (read.first + done * read.stride) % kept;
         const size_t before_wrap = (kept - position + read.stride - 1) / read.stride;
         const size_t count =
-            bh_smaller(bh_smaller(read.count - done, tickets_at_once(read)), before_wrap);
-        bh_sequence_tickets(read.sealed->sequence, position, read.stride, count, tickets + done);
+            bh_smaller(bh_smaller(read.count - done, ranks_at_once(read)), before_wrap);
+        bh_sequence_ranks(read.sealed->sequence, position, read.stride, count, ranks + done);
         done += count;
     }
 }
@@ -68,10 +68,10 @@ static void read_directly(void *job, size_t task, int worker) {
     (void)worker;
     const reading part = part_of(*(const reading *)job, task * DIRECT_TASK, DIRECT_TASK);
     uint32_t ids[LANES_AT_ONCE + BH_FEISTEL_BATCH];
-    for (size_t done = 0; done < part.count; done += tickets_at_once(part)) {
-        const reading read = part_of(part, done, tickets_at_once(part));
-        draw_tickets(read, ids);
-        bh_sequence_redeem(read.sealed->sequence, read.count, ids);
+    for (size_t done = 0; done < part.count; done += ranks_at_once(part)) {
+        const reading read = part_of(part, done, ranks_at_once(part));
+        find_ranks(read, ids);
+        bh_sequence_locate(read.sealed->sequence, read.count, ids);
         if (read.weights)
             bh_weights_look_up(&read.sealed->weights, ids, read.count, read.weights);
         for (size_t i = 0; read.ids && i < read.count; i++)
@@ -83,7 +83,7 @@ static void read_directly(void *job, size_t task, int worker) {
 
 /* What TILE elements of the host's ids hold during a sweep. Its weights follow `sorted`. */
 typedef struct __attribute__((may_alias)) tile {
-    uint32_t sorted[TILE];        /* tickets by bucket, which become ids */
+    uint32_t sorted[TILE];        /* ranks by bucket, which become ids */
     uint16_t slots[TILE];         /* where in `sorted` each position went */
     uint16_t starts[BUCKETS + 1]; /* of the buckets */
 } tile;
@@ -93,7 +93,7 @@ _Static_assert(sizeof(tile) <= TILE * sizeof(int64_t), "a tile must fit in place
  * this on its stack. A bucket's list of members may run on past its end. */
 typedef union __attribute__((may_alias)) spare {
     struct {
-        uint32_t tickets[TILE + BH_FEISTEL_BATCH];
+        uint32_t ranks[TILE + BH_FEISTEL_BATCH];
         uint8_t buckets[TILE]; /* found in vectors, which takes a sixth off sorting */
     };
     tile copy;
@@ -102,7 +102,7 @@ _Static_assert(sizeof(spare) <= TILE * sizeof(int64_t), "the spare must fit in p
 
 typedef struct sweep {
     reading read;
-    unsigned shift; /* leaves a ticket's bucket */
+    unsigned shift; /* leaves a rank's bucket */
     size_t buckets;
     bool listing;      /* each bucket's members are listed, so that none need be located */
     bool tagging;      /* a listed id is doubled, plus 1 if it is boosted, which gives its weight */
@@ -127,9 +127,9 @@ static void sort_tile(void *job, size_t index, int worker) {
     const unsigned shift = self->shift;
     spare *restrict room = spare_of(self, worker);
     tile *restrict own = tile_at(self, index);
-    draw_tickets(part_of(self->read, index * TILE, TILE), room->tickets);
+    find_ranks(part_of(self->read, index * TILE, TILE), room->ranks);
     for (size_t i = 0; i < TILE; i++)
-        room->buckets[i] = (uint8_t)(room->tickets[i] >> shift);
+        room->buckets[i] = (uint8_t)(room->ranks[i] >> shift);
     uint32_t next[BUCKETS + 1] = {0};
     for (size_t line = 0; line < TILE; line += 16) {
         __builtin_prefetch(own->sorted + line, 1, 2);
@@ -143,9 +143,9 @@ static void sort_tile(void *job, size_t index, int worker) {
     }
 #pragma GCC unroll 4
     for (size_t i = 0; i < TILE; i++) {
-        const uint32_t ticket = room->tickets[i];
+        const uint32_t rank = room->ranks[i];
         const uint32_t slot = next[room->buckets[i]]++;
-        own->sorted[slot] = ticket;
+        own->sorted[slot] = rank;
         own->slots[i] = (uint16_t)slot;
     }
 }
@@ -196,14 +196,14 @@ static listed_id *list_tagged(const bh_mask *members, const bh_mask *boosted, si
     return list_bits(kernels, tagged + BH_BLOCK_WORDS, (2 * block + 1) * BH_BLOCK, list);
 }
 
-/* Lists the members of a bucket, and brings their weights into the cache. Returns the ticket of the
+/* Lists the members of a bucket, and brings their weights into the cache. Returns the rank of the
  * first that it has listed, which may be up to a block early. */
 static size_t list_bucket(const sweep *self, size_t bucket, listed_id *list) {
     const bh_mask *members = members_of(self->read);
     const bh_weights *weights = &self->read.sealed->weights;
     const size_t end = bh_smaller((bucket + 1) << self->shift, members->count);
     uint32_t first_id = (uint32_t)(bucket << self->shift);
-    bh_sequence_redeem(self->read.sealed->sequence, 1, &first_id);
+    bh_sequence_locate(self->read.sealed->sequence, 1, &first_id);
     for (size_t block = first_id / BH_BLOCK; members->before[block] < end; block++) {
         const listed_id *own = list;
         list = self->tagging ? list_tagged(members, weights->boosted, block, list)
@@ -226,16 +226,16 @@ static void look_up_bucket(const sweep *self, size_t bucket, listed_id *list) {
         tile *own = tile_at(self, index);
         const size_t start = own->starts[bucket];
         const size_t count = own->starts[bucket + 1] - start;
-        uint32_t *tickets = own->sorted + start;
+        uint32_t *ranks = own->sorted + start;
         if (self->listing) {
 #pragma GCC unroll 8
             for (size_t i = 0; i < count; i++)
-                tickets[i] = list[tickets[i] - first_listed];
+                ranks[i] = list[ranks[i] - first_listed];
         } else {
-            bh_sequence_redeem(sealed->sequence, count, tickets);
+            bh_sequence_locate(sealed->sequence, count, ranks);
         }
         if (weighs_by_bucket(self))
-            bh_weights_look_up(&sealed->weights, tickets, count,
+            bh_weights_look_up(&sealed->weights, ranks, count,
                                self->read.weights + index * TILE + start);
     }
 }
@@ -298,12 +298,12 @@ static size_t weight_bytes(reading read) {
 
 /* The least shift that leaves each bucket BUCKET_BYTES of tables, or as near as there are buckets.
  */
-static unsigned bucket_shift(size_t tickets, size_t table_bytes) {
+static unsigned bucket_shift(size_t ranks, size_t table_bytes) {
     size_t buckets = FEWEST_BUCKETS;
     while (buckets < BUCKETS && table_bytes / buckets > BUCKET_BYTES)
         buckets *= 2;
     unsigned shift = 0;
-    while ((tickets - 1) >> shift >= buckets)
+    while ((ranks - 1) >> shift >= buckets)
         shift++;
     return shift;
 }
@@ -312,12 +312,12 @@ static unsigned bucket_shift(size_t tickets, size_t table_bytes) {
 static sweep design_sweep(reading read, int threads) {
     const bh_sequence *sequence = read.sealed->sequence;
     const bool located = sequence->locator.landmarks != NULL;
-    const size_t tickets = bh_sequence_ticket_limit(sequence);
+    const size_t ranks = bh_sequence_rank_limit(sequence);
     const size_t bytes = (located ? members_of(read)->domain->length / 4 : 0) + weight_bytes(read);
     sweep design = {.read = read, .spare_size = TILE};
     /* Listing a member takes about a sixth of the time of locating one. */
-    const size_t list_bytes = tickets * sizeof(uint32_t);
-    design.listing = located && read.count > tickets / 4 && list_bytes / BUCKETS <= CACHED_BYTES;
+    const size_t list_bytes = ranks * sizeof(uint32_t);
+    design.listing = located && read.count > ranks / 4 && list_bytes / BUCKETS <= CACHED_BYTES;
     design.tagging = design.listing && needs_weights_looked_up(read) &&
                      !read.sealed->weights.each && members_of(read)->domain->length <= INT32_MAX;
     const size_t swept_bytes = design.listing ? list_bytes + weight_bytes(read) : bytes;
@@ -326,8 +326,8 @@ static sweep design_sweep(reading read, int threads) {
         read.count <= bytes / BH_CACHE_LINE)
         return design;
 
-    design.shift = bucket_shift(tickets, swept_bytes);
-    design.buckets = ((tickets - 1) >> design.shift) + 1;
+    design.shift = bucket_shift(ranks, swept_bytes);
+    design.buckets = ((ranks - 1) >> design.shift) + 1;
     const size_t list_size = (((size_t)1 << design.shift) + 2 * (size_t)BH_BLOCK) / 2;
     if (design.listing && list_size > TILE)
         design.spare_size = list_size;
