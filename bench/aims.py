@@ -1,9 +1,9 @@
 """What the planning benchmark's figures are held to."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sides import MILLION, Sides
+from sides import MILLION, Side, Sides, ratio
 
 IMAGENET = 1_280_000
 TEN, HUNDRED, BILLION = 10 * MILLION, 100 * MILLION, 1000 * MILLION
@@ -34,19 +34,22 @@ class Aim(NamedTuple):
         return None if self.most is None else figure <= self.most
 
 
+def time_against(sides: Sides, usual: Side, other: Side) -> float:
+    first, second = sides.measure(usual, other)
+    return ratio(first.plans, second.plans)
+
+
 def against_numpy(sides: Sides, policy: str, samples: int) -> float:
-    return sides.numpy(policy, samples).plan_seconds / sides.engine(policy, samples).plan_seconds
+    return 1 / time_against(sides, Side(policy, samples), Side(policy, samples, numpy=True))
 
 
 def over_infobatch(sides: Sides, policy: str, samples: int) -> float:
-    infobatch = sides.engine("infobatch", samples)
-    return sides.engine(policy, samples).plan_seconds / infobatch.plan_seconds
+    return time_against(sides, Side(policy, samples), Side("infobatch", samples))
 
 
-def cost_with(**settings: int) -> Callable[[Sides, str, int], float]:
+def cost_with(**settings: Any) -> Callable[[Sides, str, int], float]:
     def figure(sides: Sides, policy: str, samples: int) -> float:
-        changed = sides.engine(policy, samples, **settings)
-        return changed.plan_seconds / sides.engine(policy, samples).plan_seconds
+        return 1 / time_against(sides, Side(policy, samples), Side(policy, samples, **settings))
 
     return figure
 
@@ -56,20 +59,20 @@ def second_thread(sides: Sides, policy: str, samples: int) -> float:
 
 
 def growth(sides: Sides, policy: str, samples: int) -> float:
-    large, small = sides.engine(policy, samples), sides.engine(policy, TEN)
-    return large.plan_seconds / samples / (small.plan_seconds / TEN)
+    return time_against(sides, Side(policy, samples), Side(policy, TEN)) * TEN / samples
 
 
 def slowest(sides: Sides, policy: str, samples: int) -> float:
-    return sides.engine(policy, samples).slowest_plan_seconds
+    return sides.measure(Side(policy, samples))[0].slowest_plan_seconds
 
 
 def peak(sides: Sides, policy: str, samples: int) -> float:
-    return sides.engine(policy, samples).peak_bytes
+    return sides.measure(Side(policy, samples))[0].peak_bytes
 
 
 def reporting(sides: Sides, policy: str, samples: int) -> float:
-    return sides.numpy(policy, samples).batch_seconds / sides.engine(policy, samples).batch_seconds
+    ours, theirs = sides.measure(Side(policy, samples), Side(policy, samples, numpy=True))
+    return ratio(theirs.batches, ours.batches)
 
 
 def saving(sides: Sides, _policy: str, samples: int) -> float:

@@ -1,4 +1,4 @@
-"""NumPy's side of the benchmark: the job and the JSON of measure.c, and its arguments to TIMED.
+"""NumPy's side of the benchmark: the job and the JSON of measure.c, and its arguments to SAMPLES.
 
 The policies give exact counts, weights and a shuffled order. To NumPy's advantage, they check no
 input, compute no digest, work in float32, and never meet a loss that is not finite. To its
@@ -24,6 +24,7 @@ Floats = NDArray[np.float32]
 BATCH_SIZE = 128
 PIECE_SIZE = 4096
 KEEP = 0.5
+UNTRAINED_LOSS = 2.3
 
 
 def share(fraction: float, count: int) -> int:
@@ -190,6 +191,8 @@ def report_plan(pruner: Pruner, ids: Ids, row: Floats) -> float:
     for first in range(0, len(ids), PIECE_SIZE):
         starts = range(first, min(first + PIECE_SIZE, len(ids)), BATCH_SIZE)
         batches = [(batch := ids[i : i + BATCH_SIZE], row[batch % len(row)]) for i in starts]
+        if pruner.epoch == 1 and first == 0:
+            batches[0][1].fill(UNTRAINED_LOSS)
         start = time.perf_counter()
         for batch_ids, losses in batches:
             pruner.observe(batch_ids, losses)
@@ -197,29 +200,26 @@ def report_plan(pruner: Pruner, ids: Ids, row: Floats) -> float:
     return seconds * BATCH_SIZE / len(ids)
 
 
-def run_epoch(pruner: Pruner, row: Floats, last: bool) -> dict[str, float]:
+def run_epoch(pruner: Pruner, row: Floats) -> dict[str, float]:
+    batch_seconds = report_plan(pruner, pruner.ids, row) if pruner.epoch else 0
     start = time.thread_time()
     ids, _ = pruner.plan()
     plan_seconds = time.thread_time() - start
-    batch_seconds = 0 if last else report_plan(pruner, ids, row)
     return {"kept": len(ids), "plan_seconds": plan_seconds, "batch_seconds": batch_seconds}
 
 
 def main() -> None:
     policy, path = sys.argv[1:3]
-    row_length, samples, warm_up, timed = map(int, sys.argv[3:])
+    row_length, samples = map(int, sys.argv[3:])
     losses = np.fromfile(path, np.float32).reshape(-1, row_length)
+    versions = f"NumPy {np.__version__}, scikit-learn {sklearn.__version__}"
 
     resident_before = resident_bytes("VmRSS:")
     pruner = POLICIES[policy](samples)
-    count = warm_up + timed
-    epochs = [run_epoch(pruner, losses[i % len(losses)], i == count - 1) for i in range(count)]
-    result = {
-        "versions": f"NumPy {np.__version__}, scikit-learn {sklearn.__version__}",
-        "epochs": epochs,
-        "peak_bytes": resident_bytes("VmHWM:") - resident_before,
-    }
-    print(json.dumps(result))
+    for _ in sys.stdin:
+        times = run_epoch(pruner, losses[(pruner.epoch - 1) % len(losses)])
+        peak_bytes = resident_bytes("VmHWM:") - resident_before
+        print(json.dumps({"versions": versions, **times, "peak_bytes": peak_bytes}), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 /* billhook's side of the planning benchmark. baseline.py does the same job and prints the same
  * JSON.
  *
- *     bench_measure POLICY LOSSES ROW_LENGTH SAMPLES WARM_UP TIMED THREADS SHARDS LONGEST_READ
+ *     bench_measure POLICY LOSSES ROW_LENGTH SAMPLES THREADS SHARDS LONGEST_READ
  *
- * LOSSES holds rows of raw float32 values, which the epochs report in turn. Each of the WARM_UP +
- * TIMED epochs gives the time to make its plan and read it, and to report a batch of it. */
+ * LOSSES holds rows of raw float32 values, which the epochs report in turn. For each line of input,
+ * it reports the last plan, makes and reads the next, and prints a line with the times. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,6 +21,9 @@ enum {
     BATCH_SIZE = 128,
     RUN_EPOCHS = 1000000 /* so long that no policy reaches its closing, unpruned epochs */
 };
+
+/* The run's first batch has the loss of an untrained classifier, which `auto` looks for. */
+#define UNTRAINED_LOSS 2.3F
 
 typedef struct recording {
     float *losses;
@@ -142,6 +145,9 @@ static double report_plan(bh_pruner *pruner, const bh_plan *plan, recording row,
             const int64_t count = smaller(PIECE_SIZE, into.ids + read - ids);
             for (int64_t i = 0; i < count; i++)
                 losses[i] = row.losses[(uint32_t)ids[i] % (uint32_t)row.length];
+            for (int i = 0; plan->epoch == 1 && first == 0 && ids == into.ids && i < BATCH_SIZE;
+                 i++)
+                losses[i] = UNTRAINED_LOSS;
 
             const double start = seconds_on(CLOCK_MONOTONIC);
             for (int64_t i = 0; i < count; i += BATCH_SIZE)
@@ -167,7 +173,7 @@ static void score_all(bh_pruner *pruner, int64_t samples, recording row) {
     }
 }
 
-static void measure(const bh_config *config, recording data, int64_t epochs, buffers into) {
+static void measure(const bh_config *config, recording data, buffers into) {
     const int64_t resident_before = resident_bytes("VmRSS:");
     bh_pruner *pruner;
     bh_error error;
@@ -176,44 +182,45 @@ static void measure(const bh_config *config, recording data, int64_t epochs, buf
 
     /* One thread's plans are timed in processor time, which other programs disturb less. */
     const clockid_t clock = config->threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
-    printf("{\"versions\": \"billhook %s\", \"epochs\": [", bh_version());
-    for (int64_t epoch = 0; epoch < epochs; epoch++) {
-        bh_plan plan = BH_PLAN_INIT;
-        const double plan_seconds = plan_and_read(pruner, &plan, into, clock);
-        const recording row = {data.losses + epoch % data.rows * data.length, 1, data.length};
+    bh_plan plan = BH_PLAN_INIT;
+    for (char line[16]; fgets(line, sizeof line, stdin);) {
         double batch_seconds = 0;
-        if (config->shards > 1) {
-            score_all(pruner, config->samples, row);
-            check(pruner, bh_pruner_advance(pruner, plan.kept));
-        } else if (epoch + 1 < epochs) {
-            batch_seconds = report_plan(pruner, &plan, row, into);
+        if (plan.epoch > 0) {
+            const recording row = {data.losses + (plan.epoch - 1) % data.rows * data.length, 1,
+                                   data.length};
+            if (config->shards > 1) {
+                score_all(pruner, config->samples, row);
+                check(pruner, bh_pruner_advance(pruner, plan.kept));
+            } else {
+                batch_seconds = report_plan(pruner, &plan, row, into);
+            }
         }
-        printf("%s{\"kept\": %" PRId64 ", \"plan_seconds\": %g, \"batch_seconds\": %g}",
-               epoch > 0 ? ", " : "", plan.kept, plan_seconds, batch_seconds);
-    }
+        const double plan_seconds = plan_and_read(pruner, &plan, into, clock);
 
-    bh_stats stats = BH_STATS_INIT;
-    check(pruner, bh_pruner_stats(pruner, &stats));
-    const int64_t resident = resident_bytes("VmHWM:") - resident_before;
-    printf("], \"peak_bytes\": %" PRId64 "}\n",
-           resident > stats.peak_memory_bytes ? resident : stats.peak_memory_bytes);
+        bh_stats stats = BH_STATS_INIT;
+        check(pruner, bh_pruner_stats(pruner, &stats));
+        const int64_t resident = resident_bytes("VmHWM:") - resident_before;
+        printf("{\"versions\": \"billhook %s\", \"kept\": %" PRId64 ", \"plan_seconds\": %g, "
+               "\"batch_seconds\": %g, \"peak_bytes\": %" PRId64 "}\n",
+               bh_version(), plan.kept, plan_seconds, batch_seconds,
+               resident > stats.peak_memory_bytes ? resident : stats.peak_memory_bytes);
+        fflush(stdout);
+    }
     bh_pruner_close(pruner);
 }
 
 int main(int argc, char **argv) {
-    if (argc != 10)
-        fail("usage", "bench_measure POLICY LOSSES ROW_LENGTH SAMPLES WARM_UP TIMED THREADS SHARDS "
-                      "LONGEST_READ");
+    if (argc != 8)
+        fail("usage", "bench_measure POLICY LOSSES ROW_LENGTH SAMPLES THREADS SHARDS LONGEST_READ");
     bh_config config = BH_CONFIG_INIT;
     config.policy = argv[1];
     config.samples = positive_number(argv[4]);
     config.epochs = RUN_EPOCHS;
-    config.threads = (int32_t)positive_number(argv[7]);
-    config.shards = (int32_t)positive_number(argv[8]);
-    const int64_t length = smaller(positive_number(argv[9]), config.samples);
+    config.threads = (int32_t)positive_number(argv[5]);
+    config.shards = (int32_t)positive_number(argv[6]);
+    const int64_t length = smaller(positive_number(argv[7]), config.samples);
     const buffers into = {allocate(length, sizeof(int64_t)), allocate(length, sizeof(float)),
                           length};
-    measure(&config, load(argv[2], positive_number(argv[3])),
-            positive_number(argv[5]) + positive_number(argv[6]), into);
+    measure(&config, load(argv[2], positive_number(argv[3])), into);
     return EXIT_SUCCESS;
 }

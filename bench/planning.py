@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from aims import AIMS, HUNDRED, IMAGENET, TEN, Aim
-from sides import NUMPY_UP_TO, WARM_UP_EPOCHS, Sides, memcpy_seconds
+from sides import NUMPY_UP_TO, WARM_UP_EPOCHS, Side, Sides, memcpy_seconds, ratio
 from tables import VERDICTS, describe_cpu, duration, print_table
 from workload import Losses, read_recording
 
@@ -60,11 +60,16 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def plan_line(sides: Sides, policy: str, samples: int) -> tuple[str, ...]:
-    one, two = (sides.engine(policy, samples, threads) for threads in (1, 2))
-    numpy = sides.numpy(policy, samples) if samples <= NUMPY_UP_TO else None
+    side = Side(policy, samples)
+    one, two = sides.measure(side, side._replace(threads=2))
+    gain, numpy = ratio(one.plans, two.plans), None
+    if samples <= NUMPY_UP_TO:
+        ours, numpy = sides.measure(side, side._replace(numpy=True))
+        one = ours if len(ours.plans) == len(one.plans) else one  # the times beside NumPy's
     return (
         *(policy, f"{samples:,}", f"{one.kept:.0%}"),
-        *map(duration, (one.plan_seconds, one.slowest_plan_seconds, two.plan_seconds)),
+        *map(duration, (one.plan_seconds, one.slowest_plan_seconds)),
+        f"{gain:.2f}x",
         duration(numpy.plan_seconds) if numpy else "",
         duration(memcpy_seconds(samples)),
         f"{max(one.peak_bytes, two.peak_bytes):.1f}",
@@ -101,7 +106,7 @@ def main() -> None:
     print(f"\nCPU:      {describe_cpu()}")
     print(f"Versions: {', '.join(sorted(sides.versions))}, Python {platform.python_version()}")
     print(f"Losses:   {source}")
-    print("Figures:  the median time of a plan, and peak bytes a sample")
+    print("Figures:  the median time of a plan, the gain from two threads, and peak bytes a sample")
     print("          (only NumPy's include the ids and weights read out: 12 for each kept sample)")
     for lines, headings, alignments in (
         (plans, PLAN_HEADINGS, "<>>>>>>>>>"),

@@ -1,4 +1,8 @@
-"""Runs each side of the benchmark in a process of its own, so that its memory can be measured."""
+"""Runs each side of the benchmark in a process of its own, so that its memory can be measured.
+
+A shared machine's speed changes from second to second. So two sides that are compared take turns,
+an epoch at a time, and their ratio is the median of those turns' ratios.
+"""
 
 import json
 import os
@@ -7,9 +11,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from workload import Losses
@@ -21,22 +26,39 @@ NUMPY_UP_TO = 100 * MILLION  # it takes up to 75 bytes a sample
 # taking new memory for their state.
 WARM_UP_EPOCHS = {"infobatch": 1, "seta": 1, "repb": 3, "auto": 3, "boundary": 3, "ucb": 3}
 # SeTa's window has six positions, whose plans differ much in length.
-TIMED_EPOCHS = 6
+TIMED_EPOCHS = 12
 LONGEST_READ = 1 << 26
+
+
+class Side(NamedTuple):
+    policy: str
+    samples: int
+    numpy: bool = False
+    threads: int = 1
+    shards: int = 1
+    read: int = LONGEST_READ
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Times are medians over the timed epochs, and bytes are peaks, for one sample.
+    """Times are of the timed epochs, and bytes are peaks, for one sample.
 
     A plan on one thread is timed in processor time.
     """
 
     kept: float
-    plan_seconds: float
+    plans: list[float]
+    batches: list[float]
     slowest_plan_seconds: float  # of the warm-up too
-    batch_seconds: float
     peak_bytes: float
+
+    @property
+    def plan_seconds(self) -> float:
+        return statistics.median(self.plans)
+
+
+def ratio(times: list[float], others: list[float]) -> float:
+    return statistics.median(one / other for one, other in zip(times, others, strict=True))
 
 
 @dataclass(frozen=True)
@@ -48,19 +70,40 @@ class Saving:
     plain_seconds: float
 
 
-def run_for_json(command: list[object], environment: dict[str, str] | None = None) -> Any:
-    words = list(map(str, command))
-    process = subprocess.run(words, env=environment, stdout=subprocess.PIPE, check=False)
-    if process.returncode != 0:
-        sys.exit(f"bench: '{' '.join(words)}' failed with status {process.returncode}")
-    return json.loads(process.stdout)
-
-
 def numpy_environment() -> dict[str, str]:
     # These would keep OpenBLAS from choosing its best code for the machine.
     overrides = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     kept = {name: value for name, value in os.environ.items() if name not in overrides}
     return kept | {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
+
+
+class Run:
+    """A side's process, which has done its warm-up."""
+
+    def __init__(self, side: Side, process: subprocess.Popen[bytes]) -> None:
+        self.side, self.process = side, process
+        self.epochs: list[Any] = []
+        self.warm_up = WARM_UP_EPOCHS.get(side.policy, 1)
+        for _ in range(self.warm_up):
+            self.step()
+
+    def step(self) -> None:
+        assert self.process.stdin
+        assert self.process.stdout
+        self.process.stdin.write(b"\n")
+        if not (line := self.process.stdout.readline()):
+            sys.exit(f"bench: {self.side} failed with status {self.process.wait()}")
+        self.epochs.append(json.loads(line))
+
+    def measurement(self) -> Measurement:
+        timed = self.epochs[self.warm_up :]
+        return Measurement(
+            kept=statistics.mean(epoch["kept"] for epoch in timed) / self.side.samples,
+            plans=[epoch["plan_seconds"] for epoch in timed],
+            batches=[epoch["batch_seconds"] for epoch in timed],
+            slowest_plan_seconds=max(epoch["plan_seconds"] for epoch in self.epochs),
+            peak_bytes=timed[-1]["peak_bytes"] / self.side.samples,
+        )
 
 
 @dataclass
@@ -71,52 +114,48 @@ class Sides:
     losses: Losses
     quick: bool
     versions: set[str] = field(default_factory=set)
-    taken: dict[tuple[object, ...], Measurement] = field(default_factory=dict)
+    taken: dict[tuple[Side, ...], list[Measurement]] = field(default_factory=dict)
 
-    def engine(
-        self, policy: str, samples: int, threads: int = 1, shards: int = 1, read: int = LONGEST_READ
-    ) -> Measurement:
-        timed = 2 if self.quick or samples > NUMPY_UP_TO else TIMED_EPOCHS
-        program = [self.build / "bench" / "bench_measure"]
-        return self._measure(program, policy, samples, [timed, threads, shards, read], None)
+    def measure(self, *sides: Side) -> list[Measurement]:
+        if len(sides) > 1 and max(side.samples for side in sides) > NUMPY_UP_TO:
+            return [self.measure(side)[0] for side in sides]  # memory holds only one
+        if sides not in self.taken:
+            print(" beside ".join(map(str, sides)), file=sys.stderr)
+            with ExitStack() as stack:
+                runs = [Run(side, stack.enter_context(self._start(side))) for side in sides]
+                for _ in range(min(map(self._timed_epochs, sides))):
+                    for run in runs:
+                        run.step()
+            self.versions.update(run.epochs[0]["versions"] for run in runs)
+            self.taken[sides] = [run.measurement() for run in runs]
+        return self.taken[sides]
 
-    def numpy(self, policy: str, samples: int) -> Measurement:
-        # scikit-learn can take ten minutes an epoch at 100M.
-        timed = 1 if samples > 10 * MILLION else 2 if self.quick else TIMED_EPOCHS
-        program = [Path(sys.executable), Path(__file__).with_name("baseline.py")]
-        return self._measure(program, policy, samples, [timed], numpy_environment())
+    def _timed_epochs(self, side: Side) -> int:
+        if side.numpy and side.samples > 10 * MILLION:
+            return 1  # scikit-learn can take ten minutes an epoch at 100M
+        return 2 if self.quick or side.samples > NUMPY_UP_TO else TIMED_EPOCHS
 
-    def _measure(
-        self,
-        program: list[Path],
-        policy: str,
-        samples: int,
-        settings: list[int],
-        environment: dict[str, str] | None,
-    ) -> Measurement:
-        warm_up = WARM_UP_EPOCHS.get(policy, 1)
-        command = (*program, policy, *self.losses.file_for(samples), samples, warm_up, *settings)
-        if command not in self.taken:
-            print(f"{policy} at {samples:,} samples: {program[-1].name}", file=sys.stderr)
-            result = run_for_json(list(command), environment)
-            self.versions.add(result["versions"])
-            timed = result["epochs"][warm_up:]
-            self.taken[command] = Measurement(
-                kept=statistics.mean(epoch["kept"] for epoch in timed) / samples,
-                plan_seconds=statistics.median(epoch["plan_seconds"] for epoch in timed),
-                slowest_plan_seconds=max(epoch["plan_seconds"] for epoch in result["epochs"]),
-                batch_seconds=statistics.median(
-                    epoch["batch_seconds"] for epoch in result["epochs"][:-1]
-                ),
-                peak_bytes=result["peak_bytes"] / samples,
-            )
-        return self.taken[command]
+    def _start(self, side: Side) -> subprocess.Popen[bytes]:
+        job = [side.policy, *self.losses.file_for(side.samples), side.samples]
+        if side.numpy:
+            command = [sys.executable, Path(__file__).with_name("baseline.py"), *job]
+        else:
+            settings = [side.threads, side.shards, side.read]
+            command = [self.build / "bench" / "bench_measure", *job, *settings]
+        return subprocess.Popen(
+            list(map(str, command)),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=numpy_environment(),
+        )
 
     def saving(self, samples: int) -> Saving:
         print(f"saving {samples:,} samples", file=sys.stderr)
         # In the build folder, since the system's temporary one may be in memory.
         with tempfile.TemporaryDirectory(dir=self.build) as folder:
-            result = run_for_json([self.build / "bench" / "bench_save", samples, folder])
+            program = self.build / "bench" / "bench_save"
+            result = json.loads(subprocess.check_output([program, str(samples), folder]))
         medians = map(statistics.median, zip(*result["seconds"], strict=True))
         return Saving(result["bytes"], *medians)
 
