@@ -25,6 +25,9 @@ static int check_body(lua_State *L) {
     push_method(L, "params_json");
     lua_call(L, 1, 1);
     *params = pop_text(L);
+    bh_embedded_file **runtime = bh_sandbox_of(L)->call->runtime;
+    if (runtime && !*runtime)
+        *runtime = bh_runtime_compile(L);
     return 0;
 }
 

@@ -122,14 +122,20 @@ static const luaL_Reg native_functions[] = {
 
 #define MODULES "billhook.modules"
 
+static void load_module(lua_State *L, const bh_embedded_file *file) {
+    if (luaL_loadbuffer(L, file->text, file->size, "=" BH_RUNTIME_CHUNK) != 0)
+        lua_error(L);
+}
+
 static void push_module(lua_State *L, const char *name) {
+    bh_embedded_file **compiled = bh_sandbox_of(L)->call->runtime;
+    const bh_embedded_file *files = compiled && *compiled ? *compiled : bh_embedded_runtime;
     lua_getfield(L, LUA_REGISTRYINDEX, MODULES);
     lua_getfield(L, -1, name);
-    for (const bh_embedded_file *file = bh_embedded_runtime; file->name && lua_isnil(L, -1); file++)
+    for (const bh_embedded_file *file = files; file->name && lua_isnil(L, -1); file++)
         if (strcmp(file->name, name) == 0) {
             lua_pop(L, 1);
-            if (luaL_loadbuffer(L, file->text, file->size, "=" BH_RUNTIME_CHUNK) != 0)
-                lua_error(L);
+            load_module(L, file);
             lua_call(L, 0, 1);
             lua_pushvalue(L, -1);
             lua_setfield(L, -3, name);
@@ -152,6 +158,26 @@ void bh_runtime_extend(lua_State *L, const luaL_Reg *functions) {
     push_module(L, "native");
     luaL_setfuncs(L, functions, 0);
     lua_pop(L, 1);
+}
+
+bh_embedded_file *bh_runtime_compile(lua_State *L) {
+    size_t count = 0;
+    size_t size = sizeof(bh_embedded_file);
+    for (; bh_embedded_runtime[count].name; count++) {
+        bh_runtime_push(L, "string", "dump");
+        load_module(L, &bh_embedded_runtime[count]);
+        lua_call(L, 1, 1);
+        size += sizeof(bh_embedded_file) + lua_objlen(L, -1);
+    }
+    bh_embedded_file *files =
+        bh_need(L, bh_alloc_zeroed(bh_sandbox_of(L)->call->domain->heap, size));
+    for (char *next = (char *)(files + count + 1); count-- > 0; next += size) {
+        const char *code = lua_tolstring(L, -1, &size);
+        files[count] =
+            (bh_embedded_file){bh_embedded_runtime[count].name, memcpy(next, code, size), size};
+        lua_pop(L, 1);
+    }
+    return files;
 }
 
 static int open_native(lua_State *L) {

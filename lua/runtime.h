@@ -8,6 +8,9 @@
  * of runtime/policy.lua on the stack. */
 void bh_runtime_load(lua_State *L);
 
+/* The runtime's modules as bytecode, in one bh_alloc block. It must be loaded. */
+bh_embedded_file *bh_runtime_compile(lua_State *L);
+
 /* Pushes a field of one of the runtime's modules. */
 void bh_runtime_push(lua_State *L, const char *module, const char *field);
 

@@ -74,6 +74,9 @@ typedef struct bh_script_call {
     bool migrating;     /* the state is another script's */
     bh_warning_fn warn; /* or NULL */
     void *user;
+    /* NULL, or where the first check leaves lua/runtime as bytecode, for the caller to free.
+     * Parsing it would be half the time of a small plan. */
+    bh_embedded_file **runtime;
 } bh_script_call;
 
 /* What a script leaves beside its answer. */

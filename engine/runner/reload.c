@@ -48,6 +48,7 @@ bh_script_call bh_runner_call(bh_runner *runner, const bh_script *script, int64_
         .migrating = turn > 1 && !bh_script_same_text(script, &runner->policy.running),
         .warn = pass_on_warning,
         .user = &runner->events,
+        .runtime = &runner->runtime,
     };
 }
 

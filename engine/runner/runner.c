@@ -166,6 +166,7 @@ void bh_runner_close(bh_runner *runner) {
     bh_state_clear(&runner->state);
     runner->job->close(runner);
     bh_policy_close(&runner->policy);
+    bh_free(runner->runtime);
     bh_free(runner->param_file);
     bh_free(runner->request.params);
     bh_free(runner->request.source);

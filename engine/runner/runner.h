@@ -37,6 +37,7 @@ typedef struct bh_runner {
     const char *default_policy;
     bh_policy policy; /* has no script until one is required or resumed */
     bh_state state;
+    bh_embedded_file *runtime; /* see bh_script_call */
 
     char *param_file; /* on the rank that watches one */
     bool param_file_failing;
