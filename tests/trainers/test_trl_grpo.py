@@ -189,8 +189,13 @@ def test_a_resume_between_generations_is_exact():
         assert resumed.rows == whole.rows[step:]
         assert_same_weights(resumed.model, whole.model)
         np.testing.assert_array_equal(resumed.pruner.reward_sums(), whole.pruner.reward_sums())
-    with pytest.raises(CheckpointError, match="steps for each generation"):
-        trained(checkpoint=6, **options | {"gradient_accumulation_steps": 4})
+    for changed, message in [
+        ({"gradient_accumulation_steps": 4}, "steps for each generation"),
+        ({"gradient_accumulation_steps": 1}, "drew 12 prompts in 6 steps"),
+        ({"max_steps": 5}, "taken 6 steps, but these arguments give only 5"),
+    ]:
+        with pytest.raises(CheckpointError, match=message):
+            trained(checkpoint=6, **options | changed)
 
 
 @pytest.mark.parametrize("more", [{}, {"ignore_data_skip": True, "max_steps": 12}])

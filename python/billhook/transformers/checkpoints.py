@@ -24,11 +24,16 @@ def save_pruner(pruner: Pruner, trainer: Trainer, trial: Any) -> None:
         pruner.save(folder / CHECKPOINT_NAME)
 
 
-def load_pruner(pruner: Pruner, folder: str) -> None:
+def pruner_file(folder: str) -> Path:
     path = Path(folder, CHECKPOINT_NAME)
     if not path.exists():
         raise CheckpointError(
             f"{path} is missing, so the run cannot resume: to start from these weights, load "
             f"them with from_pretrained"
         )
-    pruner.load(path, new_schedule=True)  # as under Trainer, the arguments set the length
+    return path
+
+
+def load_pruner(pruner: Pruner, folder: str) -> None:
+    """As under Trainer, the arguments set the length."""
+    pruner.load(pruner_file(folder), new_schedule=True)

@@ -17,9 +17,10 @@ from trl import GRPOTrainer
 
 from .._convert import StrPath
 from .._private_names import require
+from ..describe import describe_checkpoint
 from ..errors import ArgumentError, CheckpointError, OrderError
 from ..settings import Settings
-from ..transformers.checkpoints import load_pruner, save_pruner
+from ..transformers.checkpoints import load_pruner, pruner_file, save_pruner
 from ..transformers.columns import Columns, attach_columns, by_name
 from ..transformers.run import Run, RunPruner, data_seed
 from .group_rewards import Group, as_groups, differs
@@ -211,22 +212,31 @@ class PruningGRPOTrainer(GRPOTrainer):
         return super()._inner_training_loop(*arguments, **keywords)
 
     def _prepare_for_training(self, max_steps: int, loader: Any, checkpoint: str | None) -> Any:
-        steps = self.state.global_step
-        self._step = steps * self.args.gradient_accumulation_steps
+        self._step = self.state.global_step * self.args.gradient_accumulation_steps
         if checkpoint is not None:
-            load_pruner(self.pruner, checkpoint)
-            prompts, unfinished = (
-                self._prompts_per_generation,
-                self._step % self._batches_per_generation > 0,
-            )
-            expected = self._generations_in(steps) * prompts, unfinished * prompts
-            if (self.pruner.stats.spent, len(self.pruner.in_flight)) != expected:
-                raise CheckpointError(
-                    f"{checkpoint} drew {self.pruner.stats.spent} prompts in {steps} steps, which "
-                    f"does not fit these arguments: resume with as many prompts and optimiser "
-                    f"steps for each generation as before"
-                )
+            self._resume(checkpoint, max_steps)
         return super()._prepare_for_training(max_steps, loader, checkpoint)
+
+    def _resume(self, checkpoint: str, max_steps: int) -> None:
+        """Checks before it loads, since the pruner's own errors call a generation a step."""
+        steps, prompts = self.state.global_step, self._prompts_per_generation
+        if self._generations_in(steps) > self._generations_in(max_steps):
+            raise CheckpointError(
+                f"{checkpoint} has taken {steps} steps, but these arguments give only {max_steps}: "
+                f"raise max_steps or num_train_epochs"
+            )
+        spent = describe_checkpoint(pruner_file(checkpoint))["spent"]
+        misfit = CheckpointError(
+            f"{checkpoint} drew {spent} prompts in {steps} steps, which does not fit these "
+            f"arguments: resume with as many prompts and optimiser steps for each generation as "
+            f"before"
+        )
+        if spent != self._generations_in(steps) * prompts:
+            raise misfit
+        load_pruner(self.pruner, checkpoint)
+        unfinished = self._step % self._batches_per_generation > 0
+        if len(self.pruner.in_flight) != unfinished * prompts:
+            raise misfit
 
     def _run_epoch(self, **loop: Any) -> None:  # type: ignore[override]
         if self.state.global_step < self.state.max_steps:
