@@ -74,6 +74,8 @@ def numpy_environment() -> dict[str, str]:
     # These would keep OpenBLAS from choosing its best code for the machine.
     overrides = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     kept = {name: value for name, value in os.environ.items() if name not in overrides}
+    # As the engine does, it reuses freed arrays. Faulting in new ones takes a very unsteady time.
+    kept |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
     return kept | {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
 
 
@@ -142,13 +144,16 @@ class Sides:
         else:
             settings = [side.threads, side.shards, side.read]
             command = [self.build / "bench" / "bench_measure", *job, *settings]
-        return subprocess.Popen(
+        process = subprocess.Popen(
             list(map(str, command)),
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=numpy_environment(),
         )
+        if side.threads == 1:  # on one core, since a virtual machine's differ in speed
+            os.sched_setaffinity(process.pid, {min(os.sched_getaffinity(0))})
+        return process
 
     def saving(self, samples: int) -> Saving:
         print(f"saving {samples:,} samples", file=sys.stderr)
