@@ -8,7 +8,6 @@ import os
 import statistics
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
@@ -176,7 +175,6 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=4)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    warnings.filterwarnings("ignore", "the run .* without having pruned")
     print(f"CPU: {describe_cpu()}")
     for name in [arguments.only] if arguments.only else PARTS:
         print()

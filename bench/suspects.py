@@ -6,7 +6,6 @@ cleanlab ranks by cross-validation, which takes further runs of the same trainin
 
 import argparse
 import time
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,7 +102,6 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    warnings.filterwarnings("ignore", "the run ended without having pruned")
     print(f"{describe_cpu()}; the mean of {arguments.seeds} seeds; cleanlab with {FOLDS} folds")
     lines = [line for name in arguments.tasks for line in measure(name, arguments.seeds)]
     print_table(lines, HEADINGS, "<<>>>>>>")

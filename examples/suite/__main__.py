@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-import warnings
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -74,7 +73,6 @@ def compare(name: str, arguments: argparse.Namespace) -> Comparison:
 def main(arguments: argparse.Namespace) -> None:
     torch.set_num_threads(1)  # results then do not depend on the number of cores
     torch.set_flush_denormal(True)  # the gradients of learnt samples would be slow
-    warnings.filterwarnings("ignore", ".*without having pruned: full", billhook.PruningWarning)
 
     classified: dict[str, Comparison] = {}
     for name in arguments.tasks:
