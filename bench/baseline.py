@@ -161,21 +161,26 @@ class Boundary(Pruner):
 
 
 class Auto(Pruner):
-    """Its rule for losses that show no classifier, as the benchmark's do not."""
+    """Its rule for a classifier without a budget. It does not look whether the losses show one."""
 
     def __init__(self, samples: int) -> None:
         super().__init__(samples)
         self.offsets = self.random.random(samples, np.float32)
+        self.mean = UNTRAINED_LOSS
 
     def select(self) -> Ids:
         if self.epoch == 1:
             return np.arange(self.samples)
-        low, high = np.quantile(self.scores, [0.02, 0.98]).astype(np.float32)
-        excess = np.clip(self.scores, low, high) - low
-        need = np.clip(excess * (2 / excess.mean()), 0.5, 1)
+        low, _, high = np.quantile(self.scores, [0.02, 0.5, 0.98]).astype(np.float32)
+        doubt = 1 - np.exp(low - np.clip(self.scores, low, high))
+        focus = np.clip(doubt * (0.45 / doubt.mean()), 0.05, 1)
+        mean = float(self.scores.mean())
+        fall, self.mean = 1 - mean / self.mean, mean
+        need = np.clip(6 * focus, min(fall / 0.3, 0.9), 1)
+        hope = np.clip(np.exp(UNTRAINED_LOSS - self.scores), 0.1, 1)
         turn = self.offsets + self.epoch * (math.sqrt(5) - 1) / 2 % 1
-        ids = np.flatnonzero(turn - np.floor(turn) < need)
-        weights = 1 / need[ids]
+        ids = np.flatnonzero(turn - np.floor(turn) < need * hope)
+        weights = focus[ids] * (1 - doubt[ids] / 2) / need[ids]
         self.weights[ids] = weights / weights.mean()
         return ids
 

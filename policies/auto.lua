@@ -1,9 +1,9 @@
 -- Rests the samples that are learnt: the lower a loss is among the others, the fewer epochs train
 -- on its sample. Weights make up for that, so a loss of any kind keeps its minimum.
 --
--- A classifier gains from the bias instead, which turns it to the decision boundary. So where the
--- losses show one, learnt samples rest longer and at no extra weight. So do those that fare worse
--- than a guess, which are often mislabelled.
+-- A classifier gains from a bias instead, which turns it to the decision boundary. So where the
+-- losses show one, learnt samples rest longer and at little extra weight. So do those that fare
+-- worse than a guess, which are often mislabelled.
 local policy = {
   help = "rest the samples that are learnt, under any loss, at a mean weight of 1",
   params = {
@@ -14,27 +14,38 @@ local policy = {
 local GOLDEN_RATIO = (math.sqrt(5) - 1) / 2 -- its multiples spread a sample's visits evenly
 
 -- Under a cross-entropy, the probability that the label lacks, and so the gradient's size.
-local function doubt(loss) return 1 - (-loss):exp() end
+local function doubt_of(loss) return 1 - (-loss):exp() end
 
 -- What the first two epochs tell about the model.
 local function study(ctx, state)
-  local function mean_doubt(among)
-    local weight = state.weight:only(ctx.loss:present())
-    return (doubt(ctx.loss) * weight):sum(among) / weight:sum(among)
+  local function mean_doubt(from, to) -- in that part of the last epoch
+    local count = ctx.trained:count()
+    local among = ctx.position:ge(from * count, ctx.position:lt(to * count, ctx.loss:present()))
+    return (doubt_of(ctx.loss) * state.weight):sum(among) / state.weight:sum(among)
   end
   if ctx.epoch == 2 and state.weight then
     -- An untrained classifier gives every sample about the same loss, log(classes).
     local first = ctx.loss:only(ctx.position:lt(64))
     if first:std() < 0.6 * first:mean() and first:mean() < 12 then
-      state.guess = first:mean()
-      state.unseen = mean_doubt(ctx.position:ge(0.8 * ctx.trained:count()))
+      state.guess, state.mean = first:mean(), first:mean()
+      state.trend = 1.5 * mean_doubt(0.8, 1) - 0.5 * mean_doubt(0.4, 0.6)
     end
-  elseif ctx.epoch == 3 and state.guess then
-    -- If it doubts less as soon as samples come again, it learns them by heart, and would do so
-    -- with the hard ones. A drop of 5% is ordinary progress, and one of 15% allows no bias.
-    local drop = 1 - mean_doubt(ctx.position:lt(0.2 * ctx.samples)) / state.unseen
-    state.bias = drop < 0.15 and math.min((0.15 - drop) / 0.1, 1) or 0
+  elseif ctx.epoch == 3 and state.trend then
+    -- If its doubt drops below the trend as soon as samples come again, it learns them by heart,
+    -- and would do so with the hard ones. A drop of 1.5 points beyond the noise allows no bias.
+    local noise = math.max(0.01, 1.4 / math.sqrt(ctx.samples)) -- about a standard error
+    local room = noise + 0.015 - (state.trend - mean_doubt(0, 0.25))
+    state.bias = room > 0 and math.min(room / 0.015, 1) or 0
   end
+end
+
+-- Under a budget, what rests is spent on other samples. Without one its steps are lost, so rest
+-- less, and hardly at all while the loss falls by 30% an epoch.
+local function cautious(ctx, need, bias)
+  local mean = ctx.score:mean()
+  local fall = 1 - mean / (ctx.state.mean or mean)
+  ctx.state.mean = mean
+  return ((1 + 5 * bias) * need):clamp(fall > 0 and math.min(fall / 0.3, 0.9) or 0, 1)
 end
 
 function policy.plan(ctx, p)
@@ -44,18 +55,20 @@ function policy.plan(ctx, p)
   -- Neither an offset, as from label smoothing, nor a few outliers play a part.
   local low = score:quantile(0.02)
   local excess = score:clamp(low, score:quantile(0.98)) - low
-  local need, hope, bias = (2 * excess / excess:mean()):clamp(0.5, 1), 1, 0
+  local need = (2 * excess / excess:mean()):clamp(0.5, 1)
+  local emphasis, hope, bias = 1, 1, 0 -- a sample's emphasis is its share of the loss
 
   -- Once many samples are learnt, they pile up at the lowest loss. A contrastive loss starts like a
   -- classifier's, and is harmed by the bias, but its median stays above 0.7 of its mean for long.
   if p.classifier and state.bias and excess:quantile(0.5) < 0.6 * excess:mean() then
-    local focus = (0.6 * (doubt(excess) / doubt(excess):mean()) ^ 0.75):clamp(0.12, 1)
-    -- Under a budget, what rests is spent on other samples. Without one it is lost, so rest less.
-    if not ctx.save then focus = (3 * focus):clamp(nil, 1) end
+    local doubt = doubt_of(excess)
+    local focus = (0.45 * doubt / doubt:mean()):clamp(0.05, 1)
     bias = state.bias
     need = bias * focus + (1 - bias) * need
+    emphasis = bias * focus * (1 - doubt / 2) + (1 - bias)
     hope = (state.guess - score):exp():clamp(0.1, 1)
   end
+  if not ctx.save then need = cautious(ctx, need, bias) end
 
   -- A sample that was trained on and gave no loss gets the mean rate, and a new one is due.
   local rate = need * hope
@@ -63,7 +76,7 @@ function policy.plan(ctx, p)
   local turn = (ctx:random("turn") + ctx.epoch * GOLDEN_RATIO) % 1
   local plan = ctx:keep(turn:lt(rate)):at_least(1)
 
-  local weight = need:fill(rate) ^ (bias - 1)
+  local weight = (emphasis / need):fill(rate ^ (bias - 1))
   state.weight = ctx.epoch < 3 and weight or nil
   return plan:weigh(weight / weight:mean(plan:members()))
 end

@@ -4,7 +4,7 @@ import billhook
 import numpy as np
 import pytest
 
-N, EPOCHS = 4000, 24
+N, EPOCHS = 4000, 32
 RANK = np.arange(N) / N
 LEARNT, UNSURE, WRONG = RANK < 0.6, (RANK >= 0.6) & (RANK < 0.9), RANK >= 0.9
 SETTLED = np.select([LEARNT, UNSURE], [0.001, 1.0], 6.0)
@@ -45,8 +45,27 @@ def test_a_classifier_rests_the_learnt_and_the_mislabelled(offset):
     assert visits.any(axis=0).all()
 
 
-def test_less_rests_without_a_budget():
-    assert (run(classifier()) > 0).mean() > 1.2 * (run(classifier(), save=0.5) > 0).mean()
+def test_without_a_budget_less_rests_but_the_loss_is_the_same():
+    losses = classifier(later=1.3)  # so that no chance drop weakens one run's bias
+    free, bound = run(losses), run(losses, save=0.5)
+    assert (free > 0).mean() > 1.2 * (bound > 0).mean()
+    shares = [weights[:, LEARNT].sum() / weights[:, UNSURE].sum() for weights in (free, bound)]
+    assert shares[0] == pytest.approx(shares[1], rel=0.05)
+
+
+def test_without_a_budget_little_rests_while_the_loss_falls_fast():
+    visits = run(lambda plan: SETTLED[plan.ids] * 0.6**plan.epoch) > 0
+    assert visits[:6, LEARNT].mean() == pytest.approx(0.9, abs=0.01)
+
+
+def test_steady_progress_is_not_taken_for_learning_by_heart():
+    def losses(plan):
+        done = plan.epoch - 1 + np.arange(len(plan)) / len(plan)
+        doubt = np.maximum(0.9 - 0.5 * done, 0.3) * ~LEARNT[plan.ids]
+        return np.where(done < 0.03, np.log(10), -np.log1p(-doubt))
+
+    weights = run(losses, save=0.5)
+    assert weights[:, LEARNT].mean() < 0.2 * weights[:, UNSURE].mean()
 
 
 def test_a_classifier_that_learns_by_heart_keeps_the_weight_of_its_learnt_samples():

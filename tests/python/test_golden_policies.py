@@ -35,7 +35,7 @@ def even_losses(plan):
 def classifier_losses(plan):
     """Near those of a guess for two epochs, and then mostly learnt."""
     even = even_losses(plan)
-    return 2.6 - 0.5 * plan.epoch + even / 8 if plan.epoch < 3 else even * even * even / 3
+    return 2.4 - 0.12 * plan.epoch + even / 8 if plan.epoch < 3 else even * even * even / 3
 
 
 def digest(policy, samples, resume=False, losses_in=even_losses, **settings):
@@ -72,4 +72,4 @@ def test_nor_do_they_with_the_machine_or_a_resume(policy, how):
 @pytest.mark.parametrize("how", [{}, {"threads": 3, "scalar_only": True, "resume": True}], ids=str)
 def test_nor_do_those_of_auto_for_a_classifier(how):
     found = [digest("auto", losses_in=classifier_losses, **run, **how) for run in RUNS.values()]
-    assert found == ["f4a350094311f1be", "c89cd5634b9482ec", "5b8e2ebce8e7ee03"]
+    assert found == ["e53bfde2e126f105", "335bfda34969ccbb", "b3790e028900bc52"]
