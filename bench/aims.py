@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sides import MILLION, Side, Sides, ratio
+from sides import MILLION, Side, Sides
 
 IMAGENET = 1_280_000
 TEN, HUNDRED, BILLION = 10 * MILLION, 100 * MILLION, 1000 * MILLION
@@ -36,7 +36,7 @@ class Aim(NamedTuple):
 
 def time_against(sides: Sides, usual: Side, other: Side) -> float:
     first, second = sides.measure(usual, other)
-    return ratio(first.plans, second.plans)
+    return first.plan_seconds / second.plan_seconds
 
 
 def against_numpy(sides: Sides, policy: str, samples: int) -> float:
@@ -72,7 +72,7 @@ def peak(sides: Sides, policy: str, samples: int) -> float:
 
 def reporting(sides: Sides, policy: str, samples: int) -> float:
     ours, theirs = sides.measure(Side(policy, samples), Side(policy, samples, numpy=True))
-    return ratio(theirs.batches, ours.batches)
+    return theirs.batch_seconds / ours.batch_seconds
 
 
 def saving(sides: Sides, _policy: str, samples: int) -> float:

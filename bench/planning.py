@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from aims import AIMS, HUNDRED, IMAGENET, TEN, Aim
-from sides import NUMPY_UP_TO, WARM_UP_EPOCHS, Side, Sides, memcpy_seconds, ratio
+from sides import NUMPY_UP_TO, WARM_UP_EPOCHS, Side, Sides, memcpy_seconds
 from tables import VERDICTS, describe_cpu, duration, print_table
 from workload import Losses, read_recording
 
@@ -62,10 +62,9 @@ def parse_arguments() -> argparse.Namespace:
 def plan_line(sides: Sides, policy: str, samples: int) -> tuple[str, ...]:
     side = Side(policy, samples)
     one, two = sides.measure(side, side._replace(threads=2))
-    gain, numpy = ratio(one.plans, two.plans), None
+    gain, numpy = one.plan_seconds / two.plan_seconds, None
     if samples <= NUMPY_UP_TO:
-        ours, numpy = sides.measure(side, side._replace(numpy=True))
-        one = ours if len(ours.plans) == len(one.plans) else one  # the times beside NumPy's
+        one, numpy = sides.measure(side, side._replace(numpy=True))
     return (
         *(policy, f"{samples:,}", f"{one.kept:.0%}"),
         *map(duration, (one.plan_seconds, one.slowest_plan_seconds)),
@@ -106,7 +105,7 @@ def main() -> None:
     print(f"\nCPU:      {describe_cpu()}")
     print(f"Versions: {', '.join(sorted(sides.versions))}, Python {platform.python_version()}")
     print(f"Losses:   {source}")
-    print("Figures:  the median time of a plan, the gain from two threads, and peak bytes a sample")
+    print("Figures:  the least time of a plan, the gain from two threads, and peak bytes a sample")
     print("          (only NumPy's include the ids and weights read out: 12 for each kept sample)")
     for lines, headings, alignments in (
         (plans, PLAN_HEADINGS, "<>>>>>>>>>"),

@@ -1,7 +1,7 @@
 """Runs each side of the benchmark in a process of its own, so that its memory can be measured.
 
-A shared machine's speed changes from second to second. So two sides that are compared take turns,
-an epoch at a time, and their ratio is the median of those turns' ratios.
+A shared machine is often slowed by half, for a moment or for minutes. So two sides that are
+compared take turns, an epoch at a time, and each counts its fastest.
 """
 
 import json
@@ -41,24 +41,16 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class Measurement:
-    """Times are of the timed epochs, and bytes are peaks, for one sample.
+    """Times are the least of the timed epochs, and bytes are peaks, for one sample.
 
     A plan on one thread is timed in processor time.
     """
 
     kept: float
-    plans: list[float]
-    batches: list[float]
+    plan_seconds: float
     slowest_plan_seconds: float  # of the warm-up too
+    batch_seconds: float
     peak_bytes: float
-
-    @property
-    def plan_seconds(self) -> float:
-        return statistics.median(self.plans)
-
-
-def ratio(times: list[float], others: list[float]) -> float:
-    return statistics.median(one / other for one, other in zip(times, others, strict=True))
 
 
 @dataclass(frozen=True)
@@ -101,8 +93,8 @@ class Run:
         timed = self.epochs[self.warm_up :]
         return Measurement(
             kept=statistics.mean(epoch["kept"] for epoch in timed) / self.side.samples,
-            plans=[epoch["plan_seconds"] for epoch in timed],
-            batches=[epoch["batch_seconds"] for epoch in timed],
+            plan_seconds=min(epoch["plan_seconds"] for epoch in timed),
+            batch_seconds=min(epoch["batch_seconds"] for epoch in timed),
             slowest_plan_seconds=max(epoch["plan_seconds"] for epoch in self.epochs),
             peak_bytes=timed[-1]["peak_bytes"] / self.side.samples,
         )
