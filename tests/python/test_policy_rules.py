@@ -31,8 +31,10 @@ class Books:
         self.losses = [[] for _ in range(samples)]  # since the last one that was not finite
         self.answers = [[] for _ in range(samples)]
         self.plans = []  # each one's losses and weights, in training order
+        self.earlier_mean = np.nan  # of the scores before the last report
 
     def record(self, ids, losses, correct):
+        self.earlier_mean = np.nanmean(self.scores) if any(self.losses) else np.nan
         for sample, loss, right in zip(ids, losses, correct, strict=True):
             self.losses[sample] = [*self.losses[sample], float(loss)] if np.isfinite(loss) else []
             self.answers[sample].append(int(right))
@@ -146,19 +148,22 @@ def doubt(losses):
 def classifier_in(books):
     """The loss of a guess and the bias that the first two epochs allow, or None."""
 
-    def mean_doubt(losses, weights):
+    def mean_doubt(plan, start, end):
+        losses, weights = (x[math.ceil(start * len(x)) : math.ceil(end * len(x))] for x in plan)
         finite = np.isfinite(losses)
         return np.sum(doubt(losses[finite]) * weights[finite]) / np.sum(weights[finite])
 
-    if books.epoch < 3:
+    if books.epoch < 2:
         return None
-    first, second = books.plans[:2]
+    first = books.plans[0]
     start = first[0][:64][np.isfinite(first[0][:64])]
     if not (len(start) and start.std() < 0.6 * start.mean() and start.mean() < 12):
         return None
-    unseen = mean_doubt(*(each[math.ceil(0.8 * len(each)) :] for each in first))
-    again = mean_doubt(*(each[: math.ceil(0.2 * books.samples)] for each in second))
-    return start.mean(), np.nan_to_num(np.clip((0.15 - (1 - again / unseen)) / 0.1, 0, 1))
+    if books.epoch == 2:
+        return start.mean(), None
+    trend = 1.5 * mean_doubt(first, 0.8, 1) - 0.5 * mean_doubt(first, 0.4, 0.6)
+    drop = trend - mean_doubt(books.plans[1], 0, 0.25) - max(0.01, 1.4 / math.sqrt(books.samples))
+    return start.mean(), np.nan_to_num(np.clip(1 - drop / 0.015, 0, 1))
 
 
 def lasting_draw(samples, name):
@@ -175,19 +180,23 @@ def auto(books, weights, classifier=True):
         return
     low, high = np.nanquantile(scores, [0.02, 0.98])
     excess = np.clip(scores, low, high) - low
-    need, hope, bias = np.clip(2 * excess / np.nanmean(excess), 0.5, 1), 1, 0
+    need, emphasis, hope, bias = np.clip(2 * excess / np.nanmean(excess), 0.5, 1), 1, 1, 0
 
-    found = classifier and classifier_in(books)
-    if found and np.nanmedian(excess) < 0.6 * np.nanmean(excess):
-        guess, bias = found
-        focus = np.clip(0.6 * (doubt(excess) / np.nanmean(doubt(excess))) ** 0.75, 0.12, 1)
-        need = bias * np.minimum(3 * focus, 1) + (1 - bias) * need
+    guess, allowed = classifier_in(books) or (np.nan, None)
+    if classifier and allowed is not None and np.nanmedian(excess) < 0.6 * np.nanmean(excess):
+        bias = allowed
+        focus = np.clip(0.45 * doubt(excess) / np.nanmean(doubt(excess)), 0.05, 1)
+        need = bias * focus + (1 - bias) * need
+        emphasis = bias * focus * (1 - doubt(excess) / 2) + 1 - bias
         hope = np.clip(np.exp(guess - scores), 0.1, 1)
+
+    fall = 1 - np.nanmean(scores) / (guess if books.epoch == 2 else books.earlier_mean)
+    need = np.clip((1 + 5 * bias) * need, np.clip(np.nan_to_num(fall) / 0.3, 0, 0.9), 1)
 
     rate = np.nan_to_num(need * hope, nan=np.nanmean(need * hope))
     turn = (lasting_draw(books.samples, "turn") + books.epoch * (math.sqrt(5) - 1) / 2) % 1
     assert ((kept == (turn < rate)) | np.isclose(turn, rate, atol=1e-6)).all()
-    expected = np.where(np.isnan(need), rate, need)[kept] ** (bias - 1)
+    expected = np.where(np.isnan(need), rate ** (bias - 1), emphasis / need)[kept]
     np.testing.assert_allclose(weights[kept], expected / expected.mean(), rtol=1e-5)
 
 
@@ -286,7 +295,7 @@ def test_hardest_takes_the_top_of_a_fresh_pool():
 
 
 @pytest.mark.parametrize("classifier", [True, False])
-@pytest.mark.parametrize(("second", "bias"), [(2.3, 1), (1.7, 0.57), (1, 0)])
+@pytest.mark.parametrize(("second", "bias"), [(2.3, 1), (2.04, 0.5), (1, 0)])
 def test_auto_biases_a_classifier_by_how_little_it_learns_by_heart(second, bias, classifier):
     losses = heavy_tailed(4000)
     losses[:2] = np.random.default_rng(1).normal([[2.3], [second]], 0.05, (2, 4000))
