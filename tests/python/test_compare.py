@@ -229,8 +229,8 @@ def test_it_goes_on_after_a_kill(monkeypatch):
         ran = subprocess.run([sys.executable, "-c", KILLED], capture_output=True, text=True)
         assert ran.returncode == (-9 if kill else 0), ran.stderr
         begun.append([int(number) for number in re.findall(r"run (\d+) of", ran.stderr)])
-    assert begun == [[1, 2, 3], [3, 4, 5, 6]]
-    assert "2 of 6 runs were reused" in ran.stderr
+    assert begun == [[1, 2], [2, 3, 4, 5, 6]]  # the arms take turns
+    assert "1 of 6 runs were reused" in ran.stderr
 
 
 def test_the_page_has_the_table_and_the_plot_and_keeps_labels_as_text(tmp_path):

@@ -152,25 +152,37 @@ class _Experiment:
     def run(self, arms: Sequence[_Arm], shown: bool) -> list[Result]:
         per_arm = len(self._grid) * len(self._tuning) + len(self._others)
         progress = _Progress(len(arms) * per_arm, shown)
-        results = [self._result(arm, progress) for arm in arms]
+
+        # The arms take turns, so that a machine whose speed drifts slows them alike.
+        tried: list[list[list[Run]]] = [[[] for _ in self._grid] for _ in arms]
+        for seed, (place, setting) in itertools.product(self._tuning, enumerate(self._grid)):
+            for arm, runs in zip(arms, tried, strict=True):
+                runs[place].append(self._run(arm, setting, seed, progress))
+        best = [
+            max(zip(self._grid, runs, strict=True), key=lambda pair: self._merit(pair[1]))
+            for runs in tried
+        ]
+
+        for seed in self._others:
+            for arm, (setting, chosen) in zip(arms, best, strict=True):
+                chosen.append(self._run(arm, setting, seed, progress))
         progress.finish()
-        return results
+        return [
+            Result(arm.label, arm.save, setting, self._at_edge(setting), chosen)
+            for arm, (setting, chosen) in zip(arms, best, strict=True)
+        ]
 
-    def _result(self, arm: _Arm, progress: "_Progress") -> Result:
-        def run(setting: Mapping[str, object], seed: int) -> Run:
-            pruning = {**arm.pruning, "seed": seed}
-            if (made := self._runs.find(pruning, setting)) is None:
-                progress.begin(arm, {**setting, "seed": seed})
-                made = self._runs.train(pruning, setting)
-            progress.end(made)
-            if made.validation is None and len(self._grid) > 1:
-                raise ArgumentError("to tune, the training function must return 'validation' too")
-            return made
-
-        tried = [(each, [run(each, seed) for seed in self._tuning]) for each in self._grid]
-        best, runs = max(tried, key=lambda pair: self._merit(pair[1]))
-        runs += [run(best, seed) for seed in self._others]
-        return Result(arm.label, arm.save, best, self._at_edge(best), runs)
+    def _run(
+        self, arm: _Arm, setting: Mapping[str, object], seed: int, progress: "_Progress"
+    ) -> Run:
+        pruning = {**arm.pruning, "seed": seed}
+        if (made := self._runs.find(pruning, setting)) is None:
+            progress.begin(arm, {**setting, "seed": seed})
+            made = self._runs.train(pruning, setting)
+        progress.end(made)
+        if made.validation is None and len(self._grid) > 1:
+            raise ArgumentError("to tune, the training function must return 'validation' too")
+        return made
 
     def _merit(self, runs: Sequence[Run]) -> float:
         values = [run.validation or 0 for run in runs]
