@@ -16,6 +16,8 @@ local GOLDEN_RATIO = (math.sqrt(5) - 1) / 2 -- its multiples spread a sample's v
 -- Under a cross-entropy, the probability that the label lacks, and so the gradient's size.
 local function doubt_of(loss) return 1 - (-loss):exp() end
 
+local function blend(a, b, share) return share == 1 and b or share * b + (1 - share) * a end
+
 -- What the first two epochs tell about the model.
 local function study(ctx, state)
   local function mean_doubt(from, to) -- in that part of the last epoch
@@ -55,28 +57,31 @@ function policy.plan(ctx, p)
   -- Neither an offset, as from label smoothing, nor a few outliers play a part.
   local low = score:quantile(0.02)
   local excess = score:clamp(low, score:quantile(0.98)) - low
-  local need = (2 * excess / excess:mean()):clamp(0.5, 1)
+  local mean = excess:mean()
+  local need = (2 * excess / mean):clamp(0.5, 1)
   local emphasis, hope, bias = 1, 1, 0 -- a sample's emphasis is its share of the loss
 
   -- Once many samples are learnt, they pile up at the lowest loss. A contrastive loss starts like a
   -- classifier's, and is harmed by the bias, but its median stays above 0.7 of its mean for long.
-  if p.classifier and state.bias and excess:quantile(0.5) < 0.6 * excess:mean() then
+  if p.classifier and state.bias and score:quantile(0.5) - low < 0.6 * mean then
     local doubt = doubt_of(excess)
-    local focus = (0.45 * doubt / doubt:mean()):clamp(0.05, 1)
+    local mean_doubt = doubt:mean()
+    local focus = (0.45 * doubt / mean_doubt):clamp(0.05, 1)
     bias = state.bias
-    need = bias * focus + (1 - bias) * need
-    emphasis = bias * focus * (1 - doubt / 2) + (1 - bias)
+    need = blend(need, focus, bias)
+    emphasis = blend(1, focus * (1 - doubt / 2), bias)
     hope = (state.guess - score):exp():clamp(0.1, 1)
   end
   if not ctx.save then need = cautious(ctx, need, bias) end
 
   -- A sample that was trained on and gave no loss gets the mean rate, and a new one is due.
   local rate = need * hope
-  rate = rate:fill(ctx.visits:gt(0):where(rate:mean(), 1)):fill(1)
+  local usual, tried = rate:mean(), ctx.visits:gt(0)
+  rate = rate:fill(tried:where(usual, 1)):fill(1)
   local turn = (ctx:random("turn") + ctx.epoch * GOLDEN_RATIO) % 1
   local plan = ctx:keep(turn:lt(rate)):at_least(1)
 
-  local weight = (emphasis / need):fill(rate ^ (bias - 1))
+  local weight = (emphasis / need):fill(tried:where(usual ^ (bias - 1), 1)):fill(1)
   state.weight = ctx.epoch < 3 and weight or nil
   return plan:weigh(weight / weight:mean(plan:members()))
 end
