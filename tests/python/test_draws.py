@@ -371,3 +371,31 @@ def test_frontier_tries_every_prompt_and_notices_when_hard_ones_become_learnable
     run(pruner, 15, draws=40)
     drawn = run(pruner, 15, draws=100, rewards=lambda ids, draw: rewards_of(ids + 2, draw))
     assert (np.array(drawn[60:]) % 3 == 0).mean() > 0.6
+
+
+def test_frontier_does_not_swing_a_model_whose_learning_rate_is_high():
+    """It learns the threshold between two overlapping classes, which is best at 0."""
+    random = np.random.default_rng(0)
+    sides = random.choice([-1, 1], 2000)
+    places = random.normal(sides)
+    pruner = Pruner(2000, steps=150, step_size=100)
+    thresholds, momentum = [0], 0
+    while (ids := pruner.draw(100)) is not None:
+        chances = 0.5 + 0.5 * np.tanh(5 * sides[ids] * (places[ids] - thresholds[-1]))
+        rewards = random.random((100, 8)) < chances[:, None]
+        pruner.reward(ids, rewards)
+        momentum = 0.9 * momentum + np.mean(sides[ids] * rewards.std(1))
+        thresholds.append(thresholds[-1] - 1.5 * momentum)
+    assert np.std(thresholds) < 0.6  # 0.2 under uniform draws, and over 2 in strict turns
+
+
+def test_frontier_favours_hard_prompts_where_unequal_ones_are_learnt_at_once():
+    random = np.random.default_rng(0)
+    chances = np.resize([0.01, 0.01, 0.5, 1], 8000)
+    pruner = Pruner(8000, steps=100, step_size=400)
+    for _ in range(30):
+        ids = pruner.draw(400)
+        rewards = random.random((400, 8)) < chances[ids, None]
+        chances[ids[rewards.any(1)]] = 1
+        pruner.reward(ids, rewards)
+    assert np.mean(chances[pruner.draw(400)] < 0.5) > 0.7  # of uniform draws, under half
