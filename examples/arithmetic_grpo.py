@@ -18,7 +18,7 @@ import tokenizers
 import torch
 import transformers
 from billhook.trl import PruningGRPOTrainer
-from suite.draws import UNIFORM, Result, compare
+from suite.draws import UNIFORM, Length, Result, compare
 from torch import Tensor
 from trl import GRPOConfig, GRPOTrainer
 
@@ -107,7 +107,7 @@ def is_right(completions: list[str], answer: list[str], **_: object) -> list[flo
     return [float(given == right) for given, right in zip(completions, answer, strict=True)]
 
 
-def train(_task: str, policy: str, steps: int, rate: float, seed: int) -> Result:
+def train(_task: str, policy: str, length: Length, rate: float, seed: int) -> Result:
     model = copy.deepcopy(starting_model())
     prompts = datasets.Dataset.from_list(
         [{"prompt": text[:-ANSWER], "answer": text[-ANSWER:]} for text in problems()["prompts"]]
@@ -118,10 +118,10 @@ def train(_task: str, policy: str, steps: int, rate: float, seed: int) -> Result
     with tempfile.TemporaryDirectory() as folder:
         args = GRPOConfig(
             folder,
-            max_steps=steps,
+            max_steps=length.steps,
             learning_rate=rate,
             seed=seed,
-            per_device_train_batch_size=DRAW * ROLLOUTS,
+            per_device_train_batch_size=length.draw * ROLLOUTS,
             num_generations=ROLLOUTS,
             max_completion_length=ANSWER,
             use_cpu=True,
@@ -143,4 +143,4 @@ def train(_task: str, policy: str, steps: int, rate: float, seed: int) -> Result
 if __name__ == "__main__":
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL reports each trainer it makes
     transformers.logging.set_verbosity_error()
-    compare(__doc__, train, {"sums": 0.002}, STEPS)
+    compare(__doc__, train, {"sums": 0.002}, Length(STEPS, DRAW))

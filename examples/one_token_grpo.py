@@ -14,7 +14,7 @@ import billhook
 import torch
 import torch.nn.functional as F
 from suite import data, models
-from suite.draws import Result, compare
+from suite.draws import Length, Result, compare
 from torch import nn
 
 PROMPTS, DRAW, ROLLOUTS, STEPS = 16_000, 512, 8, 300
@@ -54,14 +54,14 @@ def expected_reward(model: nn.Module, samples: data.Samples) -> float:
     return 100 * float(chances.mean())
 
 
-def train(task: str, policy: str, steps: int, rate: float, seed: int) -> Result:
+def train(task: str, policy: str, length: Length, rate: float, seed: int) -> Result:
     splits = TASKS[task].data()
     model = copy.deepcopy(starting_model(task, seed))
     torch.manual_seed(seed)
     optimizer = torch.optim.Adam(model.parameters(), rate, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
-    pruner = billhook.Pruner(PROMPTS, policy, steps=steps, step_size=DRAW, seed=seed)
-    while (ids := pruner.draw(DRAW)) is not None:
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, length.steps)
+    pruner = billhook.Pruner(PROMPTS, policy, steps=length.steps, step_size=length.draw, seed=seed)
+    while (ids := pruner.draw(length.draw)) is not None:
         prompts = splits.train.pick(torch.from_numpy(ids))
         with torch.no_grad():
             answers = torch.multinomial(model(prompts.inputs).softmax(1), ROLLOUTS, True)
@@ -86,4 +86,4 @@ def train(task: str, policy: str, steps: int, rate: float, seed: int) -> Result:
 
 
 if __name__ == "__main__":
-    compare(__doc__, train, {name: task.rate for name, task in TASKS.items()}, STEPS)
+    compare(__doc__, train, {name: task.rate for name, task in TASKS.items()}, Length(STEPS, DRAW))

@@ -263,15 +263,15 @@ def test_two_processes_do_as_one():
 def test_the_example_compares_both_trainers(monkeypatch, capsys):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
     example = importlib.import_module("arithmetic_grpo")
-    for name, value in {"WARMED_UP": 0, "DRAW": 2, "HELD_OUT": 20}.items():
+    for name, value in {"WARMED_UP": 0, "HELD_OUT": 20}.items():
         monkeypatch.setattr(example, name, value)
     parts = [{text[:8] for text in part} for part in example.problems().values()]
     assert len(set().union(*parts)) == sum(map(len, parts))
     for text in example.problems()["test"]:
         assert int(text[:3]) + int(text[4:7]) == int(text[8:][::-1])
-    arguments = ["--steps", "1", "--seeds", "1", "--tuning-seeds", "0", "--folder", "runs"]
+    arguments = ["--lengths", "1x2", "--seeds", "1", "--tuning-seeds", "0", "--folder", "runs"]
     monkeypatch.setattr("sys.argv", ["", *arguments])
-    example.compare("", example.train, {"sums": 0.002}, 1)
+    example.compare("", example.train, {"sums": 0.002}, example.Length(120, 32))
     rows = capsys.readouterr().out.splitlines()[-2:]
     assert [row.split(" | ")[1] for row in rows] == ["full", "frontier"]
     assert all(row.endswith("| 100% |") for row in rows)  # an untrained model gets nothing right
