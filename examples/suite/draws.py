@@ -88,7 +88,7 @@ def compare(description: str, train: Train, rates: dict[str, float], full: Lengt
         help=f"steps and the prompts in each, such as {full}",
     )
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--tuning-seeds", type=int, default=2)
+    parser.add_argument("--tuning-seeds", type=int, default=5)  # two can miss a collapse
     parser.add_argument("--rate-factor", type=float, default=1, help="multiplies the tuned rates")
     parser.add_argument("--folder", type=Path, required=True, help="keeps the results")
     args = parser.parse_args()
