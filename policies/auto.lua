@@ -2,8 +2,8 @@
 -- on its sample. Weights make up for that, so a loss of any kind keeps its minimum.
 --
 -- A classifier gains from a bias instead, which turns it to the decision boundary. So where the
--- losses show one, learnt samples rest longer and at little extra weight. So do those that fare
--- worse than a guess, which are often mislabelled.
+-- losses show one, learnt samples rest longer and at little extra weight. Under a budget so do
+-- those that fare worse than a guess, which are often mislabelled.
 local policy = {
   help = "rest the samples that are learnt, under any loss, at a mean weight of 1",
   params = {
@@ -41,13 +41,12 @@ local function study(ctx, state)
   end
 end
 
--- Under a budget, what rests is spent on other samples. Without one its steps are lost, so rest
--- less, and hardly at all while the loss falls by 30% an epoch.
-local function cautious(ctx, need, bias)
+-- While the loss falls fast every step counts, so little may rest at a fall of 30% an epoch.
+local function least_rate(ctx)
   local mean = ctx.score:mean()
   local fall = 1 - mean / (ctx.state.mean or mean)
   ctx.state.mean = mean
-  return ((1 + 5 * bias) * need):clamp(fall > 0 and math.min(fall / 0.3, 0.9) or 0, 1)
+  return fall > 0 and math.min(fall / 0.3, 0.9) or 0
 end
 
 function policy.plan(ctx, p)
@@ -67,12 +66,17 @@ function policy.plan(ctx, p)
     local doubt = doubt_of(excess)
     local mean_doubt = doubt:mean()
     local focus = (0.45 * doubt / mean_doubt):clamp(0.05, 1)
+    -- Under a budget, what rests is spent on other samples. Without one it is lost, so rest less.
+    if ctx.save then
+      hope = (state.guess - score):exp():clamp(0.1, 1)
+    else
+      focus = (4 * focus):clamp(nil, 1)
+    end
     bias = state.bias
     need = blend(need, focus, bias)
     emphasis = blend(1, focus * (1 - doubt / 2), bias)
-    hope = (state.guess - score):exp():clamp(0.1, 1)
   end
-  if not ctx.save then need = cautious(ctx, need, bias) end
+  if not ctx.save then need = need:clamp(least_rate(ctx)) end
 
   -- A sample that was trained on and gave no loss gets the mean rate, and a new one is due.
   local rate = need * hope

@@ -45,12 +45,10 @@ def test_a_classifier_rests_the_learnt_and_the_mislabelled(offset):
     assert visits.any(axis=0).all()
 
 
-def test_without_a_budget_less_rests_but_the_loss_is_the_same():
-    losses = classifier(later=1.3)  # so that no chance drop weakens one run's bias
-    free, bound = run(losses), run(losses, save=0.5)
-    assert (free > 0).mean() > 1.2 * (bound > 0).mean()
-    shares = [weights[:, LEARNT].sum() / weights[:, UNSURE].sum() for weights in (free, bound)]
-    assert shares[0] == pytest.approx(shares[1], rel=0.05)
+def test_without_a_budget_only_the_learnt_rest_and_for_less_long():
+    visits = run(classifier(later=1.3)) > 0  # so that no chance drop weakens the bias
+    assert visits[:, LEARNT].mean() == pytest.approx(0.2, abs=0.02)
+    assert visits[:, ~LEARNT].all()
 
 
 def test_without_a_budget_little_rests_while_the_loss_falls_fast():

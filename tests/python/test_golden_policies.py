@@ -72,4 +72,4 @@ def test_nor_do_they_with_the_machine_or_a_resume(policy, how):
 @pytest.mark.parametrize("how", [{}, {"threads": 3, "scalar_only": True, "resume": True}], ids=str)
 def test_nor_do_those_of_auto_for_a_classifier(how):
     found = [digest("auto", losses_in=classifier_losses, **run, **how) for run in RUNS.values()]
-    assert found == ["e53bfde2e126f105", "335bfda34969ccbb", "b3790e028900bc52"]
+    assert found == ["6c36ce4f8cd6539d", "723a975bcd80e6d3", "b3790e028900bc52"]

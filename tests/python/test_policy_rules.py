@@ -180,20 +180,19 @@ def auto(books, weights, classifier=True):
         return
     low, high = np.nanquantile(scores, [0.02, 0.98])
     excess = np.clip(scores, low, high) - low
-    need, emphasis, hope, bias = np.clip(2 * excess / np.nanmean(excess), 0.5, 1), 1, 1, 0
+    need, emphasis, bias = np.clip(2 * excess / np.nanmean(excess), 0.5, 1), 1, 0
 
     guess, allowed = classifier_in(books) or (np.nan, None)
     if classifier and allowed is not None and np.nanmedian(excess) < 0.6 * np.nanmean(excess):
         bias = allowed
-        focus = np.clip(0.45 * doubt(excess) / np.nanmean(doubt(excess)), 0.05, 1)
+        focus = np.clip(1.8 * doubt(excess) / np.nanmean(doubt(excess)), 0.2, 1)
         need = bias * focus + (1 - bias) * need
         emphasis = bias * focus * (1 - doubt(excess) / 2) + 1 - bias
-        hope = np.clip(np.exp(guess - scores), 0.1, 1)
 
     fall = 1 - np.nanmean(scores) / (guess if books.epoch == 2 else books.earlier_mean)
-    need = np.clip((1 + 5 * bias) * need, np.clip(np.nan_to_num(fall) / 0.3, 0, 0.9), 1)
+    need = np.maximum(need, np.clip(np.nan_to_num(fall) / 0.3, 0, 0.9))
 
-    rate = np.nan_to_num(need * hope, nan=np.nanmean(need * hope))
+    rate = np.nan_to_num(need, nan=np.nanmean(need))
     turn = (lasting_draw(books.samples, "turn") + books.epoch * (math.sqrt(5) - 1) / 2) % 1
     assert ((kept == (turn < rate)) | np.isclose(turn, rate, atol=1e-6)).all()
     expected = np.where(np.isnan(need), rate ** (bias - 1), emphasis / need)[kept]
