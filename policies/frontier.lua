@@ -38,6 +38,11 @@ function policy.plan(ctx, p)
   local lost = flow(ctx, "lost", unequal, hard, rewarded)
   local found = flow(ctx, "found", hard, hard:invert(), rewarded)
   local retry = math.min((learnt / (found + lost)) ^ 1.75, 200 * found)
+
+  -- While few prompts are easy, that says little. Hard ones that often come good were then only
+  -- unlucky, and to rest them would leave their kind unlearnt.
+  local unlearnt = (unequal:count() + 1) / (unequal:count() + easy:count() + 1)
+  retry = math.max(retry, 4 * found * unlearnt)
   ctx:log("retry", retry)
 
   -- An easy prompt that has failed before may slip back. Such checks matter most at the end, and

@@ -60,7 +60,7 @@ TEST(draws_never_change_even_across_a_resume) {
         const char *policy;
         uint64_t digest;
     } runs[] = {
-        {NULL, 0x285f6df861f9c785}, /* frontier */
+        {NULL, 0xe09bb9db6634dfcb}, /* frontier */
         {"mopps", 0x2609075bf5d339c1},
         {"greso", 0xa121f7c0dab131b2},
         {"pools", 0x3d8cbfc24cddcccd},

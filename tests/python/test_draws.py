@@ -389,6 +389,16 @@ def test_frontier_does_not_swing_a_model_whose_learning_rate_is_high():
     assert np.std(thresholds) < 0.6  # 0.2 under uniform draws, and over 2 in strict turns
 
 
+def test_frontier_keeps_drawing_unlucky_prompts_while_none_is_learnt():
+    random = np.random.default_rng(0)
+    chances = np.resize([0.05, 0.4], 1000)
+    pruner, drawn = Pruner(1000, steps=100, step_size=50), []
+    while (ids := pruner.draw(50)) is not None:
+        pruner.reward(ids, random.random((50, 8)) < chances[ids, None])
+        drawn.append(ids)
+    assert np.mean(chances[drawn[40:]] == 0.05) > 0.35  # 0.5 under uniform draws
+
+
 def test_frontier_favours_hard_prompts_where_unequal_ones_are_learnt_at_once():
     random = np.random.default_rng(0)
     chances = np.resize([0.01, 0.01, 0.5, 1], 8000)
