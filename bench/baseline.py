@@ -173,13 +173,12 @@ class Auto(Pruner):
             return np.arange(self.samples)
         low, _, high = np.quantile(self.scores, [0.02, 0.5, 0.98]).astype(np.float32)
         doubt = 1 - np.exp(low - np.clip(self.scores, low, high))
-        focus = np.clip(doubt * (1.8 / doubt.mean()), 0.2, 1)
         mean = float(self.scores.mean())
         fall, self.mean = 1 - mean / self.mean, mean
-        need = np.maximum(focus, min(fall / 0.3, 0.9))
+        need = np.clip(doubt * (1.8 / doubt.mean()), min(max(fall / 0.3, 0.2), 0.9), 1)
         turn = self.offsets + self.epoch * (math.sqrt(5) - 1) / 2 % 1
         ids = np.flatnonzero(turn - np.floor(turn) < need)
-        weights = focus[ids] * (1 - doubt[ids] / 2) / need[ids]
+        weights = 1 - doubt[ids] / 2
         self.weights[ids] = weights / weights.mean()
         return ids
 

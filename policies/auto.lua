@@ -26,14 +26,17 @@ local function study(ctx, state)
     return (doubt_of(ctx.loss) * state.weight):sum(among) / state.weight:sum(among)
   end
   if ctx.epoch == 2 and state.weight then
-    -- An untrained classifier gives every sample about the same loss, log(classes).
+    -- An untrained classifier gives every sample about the same loss, log(classes). Under a hinge
+    -- loss it does too, but there many soon reach 0, which tells nothing of their margin.
     local first = ctx.loss:only(ctx.position:lt(64))
-    if first:std() < 0.6 * first:mean() and first:mean() < 12 then
+    if first:std() < 0.6 * first:mean() and first:mean() < 12 and ctx.loss:quantile(0.1) > 0 then
       state.guess, state.mean = first:mean(), first:mean()
       state.trend = 1.5 * mean_doubt(0.8, 1) - 0.5 * mean_doubt(0.4, 0.6)
     end
   elseif ctx.epoch == 3 and state.trend then
-    -- If its doubt drops below the trend as soon as samples come again, it learns them by heart,
+    -- A regression that starts far off has equal losses too, but hardly any stay that high.
+    if ctx.loss:quantile(0.99) <= state.guess then return end
+    -- If the doubt drops below the trend once samples come again, the model learns them by heart,
     -- and would do so with the hard ones. A drop of 1.5 points beyond the noise allows no bias.
     local noise = math.max(0.01, 1.4 / math.sqrt(ctx.samples)) -- about a standard error
     local room = noise + 0.015 - (state.trend - mean_doubt(0, 0.25))
@@ -57,12 +60,13 @@ function policy.plan(ctx, p)
   local low = score:quantile(0.02)
   local excess = score:clamp(low, score:quantile(0.98)) - low
   local mean = excess:mean()
-  local need = (2 * excess / mean):clamp(0.5, 1)
+  local least = ctx.save and 0 or least_rate(ctx)
+  local need = (2 * excess / mean):clamp(math.max(least, 0.5), 1)
   local emphasis, hope, bias = 1, 1, 0 -- a sample's emphasis is its share of the loss
 
   -- Once many samples are learnt, they pile up at the lowest loss. A contrastive loss starts like a
   -- classifier's, and is harmed by the bias, but its median stays above 0.7 of its mean for long.
-  if p.classifier and state.bias and score:quantile(0.5) - low < 0.6 * mean then
+  if p.classifier and state.bias and score:quantile(0.5) - low < 0.5 * mean then
     local doubt = doubt_of(excess)
     local mean_doubt = doubt:mean()
     local focus = (0.45 * doubt / mean_doubt):clamp(0.05, 1)
@@ -70,13 +74,12 @@ function policy.plan(ctx, p)
     if ctx.save then
       hope = (state.guess - score):exp():clamp(0.1, 1)
     else
-      focus = (4 * focus):clamp(nil, 1)
+      focus = (4 * focus):clamp(least, 1)
     end
     bias = state.bias
     need = blend(need, focus, bias)
     emphasis = blend(1, focus * (1 - doubt / 2), bias)
   end
-  if not ctx.save then need = need:clamp(least_rate(ctx)) end
 
   -- A sample that was trained on and gave no loss gets the mean rate, and a new one is due.
   local rate = need * hope

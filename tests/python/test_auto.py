@@ -56,10 +56,17 @@ def test_without_a_budget_little_rests_while_the_loss_falls_fast():
     assert visits[:6, LEARNT].mean() == pytest.approx(0.9, abs=0.01)
 
 
+def test_learnt_samples_that_rest_little_keep_their_weight():
+    weights = run(lambda plan: classifier()(plan) * 0.6 ** max(plan.epoch - 2, 0))[1:4]
+    assert (weights[:, LEARNT] > 0).mean() == pytest.approx(0.9, abs=0.01)
+    assert weights.max() < 1.2
+
+
 def test_steady_progress_is_not_taken_for_learning_by_heart():
     def losses(plan):
         done = plan.epoch - 1 + np.arange(len(plan)) / len(plan)
-        doubt = np.maximum(0.9 - 0.5 * done, 0.3) * ~LEARNT[plan.ids]
+        doubt = np.where(UNSURE[plan.ids], np.maximum(0.9 - 0.5 * done, 0.3), 0.001)
+        doubt[WRONG[plan.ids]] = 0.99
         return np.where(done < 0.03, np.log(10), -np.log1p(-doubt))
 
     weights = run(losses, save=0.5)
@@ -79,6 +86,16 @@ def test_losses_that_start_equal_but_pile_up_little_are_not_biased():
         return np.where(np.arange(len(plan)) < 128 * (plan.epoch == 1), 2.3, spread[plan.ids])
 
     assert_unbiased(run(losses, save=0.5))
+
+
+def test_a_hinge_loss_is_not_biased():
+    assert_unbiased(run(lambda plan: np.maximum(classifier()(plan) - 0.1, 0), save=0.5))
+
+
+def test_a_regression_that_starts_far_off_is_not_biased():
+    assert_unbiased(
+        run(lambda plan: np.minimum(classifier()(plan), 1.5 + (plan.epoch == 1)), save=0.5)
+    )
 
 
 def test_the_bias_can_be_turned_off():

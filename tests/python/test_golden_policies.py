@@ -35,7 +35,7 @@ def even_losses(plan):
 def classifier_losses(plan):
     """Near those of a guess for two epochs, and then mostly learnt."""
     even = even_losses(plan)
-    return 2.4 - 0.12 * plan.epoch + even / 8 if plan.epoch < 3 else even * even * even / 3
+    return 2.4 - 0.12 * plan.epoch + even / 6 if plan.epoch < 3 else np.square(even * even) / 9
 
 
 def digest(policy, samples, resume=False, losses_in=even_losses, **settings):
@@ -72,4 +72,4 @@ def test_nor_do_they_with_the_machine_or_a_resume(policy, how):
 @pytest.mark.parametrize("how", [{}, {"threads": 3, "scalar_only": True, "resume": True}], ids=str)
 def test_nor_do_those_of_auto_for_a_classifier(how):
     found = [digest("auto", losses_in=classifier_losses, **run, **how) for run in RUNS.values()]
-    assert found == ["6c36ce4f8cd6539d", "723a975bcd80e6d3", "b3790e028900bc52"]
+    assert found == ["e81b0d93864c544f", "1cf4f0508dd56696", "6a17affff7fb78a8"]

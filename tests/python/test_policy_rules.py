@@ -153,13 +153,18 @@ def classifier_in(books):
         finite = np.isfinite(losses)
         return np.sum(doubt(losses[finite]) * weights[finite]) / np.sum(weights[finite])
 
+    def quantile(plan, q):
+        return np.quantile(plan[0][np.isfinite(plan[0])], q)
+
     if books.epoch < 2:
         return None
     first = books.plans[0]
     start = first[0][:64][np.isfinite(first[0][:64])]
     if not (len(start) and start.std() < 0.6 * start.mean() and start.mean() < 12):
         return None
-    if books.epoch == 2:
+    if quantile(first, 0.1) <= 0:
+        return None
+    if books.epoch == 2 or quantile(books.plans[1], 0.99) <= start.mean():
         return start.mean(), None
     trend = 1.5 * mean_doubt(first, 0.8, 1) - 0.5 * mean_doubt(first, 0.4, 0.6)
     drop = trend - mean_doubt(books.plans[1], 0, 0.25) - max(0.01, 1.4 / math.sqrt(books.samples))
@@ -180,17 +185,16 @@ def auto(books, weights, classifier=True):
         return
     low, high = np.nanquantile(scores, [0.02, 0.98])
     excess = np.clip(scores, low, high) - low
-    need, emphasis, bias = np.clip(2 * excess / np.nanmean(excess), 0.5, 1), 1, 0
-
     guess, allowed = classifier_in(books) or (np.nan, None)
-    if classifier and allowed is not None and np.nanmedian(excess) < 0.6 * np.nanmean(excess):
+    fall = 1 - np.nanmean(scores) / (guess if books.epoch == 2 else books.earlier_mean)
+    least = np.clip(np.nan_to_num(fall) / 0.3, 0, 0.9)
+    need, emphasis, bias = np.clip(2 * excess / np.nanmean(excess), max(least, 0.5), 1), 1, 0
+
+    if classifier and allowed is not None and np.nanmedian(excess) < 0.5 * np.nanmean(excess):
         bias = allowed
-        focus = np.clip(1.8 * doubt(excess) / np.nanmean(doubt(excess)), 0.2, 1)
+        focus = np.clip(1.8 * doubt(excess) / np.nanmean(doubt(excess)), max(least, 0.2), 1)
         need = bias * focus + (1 - bias) * need
         emphasis = bias * focus * (1 - doubt(excess) / 2) + 1 - bias
-
-    fall = 1 - np.nanmean(scores) / (guess if books.epoch == 2 else books.earlier_mean)
-    need = np.maximum(need, np.clip(np.nan_to_num(fall) / 0.3, 0, 0.9))
 
     rate = np.nan_to_num(need, nan=np.nanmean(need))
     turn = (lasting_draw(books.samples, "turn") + books.epoch * (math.sqrt(5) - 1) / 2) % 1
@@ -298,6 +302,7 @@ def test_hardest_takes_the_top_of_a_fresh_pool():
 def test_auto_biases_a_classifier_by_how_little_it_learns_by_heart(second, bias, classifier):
     losses = heavy_tailed(4000)
     losses[:2] = np.random.default_rng(1).normal([[2.3], [second]], 0.05, (2, 4000))
+    losses[1, ::80] = 2.5  # worse than a guess
     for books, weights in follow("auto", losses, classifier=classifier):
         auto(books, weights, classifier)
     assert classifier_in(books) == pytest.approx((2.3, bias), abs=0.03)
