@@ -37,7 +37,7 @@ def figures(output):
 
 @pytest.mark.parametrize("name", ["accelerate_loop.py", "lightning_module.py", "compat_loop.py"])
 def test_digits(run, name):
-    accuracy, saved = run(name, "--epochs", 4)
+    accuracy, saved = run(name, "--epochs", 8)  # auto rests little while the loss falls fast
     assert accuracy > 0.8
     assert saved > 0.1
 
